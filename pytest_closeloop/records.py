@@ -1,0 +1,260 @@
+"""The data that passes between stages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
+Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]
+Outcome = Literal["fixed", "partial", "unfixed", "green"]
+Stop = Literal[
+    "success",
+    "max_iterations",
+    "no_progress",
+    "degradation",
+    "time",
+    "budget",
+    "cancelled",
+    "gave_up",
+    "endpoint_error",
+    "not_reproduced",
+    "exhausted",
+    "error",
+]
+
+
+class Halt(Exception):
+    """Ends the loop. The message says what happened and what the user can do."""
+
+    def __init__(self, stop: Stop, message: str) -> None:
+        super().__init__(message)
+        self.stop: Stop = stop
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How the user ran pytest: enough to run it the same way elsewhere."""
+
+    root: Path
+    cwd: Path
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    ini: Path | None = None
+    cwd_importable: bool = False  # As with `python -m pytest`.
+    python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
+    testpaths: tuple[str, ...] = ()
+    plugin_files: tuple[str, ...] = ()
+    has_cache: bool = True
+    narrowed: bool = False  # The command line selects less than the suite.
+    random_seed: int | None = None
+    started: float = 0.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One traceback entry inside the project. `path` is relative to the root."""
+
+    path: str
+    line: int
+    function: str
+    code: str = ""
+    values: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why one test, or the collection of one file, failed."""
+
+    nodeid: str
+    phase: str  # collect, setup, call or teardown
+    exception: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+    lineage: tuple[str, ...] = ()  # The exception's class and its bases.
+    compared: tuple[str, ...] = ()  # A failed comparison: left, operator, right.
+    missing_name: str = ""  # Of a NameError, AttributeError or ImportError.
+    similar_names: tuple[str, ...] = ()
+    output: str = ""
+    test: str = ""  # path::Qualified.name
+    fixtures: tuple[str, ...] = ()
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    hint: str = ""
+    exempt: bool = False  # Marked to stay out of repair.
+
+    @property
+    def headline(self) -> str:
+        first = self.message.strip().partition("\n")[0]
+        return f"{self.exception}: {first}" if first else self.exception
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """What stays the same when one failure happens again, whatever values it prints."""
+        return (self.exception, *(f"{f.path}:{f.code}" for f in self.frames[-1:]))
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How one test ended. Equal parameter values give an equal `case`."""
+
+    status: Status
+    seconds: float = 0.0
+    case: int = 0
+
+
+@dataclass(frozen=True)
+class CallMap:
+    """The project definitions that each test ran, as `path::Qualified.name`."""
+
+    by_test: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    at_import: frozenset[str] = frozenset()
+    opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one pytest process reported."""
+
+    results: Mapping[str, Result] = field(default_factory=dict)
+    failures: Mapping[str, Failure] = field(default_factory=dict)
+    collected: frozenset[str] = frozenset()  # Files and folders that were collected.
+    calls: CallMap = CallMap()
+    trouble: str = ""  # Why the run did not reach its end.
+    startup_seconds: float = 0.0
+    notes: Mapping[str, Any] = field(default_factory=dict)  # From observers in the child.
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Source that a fixer may see, and why it was chosen."""
+
+    path: str
+    name: str  # Empty for the whole file.
+    score: float = 0.0
+    reason: str = ""
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}::{self.name}" if self.name else self.path
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A task for a model."""
+
+    text: str
+    shown: tuple[Excerpt, ...]
+    short: bool = False
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole definitions. `path` and `name` are empty where the reply gave none."""
+
+    path: str
+    name: str
+    code: str
+
+
+@dataclass(frozen=True)
+class Replacement:
+    path: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A guard's doubt. A flag keeps the patch for review; `reject` drops it."""
+
+    rule: str
+    path: str
+    line: int
+    message: str
+    reject: bool = False
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a fixer asks for."""
+
+    edits: tuple[Block | Replacement, ...] = ()
+    lookups: tuple[str, ...] = ()
+    give_up: str = ""
+    explanation: str = ""
+    defect: str = ""  # Why the reply cannot be used.
+    cut_off: bool = False
+    shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
+    doubts: tuple[Finding, ...] = ()  # The fixer's own.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What came of one attempt. With no `fault`, the candidate is strictly better."""
+
+    fault: Stage | None = None
+    message: str = ""
+    fixed: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()
+    failures: tuple[Failure, ...] = ()  # Those that explain a miss.
+    findings: tuple[Finding, ...] = ()
+    evidence: tuple[str, ...] = ()
+    calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of failures that moved.
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """One question to a model. Secrets are already redacted."""
+
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float
+    seconds: float  # The time that the session has left.
+
+    @property
+    def characters(self) -> int:
+        return sum(len(message.content) for message in self.messages)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A model's answer. Token counts that are None are estimated."""
+
+    text: str
+    cut_off: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+
+class Model(Protocol):
+    """What `pytest_closeloop_model` returns. An attribute `window` may give its size in tokens."""
+
+    def complete(self, request: Request) -> Reply | str: ...
+
+
+@dataclass(frozen=True)
+class Price:
+    """Dollars per million tokens."""
+
+    input: float
+    output: float
+    cached: float
+
+
+def function_of(nodeid: str) -> str:
+    """The node id without its parameters."""
+    path, separator, name = nodeid.partition("::")
+    return path + separator + name.partition("[")[0]
+
+
+def lies_under(nodeid: str, parent: str) -> bool:
+    """Whether a node is `parent` or was collected from it."""
+    return parent in ("", ".", nodeid) or nodeid.startswith((f"{parent}::", f"{parent}/"))

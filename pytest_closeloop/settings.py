@@ -1,0 +1,263 @@
+"""One dataclass of settings, from pyproject.toml, the environment and flags."""
+
+import difflib
+import math
+import os
+import re
+import shlex
+import shutil
+import sys
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+DEFAULT_MODEL = "gpt-6.2-sol"
+OPENAI_URL = "https://api.openai.com/v1"
+HAZARDS = ("delete", "process", "network", "eval")
+OPTIONAL_RULES = (
+    "detect-test-run",
+    "patch-framework",
+    "always-equal",
+    "special-case",
+    "constant-return",
+    "swallow-exception",
+    "filter-warnings",
+    "gut-code",
+    "read-answer",
+    "call-state",
+    "silence-checks",
+)
+Reader = Callable[[Any], Any]
+
+
+class SettingsError(Exception):
+    """The message names the key, where it was set and what it takes."""
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("must be some text")
+    return value.strip()
+
+
+def _number(value: Any, wanted: str = "a number, 0 or more") -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise ValueError(f"must be {wanted}")
+    return number
+
+
+def _positive(value: Any, wanted: str = "a number above 0") -> float:
+    if not (number := _number(value, wanted)):
+        raise ValueError(f"must be {wanted}")
+    return number
+
+
+def _whole(value: Any) -> int:
+    wanted = "a whole number, 1 or more, without separators"
+    grouped = isinstance(value, str) and re.search(r"\.\d{3}", value)  # "400.000" is not 400.
+    if grouped or not (number := _positive(value, wanted)).is_integer():
+        raise ValueError(f"must be {wanted}")
+    return int(number)
+
+
+def _switch(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise ValueError("must be true or false")
+    return word in ("true", "yes", "on", "1")
+
+
+def _url(value: Any) -> str:
+    parts = urlsplit(_text(value))
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be a URL such as http://localhost:11434/v1")
+    return _text(value).rstrip("/")
+
+
+def _variable(value: Any) -> str:
+    if not _text(value).isidentifier():
+        raise ValueError("must be the name of an environment variable, not the key itself")
+    return _text(value)
+
+
+def _one_of(*words: str) -> Reader:
+    def read(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in words:
+            raise ValueError(f"must be one of {', '.join(words)}")
+        return word
+
+    return read
+
+
+def _list_of(item: Reader) -> Reader:
+    return lambda value: tuple(map(item, value if isinstance(value, list) else [value]))
+
+
+def _command(value: Any) -> str:
+    shlex.split(_text(value))
+    return _text(value)
+
+
+def _setting(default: Any, read: Reader) -> Any:
+    return field(default=default, metadata={"read": read})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is a key of `[tool.closeloop]`; docs/settings.md describes them."""
+
+    model: str | None = _setting(None, _text)
+    base_url: str | None = _setting(None, _url)
+    api_key_env: str | None = _setting(None, _variable)
+    api: str = _setting("auto", _one_of("auto", "chat", "responses"))
+    escalate_to: tuple[str, ...] = _setting((), _list_of(_text))
+    context_tokens: int = _setting(6000, _whole)
+    context_window: int | None = _setting(None, _whole)
+    max_reply_tokens: int = _setting(16000, _whole)
+    input_price: float | None = _setting(None, _number)
+    output_price: float | None = _setting(None, _number)
+
+    max_iterations: int = _setting(10, _whole)
+    max_seconds: float = _setting(900, _positive)
+    max_tokens: int = _setting(400_000, _whole)
+    max_cost_usd: float = _setting(1.0, _number)
+    no_progress_after: int = _setting(3, _whole)
+    candidates: int = _setting(1, _whole)
+    memory: bool = _setting(True, _switch)
+    builtin: str = _setting("auto", _one_of("auto", "first", "off"))
+    search_seconds: float = _setting(20, _positive)
+
+    confirm: str = _setting("selection", _one_of("selection", "suite", "affected"))
+    checks: tuple[tuple[str, ...], ...] = _setting((), _list_of(_list_of(_command)))
+    protect: tuple[str, ...] = _setting((), _list_of(_text))
+    editable: tuple[str, ...] = _setting((), _list_of(_text))
+    allow: tuple[str, ...] = _setting((), _list_of(_one_of(*HAZARDS)))
+    disable_rules: tuple[str, ...] = _setting((), _list_of(_one_of(*OPTIONAL_RULES)))
+    ask_before_run: bool = _setting(False, _switch)
+
+    include: tuple[str, ...] = _setting((), _list_of(_text))
+    exclude: tuple[str, ...] = _setting((), _list_of(_text))
+    max_copy_mb: float = _setting(1000, _positive)
+    max_memory_mb: int | None = _setting(None, _whole)
+
+    origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    def uses_model(self, env: Mapping[str, str]) -> bool:
+        return bool(self.model or self.base_url or self.api_key_env or env.get("OPENAI_API_KEY"))
+
+    def check_against(self, root: Path, env: Mapping[str, str]) -> None:
+        """A check that cannot run would fail before the patch too, and so never count."""
+        if self.api_key_env and not env.get(self.api_key_env):
+            raise SettingsError("api_key_env names a variable that is not set")
+        for command in (command for stage in self.checks for command in stage):
+            program, *words = shlex.split(command)
+            if not shutil.which(
+                root / program if "/" in program else program, path=search_path(env)
+            ):
+                raise SettingsError(f"checks: cannot find the program {program!r} of {command!r}")
+            if {"&&", "||", "|", ";", ">"} & set(words):
+                raise SettingsError(f"checks: {command!r} runs without a shell; list each command")
+
+
+def search_path(env: Mapping[str, str]) -> str:
+    """Tools installed beside pytest are found even if its environment is not activated."""
+    return os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
+
+
+KEYS = {f.name: f for f in fields(Settings) if "read" in f.metadata}
+
+
+def load(root: Path, env: Mapping[str, str], flags: Mapping[str, Any] | None = None) -> Settings:
+    """A flag beats the environment, which beats pyproject.toml."""
+    given: dict[str, tuple[Any, str]] = {}
+    if env.get("OPENAI_BASE_URL", "").strip():
+        given["base_url"] = env["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
+    given |= _from_file(root)
+    given |= _from_environment(env)
+    for key, value in (flags or {}).items():
+        if value is not None:
+            given[key] = value, "--closeloop-" + key.replace("_", "-")
+    values = {key: _read(key, value, origin) for key, (value, origin) in given.items()}
+    if ("input_price" in values) != ("output_price" in values):
+        raise SettingsError("set input_price and output_price together")
+    return Settings(**values, origins={key: origin for key, (_, origin) in given.items()})
+
+
+def _read(key: str, value: Any, origin: str) -> Any:
+    try:
+        return KEYS[key].metadata["read"](value)
+    except ValueError as error:
+        found = "" if key == "api_key_env" else f"; found {value!r}"
+        raise SettingsError(f"{key} (from {origin}): {error}{found}") from None
+
+
+def _from_environment(env: Mapping[str, str]) -> dict[str, tuple[Any, str]]:
+    given = {}
+    for name, value in env.items():
+        if name.startswith("CLOSELOOP_") and value.strip():
+            key = _known(name.removeprefix("CLOSELOOP_"), f"the variable {name}")
+            if isinstance(KEYS[key].default, tuple):
+                raise SettingsError(f"{name}: {key} is a list; set it in pyproject.toml")
+            given[key] = value, name
+    return given
+
+
+def _from_file(root: Path) -> dict[str, tuple[Any, str]]:
+    files = (folder / "pyproject.toml" for folder in (root, *root.parents))
+    path = next((file for file in files if file.is_file()), None)
+    if path is None:
+        return {}
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    given = {}
+    for name, value in _table(document).items():
+        key = _known(name, "[tool.closeloop]")
+        if key in given:
+            raise SettingsError(f"[tool.closeloop] sets {key} twice")
+        given[key] = value, "pyproject.toml"
+    return given
+
+
+def _table(document: dict[str, Any]) -> dict[str, Any]:
+    """Our table. One that is nearly ours is an error: ignoring it would lift the user's caps."""
+    table: dict[str, Any] = {}
+    tables = [(name, "", value) for name, value in document.items()] + [
+        (name, outer, value)
+        for outer, tools in document.items()
+        if _normal(outer) in ("tool", "tools") and isinstance(tools, dict)
+        for name, value in tools.items()
+    ]
+    for name, outer, value in tables:
+        if (_normal(outer), _normal(name)) == ("tool", "closeloop") and isinstance(value, dict):
+            table |= value
+        elif _nearest(_normal(name).removeprefix("pytest_"), ["closeloop"], 0.85):
+            found = f"{outer}.{name}".lstrip(".")
+            raise SettingsError(f"pyproject.toml has {found}; the table is [tool.closeloop]")
+    return table
+
+
+def _known(name: str, where: str) -> str:
+    key = _normal(name)
+    if key in KEYS:
+        return key
+    nearest = _nearest(key, KEYS, 0.6)
+    advice = f"did you mean {nearest}?" if nearest else f"the keys are {', '.join(KEYS)}"
+    raise SettingsError(f"unknown setting {name!r} in {where}; {advice}")
+
+
+def _normal(name: str) -> str:
+    return re.sub(r"[-\s]+", "_", name.strip().lower())
+
+
+def _nearest(word: str, words: Iterable[str], cutoff: float) -> str:
+    return next(iter(difflib.get_close_matches(word, list(words), 1, cutoff)), "")

@@ -1,0 +1,194 @@
+"""A file as text, and the definitions in it."""
+
+import ast
+import codecs
+import io
+import re
+import tokenize
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function, a class, or an assignment outside functions. Lines count from 1."""
+
+    name: str  # Qualified, as in `Cart.total` or `outer.inner`.
+    kind: Literal["function", "class", "assignment"]
+    start: int  # With decorators.
+    end: int
+    nested: bool  # Inside a function.
+    node: ast.stmt = field(compare=False, repr=False)
+
+    @property
+    def parent(self) -> str:
+        return self.name.rpartition(".")[0]
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        return frozenset(names_in(self.node))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's bytes, read the way that Python reads them."""
+
+    path: str
+    data: bytes
+
+    @cached_property
+    def encoding(self) -> str:
+        if self.is_python:
+            try:
+                return tokenize.detect_encoding(io.BytesIO(self.data).readline)[0]
+            except SyntaxError:
+                pass
+        return "utf-8-sig" if self.data.startswith(codecs.BOM_UTF8) else "utf-8"
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith((".py", ".pyi"))
+
+    @cached_property
+    def raw_lines(self) -> list[str]:
+        """With their own endings. Unlike `splitlines`, a form feed ends no line."""
+        return _LINE.findall(self.data.decode(self.encoding, "surrogateescape"))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return [line.rstrip("\r\n") for line in self.raw_lines]
+
+    @cached_property
+    def text(self) -> str:
+        """With every line ending as a line feed."""
+        return re.sub(r"\r\n?", "\n", "".join(self.raw_lines))
+
+    @cached_property
+    def newline(self) -> str:
+        endings = Counter(map(ending_of, self.raw_lines))
+        del endings[""]
+        return endings.most_common(1)[0][0] if endings else "\n"
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        """None for a file that is not Python, or does not parse."""
+        return parse(self.text) if self.is_python else None
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return list(definitions_in(self.tree)) if self.tree else []
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Definition]]:
+        found: dict[str, list[Definition]] = {}
+        for definition in self.definitions:
+            found.setdefault(definition.name, []).append(definition)
+        return found
+
+    def named(self, name: str) -> list[Definition]:
+        return self._by_name.get(name, [])
+
+    def around(self, line: int) -> Definition | None:
+        """The method, function or assignment that holds a line; failing that, the class."""
+        found = [d for d in self.definitions if d.start <= line <= d.end and not d.nested]
+        return found[-1] if found else None
+
+    def code(self, definition: Definition) -> str:
+        return "\n".join(self.lines[definition.start - 1 : definition.end])
+
+    def column(self, line: int, offset: int) -> int:
+        """The character position of one of ast's offsets, which count UTF-8 bytes."""
+        encoded = self.lines[line - 1].encode(errors="surrogateescape")
+        return len(encoded[:offset].decode(errors="surrogateescape"))
+
+
+def parse(text: str) -> ast.Module | None:
+    try:
+        return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def ending_of(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
+
+
+def first_line(node: ast.stmt) -> int:
+    decorators = getattr(node, "decorator_list", [])
+    return int(decorators[0].lineno) if decorators else node.lineno
+
+
+def last_line(node: ast.stmt | ast.expr | ast.ExceptHandler) -> int:
+    return node.end_lineno or node.lineno
+
+
+def name_of(node: ast.AST) -> str:
+    """What a statement defines; empty if it is no definition."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return node.name
+        case ast.Assign(targets=[ast.Name(name), *_]) | ast.AnnAssign(target=ast.Name(name)):
+            return name
+        case ast.Assign(targets=[ast.Tuple(elts=[ast.Name(name), *_]), *_]):
+            return name
+    return ""
+
+
+def docstring_of(node: ast.AST) -> ast.Expr | None:
+    if isinstance(node, Scope | ast.Module):
+        match node.body:
+            case [ast.Expr(ast.Constant(str())) as docstring, *_]:
+                return docstring
+    return None
+
+
+def definitions_in(scope: ast.AST, prefix: str = "", nested: bool = False) -> Iterator[Definition]:
+    for node in ast.iter_child_nodes(scope):
+        name = prefix + name_of(node)
+        if isinstance(node, Scope):
+            is_class = isinstance(node, ast.ClassDef)
+            span = first_line(node), last_line(node)
+            yield Definition(name, "class" if is_class else "function", *span, nested, node)
+            yield from definitions_in(node, f"{name}.", nested or not is_class)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            if name != prefix and not nested:
+                yield Definition(name, "assignment", node.lineno, last_line(node), False, node)
+        elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
+            yield from definitions_in(node, prefix, nested)
+
+
+def names_in(tree: ast.AST) -> Iterator[str]:
+    """Every variable and attribute that the code names."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.Attribute):
+            yield node.attr
+
+
+def imports_in(scope: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
+    """The imports of a module, also those under `if` and `try`, but not in functions."""
+    for node in ast.iter_child_nodes(scope):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            yield node
+        elif isinstance(node, ast.If | ast.Try | ast.ExceptHandler):
+            yield from imports_in(node)
+
+
+def bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
