@@ -1,0 +1,1 @@
+"""What tests did: reports, the call map, the scratch copy and child pytest processes."""

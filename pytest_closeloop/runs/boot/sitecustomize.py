@@ -1,0 +1,81 @@
+"""Sends imports from the user's project to the scratch copy.
+
+This folder is on the PYTHONPATH of every child, so that the processes that tests start
+are redirected too. It must stay free of other imports, and quick.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+    from typing import Any
+
+# The copy, the user's root, then folders under that root which were not copied.
+COPY, ORIGIN, *KEPT = os.environ.get("PYTEST_CLOSELOOP_REDIRECT", "\n").split("\n")
+
+
+def redirected(path: str) -> str:
+    real = os.path.join(os.path.realpath(path), "")
+    if not real.startswith(ORIGIN) or real.startswith((COPY, *KEPT)):
+        return path
+    return (COPY + real[len(ORIGIN) :]).rstrip(os.sep)
+
+
+class Redirect:
+    """Corrects what other finders find: editable installs name absolute paths."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+        if path is None:
+            cls.move_search_path()
+        for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                return cls._move(spec)
+        return None
+
+    _checked: "list[str]" = []  # noqa: RUF012
+
+    @classmethod
+    def move_search_path(cls) -> None:
+        if sys.path != cls._checked:
+            sys.path[:] = [redirected(p) if p and isinstance(p, str) else p for p in sys.path]
+            cls._checked = list(sys.path)
+
+    @staticmethod
+    def _move(spec: "ModuleSpec") -> "ModuleSpec":
+        if spec.has_location and spec.origin:
+            if spec.origin.startswith(_INSTALLED) or redirected(spec.origin) == spec.origin:
+                return spec
+            from importlib.util import spec_from_file_location
+
+            moved = redirected(spec.origin)
+            return (os.path.exists(moved) and spec_from_file_location(spec.name, moved)) or spec
+        folders = list(spec.submodule_search_locations or ())
+        if folders != [redirected(folder) for folder in folders]:  # A namespace package.
+            spec.submodule_search_locations = [redirected(folder) for folder in folders]
+        return spec
+
+
+_INSTALLED = tuple(
+    os.path.join(home, "lib", "") for home in (sys.prefix, sys.base_prefix) if home != os.sep
+)
+
+
+def _run_the_one_that_we_hide() -> None:
+    from importlib.machinery import PathFinder
+
+    here = os.path.dirname(__file__)
+    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
+    if spec and spec.loader:
+        from importlib.util import module_from_spec
+
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+if COPY:
+    sys.meta_path.insert(0, Redirect)
+    Redirect.move_search_path()
+_run_the_one_that_we_hide()

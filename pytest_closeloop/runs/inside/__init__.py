@@ -1,0 +1,1 @@
+"""Code that runs inside a child pytest process. It observes; the parent judges."""

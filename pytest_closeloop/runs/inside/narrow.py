@@ -1,0 +1,45 @@
+"""Collects only the files that a job needs, and keeps only its tests.
+
+Ids are filtered, not passed as arguments: that is slow, and one that is gone ends the run.
+"""
+
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from ...records import function_of, lies_under
+from ..job import Job
+from ..recorder import without_group
+
+
+class Narrow:
+    def __init__(self, job: Job) -> None:
+        self._order = {nodeid: place for place, nodeid in enumerate(job.tests or ())}
+        self._ordered = job.ordered
+        self._files = {Path(job.root, nodeid.partition("::")[0]) for nodeid in self._order}
+        self._folders = {folder for file in self._files for folder in file.parents}
+        self._locatable = all(file.exists() for file in self._files)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        needed = collection_path in self._files or collection_path in self._folders
+        if needed or not self._locatable or not self._files.isdisjoint(collection_path.parents):
+            return None
+        return True
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None]:
+        yield
+        ids = {item: without_group(item.nodeid, config) for item in items}
+        # An id that is gone is a collector's, or that of a case whose parameters changed.
+        gone = {function_of(nodeid) for nodeid in self._order.keys() - ids.values()}
+        items[:] = [
+            item
+            for item, nodeid in ids.items()
+            if nodeid in self._order or any(lies_under(function_of(nodeid), old) for old in gone)
+        ]
+        if self._ordered:
+            items.sort(key=lambda item: self._order.get(ids[item], -1))

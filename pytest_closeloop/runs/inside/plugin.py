@@ -1,0 +1,123 @@
+"""The pytest plugin of a child: it narrows the run, reports, and spares the user's files.
+
+PYTEST_DONT_REWRITE
+"""
+
+import faulthandler
+import gc
+import glob
+import json
+import os
+import signal
+import sys
+from collections.abc import Generator
+from functools import cache
+from json import dumps
+from os import write as write_to
+from pathlib import Path
+
+import pytest
+
+from ...plain import revive
+from ..elsewhere import foreign_packages, loaded_files
+from ..job import JOB_VARIABLE, Job
+from ..recorder import Entry, Recorder
+from ..tracer import Locator
+from ..witness import Witness
+from .narrow import Narrow
+from .replay import Replay
+from .screen import Screen
+from .watch import Watch
+
+# Short cuts, prompts, and options that write reports. Each is set only where it exists.
+_OVERRIDES: dict[str, object] = {
+    "maxfail": 0,
+    "continue_on_collection_errors": True,
+    "tbstyle": "native",
+    "no_summary": True,
+    "cov_source": [],
+    **dict.fromkeys(
+        ("lf", "stepwise", "stepwise_skip", "stepwise_reset", "usepdb", "trace"), False
+    ),
+    **dict.fromkeys(("looponfail", "json_report", "testmon", "update_snapshots"), False),
+    **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "pastebin", "debug"), None),
+    **dict.fromkeys(("allure_report_dir", "benchmark_save", "benchmark_autosave"), None),
+    "log_file": os.devnull,
+}
+
+
+@cache
+def _job() -> Job:
+    return revive(Job, json.loads(Path(os.environ[JOB_VARIABLE]).read_bytes()))
+
+
+@cache
+def _open(name: str) -> int:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    return os.open(os.path.join(_job().folder, name), flags)
+
+
+def _write(entry: Entry) -> None:
+    write_to(_open("entries"), dumps(entry).encode() + b"\n")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    job, register = _job(), early_config.pluginmanager.register
+    _write({"started": True})
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR2, _open("stack"))
+    early_config.known_args_namespace.cov_source = []
+    witness = Witness(Path(job.root), trace=job.trace)
+    early_config.add_cleanup(witness.stop)
+    register(witness)
+    if job.tests is not None:
+        register(Narrow(job))
+    if job.watch:
+        register(Watch(job, _write))
+    if job.replay:
+        register(Replay(job, _write))
+    if job.screen:
+        register(Screen(job, _write))
+    try:
+        yield
+    except Exception as error:  # It comes up again as a collection error, with a report.
+        if type(error).__name__ != "ConftestImportFailure":
+            raise
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    job, options = _job(), vars(config.option)
+    overrides = _OVERRIDES | {"randomly_seed": job.random_seed}
+    if not hasattr(config, "workerinput"):
+        overrides["basetemp"] = os.path.join(job.folder, "tmp")
+        if not job.parallel:
+            overrides |= {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
+        config.pluginmanager.register(Recorder(config, _write))
+    if job.suite:
+        overrides["keyword"] = ""
+        patterns = (os.path.join(glob.escape(job.root), p) for p in config.getini("testpaths"))
+        paths = [
+            path for pattern in patterns for path in sorted(glob.glob(pattern, recursive=True))
+        ]
+        config.args = paths or [job.root]
+    options.update({name: value for name, value in overrides.items() if name in options})
+    status = yield
+    gc.freeze()  # Spares the collector's passes over every object at exit.
+    return status
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
+    yield
+    job, code = _job(), pytest.ExitCode
+    if job.watch:
+        in_copy, in_origin = Locator(Path(job.root)), Locator(Path(job.origin))
+        _write({"foreign": foreign_packages(in_copy, in_origin)})
+        strays = [f for _, f in loaded_files() if in_origin(f) and not in_copy(f)]
+        _write({"strays": [file for file in strays if "pytest_closeloop" not in file]})
+    stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR)
+    refused = exitstatus == code.USAGE_ERROR and not session.testsfailed
+    if not (stopped or refused or hasattr(session.config, "workerinput")):
+        _write({"end": True})
