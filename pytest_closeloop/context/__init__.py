@@ -1,0 +1,1 @@
+"""What the fixer is shown: suspects, the failure and answers to look-ups."""

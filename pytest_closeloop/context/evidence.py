@@ -1,0 +1,49 @@
+"""What is known about the project when a brief is written."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..patches import FileChange
+from ..records import Failure
+from ..source import Definition, Source
+from ..tree import Tree
+
+
+@dataclass(frozen=True)
+class Evidence:
+    tree: Tree
+    calls: Mapping[str, tuple[str, ...]]  # What each test ran.
+    passing: Counter[str]  # How many passing tests ran each definition.
+    editable: Callable[[str], bool]
+    uncommitted: Mapping[str, FileChange] = field(default_factory=dict)
+
+    def find(self, target: str) -> tuple[Source, list[Definition]]:
+        path, _, name = target.partition("::")
+        source = self.tree.source(path)
+        return source, source.named(name)
+
+    def test_of(self, failure: Failure) -> tuple[Source, Definition] | None:
+        source, found = self.find(failure.test)
+        return (source, found[-1]) if found else None
+
+    @cached_property
+    def recently_changed(self) -> frozenset[str]:
+        return frozenset(
+            f"{path}::{definition.name}"
+            for path, change in self.uncommitted.items()
+            for definition in change.touched
+        )
+
+    @cached_property
+    def modules(self) -> Mapping[str, list[str]]:
+        """The files that each dotted name could stand for, whichever folder is on the path."""
+        found: dict[str, list[str]] = {}
+        for path in self.tree.paths:
+            if path.endswith(".py"):
+                parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
+                for start in range(len(parts)):
+                    if f"{'/'.join(parts[:start])}/__init__.py" not in self.tree:
+                        found.setdefault(".".join(parts[start:]), []).append(path)
+        return found

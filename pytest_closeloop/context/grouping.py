@@ -1,0 +1,47 @@
+"""Puts failures that probably have one cause together."""
+
+from collections.abc import Hashable, Iterable
+
+from ..records import Failure, function_of
+from .evidence import Evidence
+from .suspects import executed
+
+_LEADING = 3  # Groups that share one of their few best suspects are merged,
+_CLOSE = 0.8  # if it scores this near to the best in both.
+
+
+def group(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure, ...]]:
+    alike: dict[Hashable, list[Failure]] = {}
+    for failure in failures:
+        alike.setdefault(_likeness(failure, evidence), []).append(failure)
+    groups: list[list[Failure]] = []
+    by_suspect: dict[str, list[Failure]] = {}
+    for members in alike.values():
+        suspects = executed(members[:20], evidence)[:_LEADING]
+        leading = [s.target for s in suspects if s.score >= _CLOSE * suspects[0].score]
+        home = next((by_suspect[target] for target in leading if target in by_suspect), None)
+        if home is None:
+            groups.append(home := [])
+        home += members
+        for target in leading:
+            by_suspect.setdefault(target, home)
+    # What cannot be collected comes first: it hides other tests.
+    return sorted(map(tuple, groups), key=lambda members: members[0].phase != "collect")
+
+
+def _likeness(failure: Failure, evidence: Evidence) -> Hashable:
+    if failure.frames and evidence.editable(failure.frames[-1].path):
+        return failure.place
+    if failure.missing_name:
+        return failure.exception, failure.missing_name
+    return function_of(failure.nodeid)
+
+
+def representatives(failures: tuple[Failure, ...], most: int = 2) -> list[Failure]:
+    """The first, then those that differ from it: by exception if any does, else by test."""
+    first = failures[0]
+    others = sorted(
+        failures[1:],
+        key=lambda f: (f.exception == first.exception, f.test == first.test),
+    )
+    return [first, *others][:most]

@@ -1,0 +1,178 @@
+"""Ranks the definitions that may hold the fault.
+
+The base is Ochiai's measure over the call map: code that the failing tests ran and few
+passing tests did. The traceback, shared words and uncommitted changes add to it.
+"""
+
+import ast
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from ..records import Excerpt, Failure
+from .evidence import Evidence
+from .references import Resolver
+
+_HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
+_UNCOMMITTED = 0.8
+_NAMED = 0.7  # Of the top score, for what the test names but never ran.
+_CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
+_CONSIDERED, _FOLLOWED, _SAMPLED = 60, 20, 5
+_DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
+
+
+def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
+    resolver = Resolver(evidence)
+    suspects = {s.target: s for s in executed(failures, evidence)[:_CONSIDERED]}
+    suspects = {target: s for target, s in suspects.items() if _is_code(s, evidence)}
+    ran = {target for failure in failures for target in evidence.calls.get(failure.nodeid, ())}
+    top = max((suspect.score for suspect in suspects.values()), default=1.0)
+
+    def offer(found: Iterable[Excerpt]) -> list[Excerpt]:
+        taken = []
+        for new in found:
+            old = suspects.get(new.target)
+            if evidence.editable(new.path) and (old is None or new.score > old.score):
+                suspects[new.target] = new
+                taken.append(new)
+        return taken
+
+    for failure in failures[:_SAMPLED]:
+        offer(_named_by(failure, ran, top, evidence, resolver))
+    frontier = _best(suspects.values())[:_FOLLOWED]
+    for _ in range(2):
+        found = [new for old in frontier for new in _referred_to(old, ran, evidence, resolver)]
+        frontier = _best(offer(found))[:_FOLLOWED]
+    if not any(suspect.score >= 1 for suspect in suspects.values()):
+        offer(_files_in_reach(failures[0], evidence, resolver))
+    return _best(suspects.values())
+
+
+def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
+    """What the failing tests ran, best first. Parses no file but the tests'."""
+    nearness: dict[str, float] = {}
+    failed: Counter[str] = Counter()
+    for failure in failures:
+        on_traceback = dict(_on_traceback(failure, evidence))
+        failed.update({*evidence.calls.get(failure.nodeid, ()), *on_traceback})
+        nearness |= {t: max(near, nearness.get(t, 0)) for t, near in on_traceback.items()}
+    ochiai = {
+        target: count / math.sqrt(len(failures) * (count + evidence.passing[target]))
+        for target, count in failed.items()
+        if evidence.editable(target.partition("::")[0]) and not target.endswith("::<module>")
+    }
+    best = max(ochiai.values(), default=1.0)
+    in_names = _words(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
+    in_texts = _words(" ".join(_text(failure, evidence) for failure in failures[:_SAMPLED]))
+    suspects = []
+    for target, score in ochiai.items():
+        path, _, name = target.partition("::")
+        words = _words(name)
+        shared = (len(words & in_names) + len(words & in_texts)) / max(len(words), 1)
+        reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
+        reason += ", on the traceback" * (target in nearness)
+        score = score / best + _HINT * (nearness.get(target, 0) + shared)
+        suspects.append(_with_history(Excerpt(path, name, score, reason), evidence))
+    return _best(suspects)
+
+
+def _with_history(suspect: Excerpt, evidence: Evidence) -> Excerpt:
+    if suspect.target not in evidence.recently_changed:
+        return suspect
+    reason = f"{suspect.reason}, changed since the last commit"
+    return replace(suspect, score=suspect.score + _UNCOMMITTED, reason=reason)
+
+
+def _best(suspects: Iterable[Excerpt]) -> list[Excerpt]:
+    return sorted(suspects, key=lambda suspect: (-suspect.score, suspect.target))
+
+
+def _is_code(suspect: Excerpt, evidence: Evidence) -> bool:
+    """A class in the call map is only its body being imported."""
+    return not suspect.name or any(d.kind != "class" for d in evidence.find(suspect.target)[1])
+
+
+def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, float]]:
+    frames = [frame for frame in failure.frames if evidence.editable(frame.path)]
+    for depth, frame in reversed(list(enumerate(reversed(frames)))):
+        holder = evidence.tree.source(frame.path).around(frame.line)
+        is_whole = holder is None or holder.kind == "class"
+        yield frame.path if is_whole or not holder else f"{frame.path}::{holder.name}", 0.5**depth
+
+
+def _text(failure: Failure, evidence: Evidence) -> str:
+    test = evidence.test_of(failure)
+    return f"{test[0].code(test[1]) if test else ''} {failure.message[:500]}"
+
+
+@lru_cache(maxsize=4096)
+def _words(text: str) -> frozenset[str]:
+    words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
+    return frozenset(
+        re.sub(r"(?<=...)(ing|ed|er|es|s|e)$", "", word) for word in words if word not in _DULL
+    )
+
+
+def _named_by(
+    failure: Failure, ran: set[str], top: float, evidence: Evidence, resolver: Resolver
+) -> Iterator[Excerpt]:
+    test = evidence.test_of(failure)
+    if test is None:
+        return
+    nodes = [
+        test[1].node,
+        *(
+            d.node
+            for _, d in resolver.references(test[0], test[1].node)
+            if d.kind == "assignment" and d in test[0].definitions
+        ),
+    ]
+    for source, named in (found for node in nodes for found in resolver.references(test[0], node)):
+        members = [d for d in source.definitions if d.parent == named.name]
+        wanted = [d for d in members if d.short_name in test[1].mentions]
+        is_small = named.kind != "class" or named.end - named.start < 25
+        for definition in [named] * is_small + wanted:
+            if f"{source.path}::{definition.name}" not in ran or definition.kind == "class":
+                share = _NEVER_RAN if definition.kind == "class" else _NAMED
+                yield Excerpt(source.path, definition.name, share * top, "named by the test")
+
+
+def _referred_to(
+    suspect: Excerpt, ran: set[str], evidence: Evidence, resolver: Resolver
+) -> Iterator[Excerpt]:
+    source, definitions = evidence.find(suspect.target)
+    for definition in definitions:
+        for file, found in resolver.references(source, definition.node, definition.parent):
+            is_constant = found.kind == "assignment"
+            if is_constant or (
+                found.kind == "function" and f"{file.path}::{found.name}" not in ran
+            ):
+                score = suspect.score * (_CONSTANT if is_constant else _NEVER_RAN)
+                excerpt = Excerpt(file.path, found.name, score, f"used by {suspect.name}")
+                yield _with_history(excerpt, evidence)
+        folder = source.path.rpartition("/")[0]
+        for text in _strings(definition.node):
+            path = f"{folder}/{text}".lstrip("/")
+            if "." in text and path in evidence.tree:
+                yield Excerpt(path, "", suspect.score * _CONSTANT, f"named by {suspect.name}")
+
+
+def _files_in_reach(failure: Failure, evidence: Evidence, resolver: Resolver) -> Iterator[Excerpt]:
+    """For a test that ran no project code here: it failed on import, or started a process."""
+    source = evidence.tree.source(failure.nodeid.partition("::")[0])
+    paths = [source.path, *resolver.imported_files(source)]
+    for text in _strings(source.tree) if source.tree else ():
+        paths += [*evidence.modules.get(f"{text}.__main__", ()), *evidence.modules.get(text, ())]
+        paths += evidence.modules.get(text.rpartition("/")[2].removesuffix(".py"), ())
+    for place, path in enumerate(dict.fromkeys(paths)):
+        score = (0.9 if path in failure.message else 0.6) - place / 1000
+        yield Excerpt(path, "", score, "within the test's reach")
+
+
+def _strings(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield node.value
