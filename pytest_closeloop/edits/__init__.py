@@ -1,0 +1,1 @@
+"""From a proposal to a patch, changing no byte outside the edit."""
