@@ -1,0 +1,1 @@
+"""Who proposes: a model, or the built-in rules and search."""

@@ -1,0 +1,1 @@
+"""The model-free fixer: rules for certain slips, and a search over single edits."""

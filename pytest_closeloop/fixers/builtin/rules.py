@@ -1,0 +1,131 @@
+"""Slips whose cure is certain from the error: a missing import or `self.`, a misspelt name."""
+
+import ast
+import builtins
+import difflib
+import importlib
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+from ...records import Block, Failure, Frame, Proposal
+from ...source import Definition, Source, bound_name, imports_in
+from ...tree import Tree
+from ..task import Attempt, Task
+from .spans import Text
+
+# Where a bare name is looked for. Importing any of these has no side effect.
+_STANDARD = (
+    *("collections", "dataclasses", "datetime", "decimal", "fractions", "functools", "itertools"),
+    *("pathlib", "enum", "contextlib", "math", "statistics", "operator", "typing", "abc", "copy"),
+    *("textwrap", "heapq", "bisect", "uuid", "io", "random", "string", "time", "urllib.parse"),
+)
+
+
+class Rules:
+    name = "the built-in rules"
+
+    def __init__(self, editable: Callable[[str], bool]) -> None:
+        self._editable = editable
+
+    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
+        tried = {attempt.proposal.edits for attempt in history}
+        for failure in {failure.place: failure for failure in task.failures}.values():
+            if failure.missing_name and failure.frames and self._editable(failure.frames[-1].path):
+                for proposal in self._cures(failure, failure.frames[-1], task.tree):
+                    if proposal.edits not in tried:
+                        return proposal
+        return None
+
+    def _cures(self, failure: Failure, frame: Frame, tree: Tree) -> Iterator[Proposal]:
+        source, name = tree.source(frame.path), failure.missing_name
+        holder = source.around(frame.line)
+        if source.tree is None:
+            return
+        scope = holder.node if holder and holder.kind == "function" else source.tree
+        if failure.exception == "AttributeError" and len(failure.similar_names) == 1:
+            nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
+            yield _renamed(source, nodes, name, failure.similar_names[0])
+        if failure.exception != "NameError":
+            return
+        uses = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name]
+        if holder and _is_attribute(name, holder, source):
+            yield _renamed(source, uses, name, f"self.{name}")
+        for statement in _imports(name, source, tree, self._editable):
+            why = f"`{name}` is used but never imported: added `{statement}`."
+            yield Proposal((Block(source.path, "", statement),), explanation=why)
+        similar = difflib.get_close_matches(name, _visible(scope, source) - {name}, cutoff=0.75)
+        if len(similar) == 1:
+            yield _renamed(source, uses, name, similar[0])
+
+
+def _renamed(source: Source, nodes: Sequence[ast.expr], old: str, new: str) -> Proposal:
+    text, edited = Text(source), source.text
+    for end in sorted((text.span(node)[1] for node in nodes), reverse=True):
+        edited = edited[: end - len(old)] + new + edited[end:]
+    return Proposal((text.replacement(edited),), explanation=f"`{old}` should be `{new}`.")
+
+
+def _is_attribute(name: str, method: Definition, source: Source) -> bool:
+    owners = [d for d in source.named(method.parent) if d.kind == "class"]
+    if not owners or not re.search(r"\(\s*self\b", source.code(method)):
+        return False
+    assigned = re.search(rf"\bself\.{name}\b", source.code(owners[-1]))
+    return bool(assigned or source.named(f"{method.parent}.{name}"))
+
+
+def _visible(scope: ast.AST, source: Source) -> set[str]:
+    assert source.tree
+    names = {d.name for d in source.definitions if not d.parent} | set(dir(builtins))
+    names |= {bound_name(alias) for node in imports_in(source.tree) for alias in node.names}
+    for node in ast.walk(scope):
+        if isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+    return names
+
+
+def _imports(
+    name: str, source: Source, tree: Tree, editable: Callable[[str], bool]
+) -> Iterator[str]:
+    """Only where the name has one plausible home."""
+    assert source.tree
+    others = [p for p in tree.paths if p.endswith(".py") and p != source.path and editable(p)]
+    homes = [
+        p for p in others if name.encode() in (tree.read(p) or b"") and tree.source(p).named(name)
+    ]
+    if len(homes) == 1:
+        yield f"from {_module(homes[0], source, tree)} import {name}"
+    is_dotted = re.search(rf"\b{name}\.\w", source.text)
+    modules = [_module(p, source, tree) for p in others if f"/{p}".endswith(f"/{name}.py")]
+    if is_dotted and len(modules) == 1:
+        package = modules[0].removesuffix(name)
+        yield (
+            f"from {package.removesuffix('.') or '.'} import {name}"
+            if package
+            else f"import {name}"
+        )
+    elif is_dotted and name in sys.stdlib_module_names:
+        yield f"import {name}"
+    used = {node.module for node in imports_in(source.tree) if isinstance(node, ast.ImportFrom)}
+    offering = [module for module in _STANDARD if name in _exports(module)]
+    offering = [module for module in offering if module in used] or offering
+    if len(offering) == 1:
+        yield f"from {offering[0]} import {name}"
+
+
+def _exports(name: str) -> Sequence[str]:
+    module = importlib.import_module(name)
+    return getattr(module, "__all__", None) or dir(module)
+
+
+def _module(path: str, importer: Source, tree: Tree) -> str:
+    """The dotted name of a file: relative, if it is a sibling and the importer writes them so."""
+    *folders, stem = path.removesuffix(".py").split("/")
+    parts = [] if stem == "__init__" else [stem]
+    if folders == importer.path.split("/")[:-1] and re.search(r"(?m)^from \.", importer.text):
+        return "." + "".join(parts)
+    while folders and "/".join([*folders, "__init__.py"]) in tree:
+        parts.insert(0, folders.pop())
+    return ".".join(parts)

@@ -1,0 +1,107 @@
+"""Searches single edits of the top suspects for one that passes the tests."""
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from textwrap import dedent
+
+from ...clock import Clock
+from ...records import Finding, Proposal
+from ...source import Definition, Source, parse
+from ..task import Attempt, Task
+from .mutations import Mutation, Mutator
+from .spans import Text
+
+SUGGESTION = "suggestion"
+_SUSPECTS = 6
+_MOST_MUTANTS = 1500
+_MOST_CHARACTERS = 20_000_000  # Each mutant is a copy of its file.
+
+
+@dataclass(frozen=True)
+class Mutant:
+    path: str
+    name: str
+    text: str  # The whole file.
+    line: int
+    summary: str
+
+
+# Given mutants and a time limit, returns those that pass; None where it cannot screen.
+Screen = Callable[[Task, Sequence[Mutant], float], list[Mutant] | None]
+HasEffects = Callable[[Source, Definition], bool]
+
+
+class Search:
+    name = "the built-in search"
+
+    def __init__(self, screen: Screen, has_effects: HasEffects, seconds: float) -> None:
+        self._screen = screen
+        self._has_effects = has_effects
+        self._seconds = seconds
+        self._queue: list[Mutant] | None = None
+        self._unscreened_until: Clock | None = None
+
+    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
+        if self._queue is None:
+            mutants = self._mutants(task)
+            self._queue = self._screen(task, mutants, self._seconds) if mutants else []
+            if self._queue is None:  # Then each mutant costs a pytest run.
+                self._queue, self._unscreened_until = mutants, Clock(self._seconds)
+        clock = self._unscreened_until
+        if not self._queue or (clock and clock.elapsed > self._seconds):
+            return None
+        mutant = self._queue.pop(0)
+        others = [] if clock else [f"{m.path}:{m.line} {m.summary}" for m in self._queue]
+        doubt = "Found by trying edits until the tests passed, so it may be wrong."
+        doubt += f" Other edits passed too: {'; '.join(others)}." if others else ""
+        return Proposal(
+            (Text(task.tree.source(mutant.path)).replacement(mutant.text),),
+            explanation=f"In {mutant.name}, {mutant.summary}.",
+            doubts=(Finding(SUGGESTION, mutant.path, mutant.line, doubt),),
+        )
+
+    def _mutants(self, task: Task) -> list[Mutant]:
+        found = sorted(self._mutations(task), key=lambda entry: entry[0])
+        mutants: list[Mutant] = []
+        seen: set[tuple[str, str]] = set()
+        size = 0
+        for _, text, definition, mutation in found:
+            edited = text.edited(mutation.start, mutation.end, mutation.new)
+            growth = edited.count("\n") - text.source.text.count("\n")
+            lines = edited.split("\n")[definition.start - 1 : definition.end + growth]
+            key = text.source.path, _meaning("\n".join(lines))
+            if key[1] not in ("", _meaning(text.source.code(definition))) and key not in seen:
+                seen.add(key)
+                mutants.append(_mutant(text.source, definition, mutation, edited))
+                size += len(edited)
+            if len(mutants) >= _MOST_MUTANTS or size > _MOST_CHARACTERS:
+                break
+        return mutants
+
+    def _mutations(self, task: Task) -> Iterator[tuple[float, Text, Definition, Mutation]]:
+        if any(failure.phase == "collect" for failure in task.failures):
+            return
+        suspects = [suspect for suspect in task.suspects if suspect.name][:_SUSPECTS]
+        sources = [task.tree.source(suspect.path) for suspect in suspects]
+        for suspect, source in zip(suspects, sources, strict=True):
+            for definition in source.named(suspect.name):
+                if definition.kind != "class" and not self._has_effects(source, definition):
+                    text, doubt = Text(source), 2 * (1 - suspect.score / suspects[0].score)
+                    for mutation in Mutator(text, definition).mutations():
+                        yield mutation.cost + doubt, text, definition, mutation
+
+
+def _meaning(code: str) -> str:
+    tree = parse(dedent(code)) or parse(f"if 1:\n{code}")
+    return ast.dump(tree) if tree else ""
+
+
+def _mutant(source: Source, definition: Definition, mutation: Mutation, edited: str) -> Mutant:
+    line = source.text.count("\n", 0, mutation.start) + 1
+    old, new = source.lines[line - 1].strip(), edited.split("\n")[line - 1].strip()
+    summary = f"`{old}` becomes `{new}`"
+    if old == new:
+        added = mutation.new.strip()
+        summary = f"`{added}` is added" if added else f"`{old}` moves out of its block"
+    return Mutant(source.path, definition.name, edited, line, summary)

@@ -1,0 +1,71 @@
+"""What the model is told, apart from the brief itself."""
+
+from collections.abc import Sequence
+
+from ...plain import clip
+from ..task import Attempt
+
+SYSTEM = """\
+You fix the bug behind failing pytest tests. Find the cause, and make the smallest change that \
+is right for every input, not just those of the tests. Tests, their data and pytest's settings \
+cannot be changed.
+
+Explain the cause in one sentence. Then give each definition that you change or add, in full, \
+with its path and name on the line above. New imports go in the same block.
+
+path/to/file.py::Class.method
+```python
+def method(self):
+    return "the whole new body"
+```
+
+For any other statement, a very long definition, a deletion or a text file, use this form. The \
+old text must occur exactly once.
+
+path/to/file.py
+<<<<<<< SEARCH
+old text
+=======
+new text
+>>>>>>> REPLACE
+
+To see more code first, reply with only lines such as `READ path::Class.method`, `READ path` or \
+`FIND text`.
+
+If the tests contradict each other or the documented behaviour, or no change to the source can \
+honestly make them pass, reply `GIVE UP: reason`. That is a better answer than a false pass."""
+
+_FORM = (
+    "Reply with `path::name` on one line and the whole definition in a python code block below "
+    "it, or with SEARCH and REPLACE, a look-up or GIVE UP."
+)
+_SMALLER = "Think briefly and send less: only the lines that change, as SEARCH and REPLACE."
+_UNDONE = "Your edit was undone: the code stands as you were shown it."
+
+
+def feedback(attempt: Attempt, details: str) -> str:
+    """The next message, which follows the kind of miss. `details` is the failure or the code."""
+    verdict = attempt.verdict
+    if verdict.fault == "reply form":
+        advice = _SMALLER if attempt.proposal.cut_off else _FORM
+    elif verdict.fault == "edit":
+        advice = "Nothing was changed. Send the whole reply again, corrected."
+    elif verdict.fault in ("guard", "approval"):
+        advice = f"{_UNDONE} Fix the cause itself, or reply GIVE UP with the reason."
+    else:
+        advice = f"{_UNDONE} Send a complete new fix."
+    return "\n\n".join(filter(None, (verdict.message, details, advice)))
+
+
+def lesson(attempt: Attempt) -> str:
+    """A failed patch and what it showed, short enough to list several."""
+    diff = attempt.patch.diff.split("\n") if attempt.patch else []
+    changed = "\n".join(line for line in diff if line[:1] in ("+", "-") and line[:4] != "--- ")
+    seen = [clip(f"{f.nodeid}: {f.headline}", 300) for f in attempt.verdict.failures[:2]]
+    return "\n".join([clip(changed, 900), clip(attempt.verdict.message, 600), *seen]).strip()
+
+
+def already_tried(lessons: Sequence[str]) -> str:
+    if not lessons:
+        return ""
+    return "# These edits were tried and undone. Do something else\n\n" + "\n\n".join(lessons)

@@ -1,0 +1,206 @@
+"""Reads a model's reply, as untidy as it may be. Never raises."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ...records import Block, Proposal, Replacement
+from ...source import parse
+
+_THINKING = re.compile(
+    r"(?s)^\s*<(think|thinking|reasoning|thought)>.*?(</\1>|$)|^.*?\n</think>\s*\n"
+)
+_FENCE = re.compile(r"(\s*)(`{3,}|~{3,})\s*([^`]*)$")
+_SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*$")
+_DIVIDER = re.compile(r"={7}\s*$")
+_REPLACE = re.compile(r"\s*>{5,9} ?(REPLACE)?\s*$")
+_HEADING = re.compile(
+    r"""[\s#*>`-]* (?:\d\.\ )? (?:(?:file(?:name)?|path|in|updated?|fixed|corrected)[*:]*\ +)? [*`]*
+    ( (?:[^\s:`*"'<>|] | \ (?=[^.]*/))* \.[A-Za-z]\w*      # a path; folders may have spaces
+    | (?:\S*/)? (?:\.\w[\w-]* | Makefile | Dockerfile | VERSION) )
+    (?: :: ([\w.<>:]+) )? (?:\(\))? [\s*`:]* (?:\(.*\))? :? $""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND):? +(.+?)[\s*`]*$")
+_GIVE_UP = re.compile(r"^[\s#*`>]*GIVE[ _]UP\b[*`]*[:.\s-]*[*`]*(.*)", re.MULTILINE | re.DOTALL)
+_CODE_START = re.compile(
+    r"(async +)?def \w+ *[(\[]|class \w+ *[(:\[]|@[\w.]+|import [\w.]+|from [\w.]+ import "
+)
+_DEFINITION = re.compile(r"^\s*(async +)?(def +(?!test)|class +(?!Test))\w", re.MULTILINE)
+_PYTHON = ("", "python", "python3", "py", "py3")
+_CUT_OFF = "The reply was cut off before its code was complete."
+
+
+class _Defect(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class _Fenced:
+    info: str
+    lines: list[str]
+    closed: bool
+
+
+def read_reply(text: str, *, cut_off: bool = False) -> Proposal:
+    text = _THINKING.sub("", _out_of_json(text).replace("\r\n", "\n").replace("\r", "\n"))
+    prose: list[str] = []
+    try:
+        edits = tuple(_edits(text.split("\n"), prose, cut_off))
+    except _Defect as defect:
+        return Proposal(defect=str(defect), cut_off=cut_off)
+    lookups = tuple(dict.fromkeys(_lookups(prose[:-1] if cut_off else prose)))
+    said = "\n".join(line for line in prose if not _LOOKUP.match(line))
+    if (quitting := _GIVE_UP.search(said)) and not any(edit.path for edit in edits):
+        return Proposal(give_up=" ".join(quitting[1].split())[:600] or "No reason was given.")
+    if not edits and not lookups:
+        return Proposal(defect=_CUT_OFF if cut_off else "The reply holds no edit.", cut_off=cut_off)
+    return Proposal(edits, lookups, explanation=" ".join(said.split())[:600])
+
+
+def _out_of_json(text: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if text.lstrip().startswith("{") and isinstance(code := json.loads(text).get("code"), str):
+            return code
+    return text
+
+
+def _lookups(lines: list[str]) -> Iterator[str]:
+    for found in filter(None, map(_LOOKUP.match, lines)):
+        subject = found[2].lstrip("`")
+        quoted = len(subject) > 2 and subject[0] == subject[-1] and subject[0] in "'\""
+        yield f"{found[1]} {subject[1:-1] if quoted else subject}"
+
+
+def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Block | Replacement]:
+    """Yields the edits in order, and leaves all other lines in `prose`."""
+    at, path, structured = 0, "", False
+    while at < len(lines):
+        fence = _FENCE.match(lines[at])
+        if _SEARCH.match(lines[at]):
+            path = _take_heading(prose)[0] or path
+            old, new, at = _replacement(lines, at + 1, cut_off)
+            yield Replacement(path, old, new)
+            structured = True
+        elif fence and _wraps_replacement(lines, at):
+            at += 1
+        elif fence:
+            fenced, at = _fenced(lines, at, fence)
+            yield from _blocks(fenced, prose, cut_off and not fenced.closed)
+            structured = structured or bool(fenced.lines)
+        else:
+            prose.append(lines[at])
+            at += 1
+    start = next((n for n, line in enumerate(prose) if _CODE_START.match(line)), None)
+    if not structured and start is not None:
+        unfenced, prose[start:] = _Fenced("", prose[start:], False), []
+        yield from _blocks(unfenced, prose, cut_off)
+
+
+def _wraps_replacement(lines: list[str], at: int) -> bool:
+    """Whether a fence opens or closes around search and replace, and so means nothing."""
+    before = next((line for line in reversed(lines[max(at - 3, 0) : at]) if line.strip()), "")
+    after = [line for line in lines[at + 1 : at + 5] if line.strip()][:2]
+    after = after if after and _HEADING.match(after[0]) else after[:1]
+    closes = _REPLACE.match(before) and not lines[at].strip("`~ ")
+    return bool(closes) or any(map(_SEARCH.match, after))
+
+
+def _replacement(lines: list[str], start: int, cut_off: bool) -> tuple[str, str, int]:
+    end = next((n for n in range(start, len(lines)) if _REPLACE.match(lines[n])), None)
+    dividers = [n for n in range(start, end or 0) if _DIVIDER.match(lines[n])]
+    if end is None or not dividers:
+        lacking = "A SEARCH block lacks its ======= or >>>>>>> REPLACE line."
+        raise _Defect(_CUT_OFF if cut_off else lacking)
+    middle = dividers[(len(dividers) - 1) // 2]  # Text may have such lines of its own.
+    return "\n".join(lines[start:middle]), "\n".join(lines[middle + 1 : end]), end + 1
+
+
+def _fenced(lines: list[str], at: int, fence: re.Match[str]) -> tuple[_Fenced, int]:
+    """A fence inside a string closes nothing."""
+    margin, mark, info = fence.groups()
+    body = [line.removeprefix(margin) for line in lines[at + 1 :]]
+    closing = re.compile(rf"\s*{mark}{mark[0]}*\s*$")
+    ends = [n for n, line in enumerate(body) if closing.match(line)]
+    outside = (n for n in ends if not _ends_in_string("\n".join(body[:n])))
+    end = next(outside, ends[0] if ends else None)
+    if end is None:
+        return _Fenced(info.strip(), body, False), len(lines)
+    return _Fenced(info.strip(), body[:end], True), at + end + 2
+
+
+def _ends_in_string(code: str) -> bool:
+    tokens = r"""(?s)\#[^\n]*|(\"\"\"|''')(?:\\.|.)*?(\1|\Z)|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'"""
+    return any(opened and not closed for opened, closed in re.findall(tokens, code))
+
+
+def _heading(line: str) -> tuple[str, str]:
+    found = _HEADING.match(line) if len(line) < 300 else None
+    if found is None:
+        return "", ""
+    name = (found[2] or "").replace("::", ".").replace("<locals>.", "").strip(".:")
+    return found[1].strip(), name
+
+
+def _take_heading(prose: list[str]) -> tuple[str, str]:
+    while prose and not prose[-1].strip():
+        prose.pop()
+    if not prose:
+        return "", ""
+    path, name = _heading(prose[-1])
+    if path:
+        prose.pop()
+    elif len(named := re.findall(r"([\w./-]+\.py)::([\w.]*\w)", prose[-1][:500])) == 1:
+        path, name = named[0]  # As in "Here is the new cart.py::total:".
+    return path, name
+
+
+def _blocks(fenced: _Fenced, prose: list[str], cut_off: bool) -> Iterator[Block]:
+    lines = fenced.lines
+    language, _, rest = re.sub(r"[: ]+(title=)?", " ", fenced.info, count=1).partition(" ")
+    path, name = _take_heading(prose)
+    if path and not name and "/" not in path and language.lower() in _PYTHON[1:]:
+        path = path if path.endswith((".py", ".pyi")) else ""  # `Cart.total` is no file.
+    for inner in (fenced.info, rest.strip('"'), *lines[:1]):
+        if (found := _heading(inner))[0].endswith(".py") and found[0] == (path or found[0]):
+            path, name = found[0], found[1] or name
+            lines = lines[1:] if lines and inner is lines[0] else lines
+            language = "" if inner is fenced.info else language
+    if lines and all(_LOOKUP.match(s) or _GIVE_UP.match(s) or not s.strip() for s in lines):
+        prose += lines
+    elif path and not path.endswith((".py", ".pyi")):
+        if cut_off:
+            raise _Defect(_CUT_OFF)
+        yield Block(path, name, "\n".join(lines))
+    elif language.lower() == "diff" and path:
+        raise _Defect("A diff cannot be applied. Send whole definitions, or search and replace.")
+    elif language.lower() in _PYTHON:
+        code = _complete_part(lines, cut_off, bool(path))
+        if code.strip() and (path or _DEFINITION.search(code) or _is_statements(code)):
+            yield Block(path, name, code)
+
+
+def _is_statements(code: str) -> bool:
+    return bool(parse(code)) and bool(re.search(r"(?m)^(import |from |\w+ *[:=])", code))
+
+
+def _complete_part(lines: list[str], cut_off: bool, headed: bool) -> str:
+    """Drop a broken or unfinished tail, if it is only an example, a test or prose."""
+    code = "\n".join(lines)
+    if not cut_off and parse(code):
+        return code
+    starts = [n for n, line in enumerate(lines) if re.match(r"[\w#]", line)]
+    for start in reversed(starts[-40:]):
+        head, rest = "\n".join(lines[:start]), "\n".join(lines[start:])
+        is_aside = re.match(r"(def test|class Test|if __name__|print\(|assert )", rest) or not (
+            re.search(r"(?m)^\s+\S|^[A-Z_]+ *=|^@", rest)
+        )
+        if _DEFINITION.search(rest):
+            break
+        if is_aside and _DEFINITION.search(head) and parse(head):
+            return head
+    if cut_off and (headed or _DEFINITION.search(code)):
+        raise _Defect(_CUT_OFF)
+    return "" if cut_off else code
