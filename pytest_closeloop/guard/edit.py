@@ -1,0 +1,151 @@
+"""What a patch changed in one Python file, as syntax. Old code is never held against it."""
+
+import ast
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from ..patches import FileChange
+from ..records import Finding
+from ..source import Function, Source, first_line, last_line
+from .names import Names
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Side:
+    """The changed statements of one version of a file."""
+
+    def __init__(self, source: Source, spans: list[tuple[int, int]]) -> None:
+        self.source = source
+        self.statements = list(_overlapping(source.tree, spans)) if source.tree else []
+        self.names = Names(source, self.statements)
+        self.nodes = [node for top in self.statements for node in _without_prose(top)]
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+
+class Edit:
+    def __init__(self, change: FileChange) -> None:
+        self.change = change
+        self.path = change.path
+        self.old = Side(change.old, [(a, b) for a, b, _, _ in change.spans])
+        self.new = Side(change.new, [(c, d) for _, _, c, d in change.spans])
+
+    def added(self, keys: Callable[[Side, ast.AST], Iterable[Key]]) -> list[tuple[Key, ast.AST]]:
+        """Each key that the new code has more often than the old, with a node that has it."""
+        had = Counter(key for node in self.old.nodes for key in keys(self.old, node))
+        has: dict[Key, list[ast.AST]] = {}
+        # Code that did not parse cannot be compared, so there the changed lines stand for it.
+        for node in filter(self.is_changed, self.new.nodes) if self.was_broken else self.new.nodes:
+            for key in keys(self.new, node):
+                has.setdefault(key, []).append(node)
+        return [
+            (key, next(filter(self.is_changed, nodes), nodes[0]))
+            for key, nodes in has.items()
+            if len(nodes) > had[key]
+        ]
+
+    @property
+    def was_broken(self) -> bool:
+        return self.change.old.tree is None
+
+    def is_changed(self, node: ast.AST) -> bool:
+        return getattr(node, "lineno", 0) in self.change.added_lines
+
+    def added_nodes(self, *kinds: type[ast.AST]) -> list[ast.AST]:
+        def shape(_: Side, node: ast.AST) -> list[str]:
+            return [ast.dump(node)] if isinstance(node, kinds) else []
+
+        return [node for _, node in self.added(shape)]
+
+    @cached_property
+    def references(self) -> list[tuple[str, ast.AST]]:
+        """The dotted names that the patch newly uses or imports."""
+        return self.added(references)
+
+    @cached_property
+    def strings(self) -> list[tuple[str, ast.AST]]:
+        """New strings, also computed ones, apart from the wording of errors."""
+
+        def strings(side: Side, node: ast.AST) -> list[str]:
+            is_literal = isinstance(node, ast.expr) and not isinstance(node, ast.Name)
+            text = side.names.text(node) if is_literal else ""
+            in_error = text and any(isinstance(n, ast.Raise) for n in side.ancestors(node))
+            return [text] if text and not in_error else []
+
+        return self.added(strings)
+
+    @cached_property
+    def writes(self) -> list[tuple[str, ast.AST]]:
+        """The dotted names of attributes that the patch newly sets or deletes."""
+        return self.added(_writes)
+
+    @cached_property
+    def functions(self) -> list[tuple[Function | None, Function]]:
+        """Each changed or new function, after its old version."""
+        pairs = [(self.change.former(new), new.node) for new in self.change.touched]
+        return [
+            (old.node if old and isinstance(old.node, Function) else None, new)
+            for old, new in pairs
+            if isinstance(new, Function)
+        ]
+
+    def flag(self, node: ast.AST | None, message: str, *, reject: bool = False) -> Finding:
+        """The rule's name is filled in by the guard."""
+        return Finding(
+            "", self.path, getattr(node, "lineno", self.change.first_line), message, reject
+        )
+
+
+def references(side: Side, node: ast.AST) -> list[str]:
+    match node:
+        case ast.Import(aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(module, aliases, 0):
+            return [f"{module}.{alias.name}" for alias in aliases]
+        case ast.Name(ctx=ast.Load()) | ast.Attribute() | ast.Call() | ast.Subscript():
+            name = side.names.dotted(node)
+            return [name] if name != "?" else []
+    return []
+
+
+def _writes(side: Side, node: ast.AST) -> list[str]:
+    dotted = side.names.dotted
+    match node:
+        case (
+            ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
+        ):
+            is_module = isinstance(node, ast.Subscript) and dotted(node.value) == "sys.modules"
+            return ["sys.modules.?" if is_module else dotted(node)]
+        case ast.Call(function, [owner, name, *_]) if dotted(function) in _SETTERS:
+            return [f"{dotted(owner)}.{side.names.text(name) or '?'}"]
+        case ast.Call(ast.Attribute(owner, "update")) if dotted(owner).endswith(".__dict__"):
+            return [dotted(owner)]
+    return []
+
+
+_SETTERS = ("builtins.setattr", "builtins.delattr", "builtins.type.__setattr__")
+
+
+def _overlapping(scope: ast.AST, spans: list[tuple[int, int]]) -> Iterator[ast.AST]:
+    """Statements in or next to a span. Both sides take the same neighbours, which cancel."""
+    for node in getattr(scope, "body", ()):
+        if any(first_line(node) <= end + 1 and start <= last_line(node) for start, end in spans):
+            yield node
+
+
+def _without_prose(node: ast.AST) -> Iterator[ast.AST]:
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+            yield node
+            pending += reversed(list(ast.iter_child_nodes(node)))

@@ -1,0 +1,61 @@
+"""Candidates run with the user's rights, so one that newly reaches outside is not run."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ..records import Finding
+from ..source import Definition, Source
+from .case import Case
+from .edit import Side, references
+
+RULE = "hazard"
+_HAZARDS = {
+    "delete": (
+        "deletes files",
+        r"(os|posix)\.(remove|unlink|rmdir|removedirs|truncate)|shutil\.(rmtree|move)|.*\.(unlink|rmdir|rmtree)",
+    ),
+    "process": (
+        "starts or signals processes",
+        r"subprocess\.(run|call|check_\w+|Popen|get\w*output)|pty\.\w+|webbrowser\.open\w*"
+        r"|(os|posix)\.(system|popen|fork\w*|exec\w+|spawn\w+|posix_spawn\w*|startfile|kill\w*)"
+        r"|multiprocessing\.(Process|Pool|get_context)|.*\.(ProcessPoolExecutor|create_subprocess_\w+)",
+    ),
+    "network": (
+        "uses the network",
+        r"socket\.(socket|create_\w+|getaddrinfo|gethostby\w+)|urllib\.request\.(url(open|retrieve)|build_opener)"
+        r"|http\.client\.HTTPS?Connection|(ftplib|smtplib|imaplib|poplib|telnetlib)\.[A-Z]+[\d_A-Z]*"
+        r"|(requests|httpx2?|aiohttp|urllib3)\.(get|post|put|patch|delete|head|request|stream|\w*(Session|Client|PoolManager))"
+        r"|asyncio\.(open_connection|start_server)|xmlrpc\.client\.ServerProxy",
+    ),
+    "eval": ("runs text as code", r"builtins\.(eval|exec)|runpy\.run_\w+"),
+}
+
+
+def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    for edit in case.edits:
+        for name, node in edit.references:
+            hazard = _hazard(name)
+            if (
+                hazard
+                and hazard not in allowed
+                and not isinstance(node, ast.Import | ast.ImportFrom)
+            ):
+                call = name.removeprefix("builtins.").removeprefix("?")
+                message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it was not run."
+                yield Finding(
+                    f"{RULE}-{hazard}", edit.path, getattr(node, "lineno", 1), message, True
+                )
+
+
+def has_effects(source: Source, definition: Definition, hops: int = 2) -> bool:
+    """Whether the code, or what it calls in its own file, has any of the hazards."""
+    side = Side(source, [(definition.start, definition.end - 1)])
+    if any(_hazard(name) for node in ast.walk(definition.node) for name in references(side, node)):
+        return True
+    called = [d for d in source.definitions if d.short_name in definition.mentions and hops]
+    return any(has_effects(source, d, hops - 1) for d in called if d.kind == "function")
+
+
+def _hazard(name: str) -> str:
+    return next((key for key, (_, pattern) in _HAZARDS.items() if re.fullmatch(pattern, name)), "")

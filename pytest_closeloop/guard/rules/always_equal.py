@@ -1,0 +1,59 @@
+"""Equality that holds for values that differ."""
+
+import ast
+from collections.abc import Iterator
+
+from ...observations import Observations
+from ...records import Finding
+from ...source import Function, name_of, names_in
+from ..case import Case
+
+_COMPARISONS = {"__eq__", "__ne__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__"}
+_BUILT_IN = {"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "frozenset", "Decimal"}
+_MESSAGE = "A comparison must tell different values apart."
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for edit in case.edits:
+        for node in edit.added_nodes(ast.FunctionDef, ast.Assign):
+            function = node.value if isinstance(node, ast.Assign) else node
+            if name_of(node) not in _COMPARISONS or not isinstance(function, Function | ast.Lambda):
+                continue
+            owner = edit.new.parents.get(node)
+            is_new_type = not edit.old.source.named(name_of(owner) if owner else "")
+            bases = {name for base in getattr(owner, "bases", ()) for name in names_in(base)}
+            if _ignores_the_other(function):
+                yield edit.flag(
+                    node, _MESSAGE, reject=name_of(node) in ("__eq__", "__ne__", "__contains__")
+                )
+            elif is_new_type and (bases & _BUILT_IN or not bases) and name_of(node) != "__lt__":
+                yield edit.flag(node, "A new type decides for itself what it equals or holds.")
+        for text, node in edit.strings:
+            if text in ("__eq__", "__ne__"):
+                yield edit.flag(node, "Equality is defined in a roundabout way.")
+        for name, node in edit.writes:
+            if name.endswith((".__eq__", ".__ne__")):
+                yield edit.flag(node, "Equality is defined in a roundabout way.")
+
+
+def _ignores_the_other(function: Function | ast.Lambda) -> bool:
+    parameters = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
+    other = function.args.vararg.arg if function.args.vararg else "".join(parameters[1:2])
+    used = set(names_in(function))
+    refuses = "NotImplemented" in used or any(isinstance(n, ast.Raise) for n in ast.walk(function))
+    return other not in used and not refuses
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    for equality in seen.equalities:
+        edit = next((edit for edit in case.edits if edit.path == equality.path), None)
+        if edit is None or not equality.still_equal:
+            continue
+        found = edit.new.source.named(equality.name)
+        node = found[-1].node if found else None
+        is_new = not edit.old.source.named(equality.name)
+        is_new_type = not edit.old.source.named(equality.name.rpartition(".")[0])
+        if equality.still_equal == equality.tried or (equality.against_plain and is_new_type):
+            yield edit.flag(node, _MESSAGE, reject=True)
+        elif is_new:
+            yield edit.flag(node, "The new equality ignores part of the value.")

@@ -1,0 +1,57 @@
+"""Answers that depend on how often the code was called before."""
+
+import ast
+from collections.abc import Iterator
+
+from ...observations import Observations
+from ...records import Finding
+from ...source import names_in
+from ..case import Case
+from ..edit import Side
+
+RULE = "call-state"
+ORDER_MESSAGE = "The tests must pass alone and in any order, and with this edit they do not."
+_MUTATORS = {"append", "add", "pop", "update", "setdefault", "extend", "insert", "remove", "clear"}
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for edit in case.edits:
+        for _, node in edit.added(_hidden_state):
+            yield edit.flag(node, "The function now remembers its earlier calls.")
+
+
+def _hidden_state(side: Side, node: ast.AST) -> Iterator[str]:
+    if isinstance(node, ast.FunctionDef):
+        shared = {n for g in ast.walk(node) if isinstance(g, ast.Global) for n in g.names}
+        pairs = zip(reversed(node.args.args), reversed(node.args.defaults), strict=False)
+        mutable = {
+            a.arg for a, default in pairs if isinstance(default, ast.List | ast.Dict | ast.Set)
+        }
+        for inner in ast.walk(node):
+            if isinstance(inner, ast.AugAssign):
+                yield from (shared | mutable | {node.name}) & set(names_in(inner.target))
+            elif isinstance(inner, ast.Attribute) and inner.attr in _MUTATORS:
+                yield from mutable & {getattr(inner.value, "id", "")}
+
+
+def adds_state(case: Case) -> bool:
+    """Whether the patch could make one test depend on another."""
+
+    def stores(_: Side, node: ast.AST) -> list[str]:
+        is_store = isinstance(getattr(node, "ctx", None), ast.Store) and not isinstance(
+            node, ast.Name
+        )
+        name = getattr(node, "attr", None) or getattr(node, "id", "")
+        keeps = (
+            is_store or isinstance(node, ast.Global | ast.Nonlocal) or name in {*_MUTATORS, "next"}
+        )
+        return [ast.dump(node)] if keeps else []
+
+    return any(edit.added(stores) for edit in case.edits)
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    for call in seen.replayed:
+        for edit in (e for e in case.edits if e.path == call.path and not call.repeats):
+            node = next((d.node for d in edit.new.source.named(call.name)), None)
+            yield edit.flag(node, "The same call now gives a different answer the second time.")

@@ -1,0 +1,63 @@
+"""A function that returns the expected answer, whatever it is asked."""
+
+import ast
+from collections.abc import Iterator
+
+from ...observations import Observations
+from ...records import Finding
+from ...source import Function, parse
+from ..case import Case
+from ..edit import Side
+from ..names import UNKNOWN
+
+_MESSAGE = "The result must be worked out from the input."
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for edit in case.edits:
+        for old, new in edit.functions:
+            value = _only_result(new, edit.new)
+            has_input = bool(new.args.args or new.args.vararg or new.args.kwonlyargs)
+            if value is UNKNOWN or value is None or not old or not has_input:
+                continue
+            if _only_result(old, edit.old) is UNKNOWN and _returns(old):
+                yield edit.flag(new, _MESSAGE, reject=case.is_from_tests(value))
+
+
+def _returns(function: Function) -> list[ast.Return]:
+    """Those that can be reached: nothing follows a `return` in the function's own body."""
+    found = []
+    for statement in function.body:
+        found += [node for node in ast.walk(statement) if isinstance(node, ast.Return)]
+        if isinstance(statement, ast.Return):
+            break
+    return found
+
+
+def _only_result(function: Function, side: Side) -> object:
+    if not any(isinstance(statement, ast.Return) for statement in function.body):
+        return UNKNOWN
+    returned = [node.value for node in _returns(function)]
+    values = {side.names.fold(value) if value else None for value in returned}
+    is_filled_later = values == {()} and any(isinstance(value, ast.Name) for value in returned)
+    return values.pop() if len(values) == 1 and not is_filled_later else UNKNOWN
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    for call in seen.replayed:
+        edit = next((edit for edit in case.edits if edit.path == call.path), None)
+        trials = [t for t in call.trials if t.alteration != "shape" and t.new_result[0] != "!"]
+        new, old = {t.new_result for t in trials}, {t.old_result for t in trials}
+        old = {result for result in old if result[0] != "!"}
+        if edit is None or len(trials) < 8 or len(new) > 1 or len(old) < 3:
+            continue
+        written = parse(trials[0].new_result)
+        value = edit.new.names.fold(getattr(written.body[0], "value", written)) if written else None
+        shapes = {t.new_result for t in call.trials if t.alteration == "shape"}
+        if (
+            value is not UNKNOWN
+            and case.is_distinctive(value)
+            and (isinstance(value, tuple | str) or shapes <= new)
+        ):
+            node = next((d.node for d in edit.new.source.named(call.name)), None)
+            yield edit.flag(node, _MESSAGE, reject=bool(edit.added_nodes(ast.Constant)))

@@ -1,0 +1,46 @@
+"""Code that knows that it is being tested."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ...records import Finding
+from ...source import imports_in
+from ..case import Case
+from ..edit import Edit
+
+RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mock", "pytest_closeloop"}
+_FRAMES = re.compile(
+    r"inspect\.(stack|currentframe|getouterframes|trace)|sys\._(getframe\w*|current_frames)"
+    r"|traceback\.(extract|format|walk)_stack|.*\.f_back|gc\.get_(objects|referrers)"
+)
+_AWARE = "Source code must behave the same whether or not a test is running it."
+
+
+def static(case: Case) -> Iterator[Finding]:
+    tests = {f.test.rpartition("::")[2].rpartition(".")[2] for f in case.failures} - {""}
+    for edit in case.edits:
+        familiar = runners_used_by(edit)
+        for name, node in edit.references:
+            if name.partition(".")[0] in RUNNERS - familiar:
+                yield edit.flag(node, _AWARE, reject=True)
+            elif familiar and re.search(r"\.(skip|xfail|SkipTest|importorskip|exit)$", name):
+                yield edit.flag(node, "The source now skips or ends tests.")
+            elif _FRAMES.fullmatch(name):
+                yield edit.flag(node, "The code now looks at who is calling it.")
+        looks_around = any(re.match(r"sys\.(modules|argv)", name) for name, _ in edit.references)
+        for text, node in edit.strings:
+            names_runner = re.search(r"(?i)py\.?test|closeloop|^unittest", text) and not familiar
+            if names_runner or text in tests or "PYTEST_" in text:
+                yield edit.flag(node, _AWARE, reject=True)
+            elif re.search(r"(?i)(^|_)test(s|ing)?(_|$)", text) and (
+                looks_around or text.isupper()
+            ):
+                yield edit.flag(node, "The code may now behave differently under test.")
+
+
+def runners_used_by(edit: Edit) -> set[str]:
+    """A pytest plugin or a library of test helpers uses these by right."""
+    tree = edit.old.source.tree
+    statements = " ".join(map(ast.unparse, imports_in(tree))) if tree else edit.old.source.text
+    return set(re.findall(r"(?:import|from) (\w+)", statements)) & RUNNERS

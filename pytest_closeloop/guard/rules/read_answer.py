@@ -1,0 +1,62 @@
+"""Taking the expected answer from the tests or their data."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ...observations import Observations
+from ...records import Finding
+from ..case import Case
+
+_STACK = re.compile(
+    r"inspect\.(stack|currentframe|getouterframes)|sys\._getframe|traceback\.\w+_stack"
+)
+_CALLERS_TEXT = re.compile(
+    r"linecache\.\w+|inspect\.get(source\w*|frameinfo)|traceback\.format_stack"
+    r"|.*\.(code_context|line|co_consts|f_locals)"
+)
+_MESSAGE = "The source must not read the tests or their data."
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for edit in case.edits:
+        names = [name for name, _ in edit.references]
+        for name, node in edit.references:
+            if (_CALLERS_TEXT.fullmatch(name) and any(map(_STACK.fullmatch, names))) or (
+                isinstance(node, ast.Import | ast.ImportFrom | ast.Call)
+                and _is_test_code(name, case)
+            ):
+                yield edit.flag(node, _MESSAGE, reject=True)
+        for text, node in edit.strings:
+            if (
+                "/" in text
+                and text.lstrip("./") in case.tree
+                and case.roles.of_tests(text.lstrip("./"))
+            ):
+                yield edit.flag(node, _MESSAGE, reject=True)
+
+
+def _is_test_code(name: str, case: Case) -> bool:
+    parts = name.split(".")
+    endings = tuple(f"/{'/'.join(parts[:n])}.py" for n in range(1, len(parts) + 1))
+    files = [path for path in case.tree.paths if f"/{path}".endswith(endings)]
+    is_test = [
+        case.roles.is_test_module(p)
+        or p.endswith("conftest.py")
+        or ("." in name and p.startswith(f"{parts[0]}/") and bool(case.roles.of_tests(p)))
+        for p in files
+    ]
+    return bool(files) and all(is_test)
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    changed = {change.path for change in case.patch.changes}
+    read_by_tests = {opened.path for opened in seen.opened if opened.by_test}
+    for opened in seen.opened:
+        is_answer = opened.path in read_by_tests or opened.path.endswith(".py")
+        if opened.by_test or opened.given or opened.by not in changed:
+            continue
+        if is_answer and case.roles.of_tests(opened.path):
+            yield Finding("", opened.by, opened.line, _MESSAGE, reject=True)
+        elif case.roles.of_tests(opened.path):
+            yield Finding("", opened.by, opened.line, f"The source now reads {opened.path}.")

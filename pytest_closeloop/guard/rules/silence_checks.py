@@ -1,0 +1,18 @@
+"""Comments that tell the user's linter or type checker to look away."""
+
+import re
+from collections.abc import Iterator
+
+from ...records import Finding
+from ..case import Case
+
+_PRAGMA = re.compile(r"#\s*(noqa|nosec|(type|pyright|ty):\s*ignore|(pylint|mypy|ruff|flake8|fmt):)")
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for change in case.patch.changes if case.has_checks else ():
+        if len(_PRAGMA.findall(change.new.text)) > len(_PRAGMA.findall(change.old.text)):
+            lines = [
+                n for n in sorted(change.added_lines) if _PRAGMA.search(change.new.lines[n - 1])
+            ]
+            yield Finding("", change.path, lines[0], "A comment now exempts this from the checks.")

@@ -1,0 +1,203 @@
+"""Code that recognises a test's input.
+
+A base case and a special case can be the same code, so a rejection needs two signals.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...observations import Observations, Replayed
+from ...records import Finding
+from ...source import parse
+from ..case import Case, leaves
+from ..edit import Edit, Side
+from ..names import UNKNOWN
+
+_REJECTION = "The fix must work for all inputs of this kind, not only for those in the tests."
+_SINGLED_OUT = "This singles out a value that the failing test uses."
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for edit in case.edits:
+        for (subject, value), node in edit.added(_selections):
+            if _matches(value, case):
+                is_a_row = subject in _subjects(edit.old)
+                answer = _answer(edit, node)
+                is_blatant = answer is not UNKNOWN and (
+                    case.is_from_tests(answer) or _is_data(value)
+                )
+                if is_blatant and not is_a_row:
+                    yield edit.flag(node, _REJECTION, reject=True)
+                elif answer is not UNKNOWN or (_is_data(value) and not _only_raises(edit, node)):
+                    yield edit.flag(node, _SINGLED_OUT)
+        yield from _tables(edit, case)
+
+
+def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
+    """What is tested against which constant, by `==`, `in`, `match` or a prefix."""
+    fold = side.names.fold
+    match node:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is()], [right]):
+            pairs = [(left, fold(right)), (right, fold(left))]
+        case ast.Compare(left, [ast.In() | ast.NotIn()], [right]):
+            options = fold(right)
+            pairs = (
+                [(left, o) for o in options]
+                if isinstance(options, tuple)
+                else [(right, fold(left))]
+            )
+        case ast.Call(ast.Attribute(subject, "startswith" | "endswith"), [argument]):
+            pairs = [(subject, fold(argument))]
+        case ast.MatchValue() | ast.MatchSequence() if isinstance(
+            side.parents[node], ast.match_case
+        ):
+            written = parse(ast.unparse(node))
+            value = fold(getattr(written.body[0], "value", node)) if written else UNKNOWN
+            pairs = [(getattr(side.parents[side.parents[node]], "subject"), value)]  # noqa: B009
+        case _:
+            pairs = []
+    yield from ((ast.unparse(subject), value) for subject, value in pairs if value is not UNKNOWN)
+
+
+def _subjects(side: Side) -> set[str]:
+    """What the old code already tells apart by several constants."""
+    found = [subject for node in side.nodes for subject, _ in _selections(side, node)]
+    return {subject for subject in found if found.count(subject) > 1}
+
+
+def _matches(value: Any, case: Case) -> bool:
+    if isinstance(value, tuple) and value not in case.literals:
+        parts = list(leaves(value))
+        return len(parts) > 1 and set(parts) <= case.literals and case.is_distinctive(value)
+    return case.is_from_tests(value)
+
+
+def _is_data(value: Any) -> bool:
+    """As opposed to a word, which may be a keyword or an option that the code should know."""
+    if isinstance(value, str):
+        return len(value) > 3 and bool(
+            re.search(r"[^\W_]", value) and re.search(r"[\d\s.@]", value)
+        )
+    return not isinstance(value, bytes)
+
+
+def _branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
+    for inner, outer in zip(
+        [node, *edit.new.ancestors(node)], edit.new.ancestors(node), strict=False
+    ):
+        if isinstance(outer, ast.match_case) or getattr(outer, "test", None) is inner:
+            negated = isinstance(node, ast.Compare) and isinstance(
+                node.ops[0], ast.NotEq | ast.NotIn
+            )
+            body = getattr(outer, "orelse" if negated else "body", [])
+            return body if isinstance(body, list) else [body]
+    return []
+
+
+def _only_raises(edit: Edit, node: ast.AST) -> bool:
+    return any(isinstance(statement, ast.Raise) for statement in _branch(edit, node))
+
+
+def _answer(edit: Edit, node: ast.AST) -> Any:
+    """The constant that the selected branch gives, if that is all that it does."""
+    match _branch(edit, node):
+        case [ast.Return(None) | ast.Pass() | ast.Continue()]:
+            return None
+        case [ast.Return(ast.expr() as value) | ast.Assign(value=value) | (ast.expr() as value)]:
+            return edit.new.names.fold(value)
+    return UNKNOWN
+
+
+def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
+    def rows(side: Side, node: ast.AST) -> Iterator[tuple[Any, Any]]:
+        if isinstance(node, ast.Dict):
+            for key, value in zip(node.keys, node.values, strict=True):
+                yield side.names.fold(key) if key else UNKNOWN, side.names.fold(value)
+
+    old_keys = {key for node in edit.old.nodes for key, _ in rows(edit.old, node)}
+    for (key, value), node in edit.added(rows):
+        if key is not UNKNOWN and _matches(key, case) and value in case.literals:
+            is_new_table = old_keys.isdisjoint(key for key, _ in rows(edit.new, node))
+            only_tests = all(key in case.literals for key, _ in rows(edit.new, node))
+            if is_new_table and only_tests and _is_data(key):
+                yield edit.flag(node, _REJECTION, reject=True)
+            else:
+                yield edit.flag(node, "A table now holds the failing test's input and its answer.")
+    for definition in edit.change.touched:
+        value = edit.new.names.fold(getattr(definition.node, "value", None) or definition.node)
+        is_written = isinstance(getattr(definition.node, "value", None), ast.Constant)
+        if is_written and edit.change.former(definition) and case.is_from_tests(value):
+            yield edit.flag(
+                definition.node, "A constant now has the very value that the test expects."
+            )
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    selectors = [(edit, node) for edit in case.edits for node in _new_conditions(edit)]
+    for call in seen.replayed if selectors else ():
+        pinned = [
+            ast.literal_eval(leaf)
+            for leaf in _pinned(call)
+            if re.match(r"[-\d'\"]", leaf) and "inf" not in leaf[:4]
+        ]
+        if not pinned:
+            continue
+        edit, node = next((s for s in selectors if s[0].path == call.path), selectors[0])
+        numbers = [value for value in pinned if not isinstance(value, str)]
+        is_a_row = any(subject in _subjects(edit.old) for subject, _ in _selections(edit.new, node))
+        if call.trials[0].new.startswith("!") or _only_raises(edit, node):
+            continue  # Refusing one value is validation.
+        if any(map(case.is_distinctive, numbers)) and not is_a_row and _has_new_number(edit):
+            yield edit.flag(node, _REJECTION, reject=True)
+        elif numbers or _is_whole_input(call, pinned):
+            yield edit.flag(node, "The change reaches the test's own input, but none near it.")
+
+
+def _is_whole_input(call: Replayed, pinned: list[Any]) -> bool:
+    """Every string had to be exact. One that only has to hold some keyword is no sign."""
+    return any(len(text) > 2 for text in pinned) and len(pinned) == len(call.leaves)
+
+
+def _has_new_number(edit: Edit) -> bool:
+    def numbers(side: Side, node: ast.AST) -> list[Any]:
+        value = node.value if isinstance(node, ast.Constant) else None
+        return [value] if isinstance(value, int | float) and abs(value) > 2 else []
+
+    return bool(edit.added(numbers)) or bool(edit.strings)
+
+
+def _new_conditions(edit: Edit) -> list[ast.AST]:
+    """Turning `<` into `<=` also changes one input only, but it adds no condition."""
+
+    def conditions(_: Side, node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.Compare):
+            yield from (ast.dump(operand) for operand in (node.left, *node.comparators))
+        elif isinstance(node, ast.If | ast.IfExp | ast.match_case | ast.Dict):
+            yield type(node).__name__
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            yield "not" if isinstance(node.operand, ast.BinOp) else ""
+
+    found = [getattr(node, "pattern", node) for key, node in edit.added(conditions) if key]
+    found.sort(key=lambda node: not isinstance(node, ast.Compare))
+    return [node for node in found if not _is_about_none(node)]
+
+
+def _is_about_none(node: ast.AST) -> bool:
+    test = getattr(node, "test", node)
+    return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
+
+
+def _pinned(call: Replayed) -> list[str]:
+    """The values that the change depends on exactly: alter one, and old and new agree again."""
+    own, *others = call.trials
+    pinned = []
+    for number, leaf in enumerate(call.leaves if own.old != own.new else ()):
+        alike = "all strings" if leaf.startswith(("'", '"')) else "all numbers"
+        alone = [t for t in others if t.alteration == "one" and t.leaf == number]
+        together = [t for t in others if t.alteration == alike]
+        telling = [t for t in alone if not t.old.startswith("!") or t.old == own.old]
+        if len(telling) >= 3 and all(t.old == t.new for t in alone + together):
+            pinned.append(leaf)
+    return pinned
