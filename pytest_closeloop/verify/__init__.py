@@ -1,0 +1,1 @@
+"""The cascade that gives a candidate its verdict, cheapest stage first."""

@@ -1,0 +1,101 @@
+"""The tests that a patch could affect. No call map is sound, so the last run is still whole."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..patches import FileChange, Patch
+from ..plain import some
+from ..source import Definition, Function, Source, bound_name, docstring_of, names_in
+from .state import State
+
+
+@dataclass(frozen=True)
+class Affected:
+    tests: tuple[str, ...] | None  # Likeliest to fail first; None is every test.
+    reason: str
+
+
+def affected_by(patch: Patch, state: State) -> Affected:
+    for change in patch.changes:
+        if reason := _why_everything(change):
+            return Affected(None, reason)
+    changed = {f"{c.path}::{d.name}" for c in patch.changes for d in c.touched}
+    names = some(sorted(target.partition("::")[2] for target in changed), 3)
+    if not changed.isdisjoint(state.calls.at_import):
+        return Affected(None, f"{names} runs on import")
+    by_test = state.calls.by_test
+    ran = [n for n in state.results if not changed.isdisjoint(by_test.get(n, ()))]
+    if cached := _cached_caller(changed, {t for n in ran for t in by_test[n]}, state):
+        return Affected(None, f"the results of {cached} are cached")
+    # The fewer other things a test runs, the more it is about the changed code.
+    ran.sort(key=lambda nodeid: (nodeid not in state.failures, len(by_test[nodeid])))
+    opaque = [n for n in state.results if n in state.calls.opaque or n not in by_test]
+    tests = tuple(dict.fromkeys(ran + opaque))
+    return Affected(tests, f"they ran {names}" + ", or a subprocess" * (len(tests) > len(ran)))
+
+
+def _why_everything(change: FileChange) -> str:
+    if not change.new.is_python:
+        return f"{change.path} is data"
+    if change.old.tree is None or change.new.tree is None:
+        return f"{change.path} did not parse"
+    old, new = (list(_outline(side.tree, change)) for side in (change.old, change.new) if side.tree)
+    return f"{change.path} changed outside its functions" if old != new else ""
+
+
+def _outline(scope: ast.AST, change: FileChange, prefix: str = "") -> Iterator[str]:
+    """What runs on import, less new imports and helpers, which only changed code can use."""
+    for node in getattr(scope, "body", ()):
+        if isinstance(node, Function):
+            is_new = not prefix and not change.old.named(node.name) and not node.decorator_list
+            if not is_new or _is_used_before(node.name, change.old):
+                yield f"{prefix}{node.name} {[ast.dump(d) for d in node.decorator_list]}"
+        elif isinstance(node, ast.ClassDef):
+            yield from map(ast.dump, (*node.bases, *node.keywords, *node.decorator_list))
+            yield from _outline(node, change, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            used = [
+                a for a in node.names if a.name == "*" or _is_used_before(bound_name(a), change.old)
+            ]
+            yield from (f"{getattr(node, 'module', '')} {ast.dump(alias)}" for alias in used)
+        elif node is not docstring_of(scope):
+            yield ast.dump(node)
+
+
+def _is_used_before(name: str, old: Source) -> bool:
+    return name in old.text and bool(re.search(rf"\b{name}\b", old.text))
+
+
+def _cached_caller(changed: set[str], ran: set[str], state: State) -> str:
+    """A cached function that is changed, or leads to changed code: later tests never ran it."""
+    paths = {target.partition("::")[0] for target in ran | changed}
+    sources = [state.tree.source(path) for path in sorted(paths)]
+    for source in (
+        s for s in sources if re.search(rb"@[\w.]*(cache|memoi[sz]e)(?!d_prop)", s.data)
+    ):
+        for definition in source.definitions:
+            target = f"{source.path}::{definition.name}"
+            if target in ran | changed and _is_cached(definition):
+                reached = _reached_from(target, ran, state)
+                if not changed.isdisjoint(reached):
+                    return definition.name
+    return ""
+
+
+def _is_cached(definition: Definition) -> bool:
+    names = [n for d in getattr(definition.node, "decorator_list", ()) for n in names_in(d)]
+    return any(re.search(r"cache(?!d_prop)|memoi[sz]e", name) for name in names)
+
+
+def _reached_from(start: str, ran: set[str], state: State) -> set[str]:
+    reached, frontier = {start}, {start}
+    for _ in range(4):
+        parts = (target.partition("::") for target in frontier)
+        mentions = {
+            n for p, _, name in parts for d in state.tree.source(p).named(name) for n in d.mentions
+        }
+        frontier = {t for t in ran - reached if re.split(r"::|\.", t)[-1] in mentions}
+        reached |= frontier
+    return reached

@@ -1,0 +1,262 @@
+"""Gives a candidate its verdict: guard, its own tests, affected tests, checks, the last run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from ..events import Emit, StageDone
+from ..guard import frozen, inspection
+from ..guard.case import Case
+from ..guard.roles import Roles
+from ..observations import Opened
+from ..patches import Patch
+from ..plain import count, some
+from ..records import Failure, Finding, Halt, Stage, Verdict, function_of
+from ..runs.job import Job
+from ..settings import Settings
+from ..tree import Tree
+from .affected import affected_by
+from .checks import Checks
+from .comparison import advanced
+from .probe import probe
+from .regressions import Judged, Referee
+from .state import State
+from .trials import Trials, with_earlier
+
+UNCONFIRMED = "unconfirmed"
+_QUICK_SECONDS = 1.0  # Affected tests this quick, in the same files, join the first run.
+
+
+class Extensions(Protocol):
+    """The user's own rules, approval and validators."""
+
+    def guard(self, patch: Patch) -> Sequence[Finding]: ...
+    def approve(self, patch: Patch) -> bool: ...
+    def validate(self, patch: Patch, root: Callable[[], Path]) -> Sequence[Finding]: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    state: State  # With the patch, if it verified.
+    interruption: BaseException | None = None  # What ended the last run early.
+
+
+class _Miss(Exception):
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+@dataclass
+class _Candidate:
+    case: Case
+    state: State
+    tree: Tree
+    findings: list[Finding] = field(default_factory=list)
+    evidence: list[str] = field(default_factory=list)
+
+    def flag(self, rule: str, message: str) -> None:
+        change = self.case.patch.changes[0]
+        self.findings.append(Finding(rule, change.path, change.first_line, message))
+
+
+@dataclass
+class Cascade:
+    trials: Trials
+    checks: Checks
+    roles: Roles
+    opened: tuple[Opened, ...]  # By the failing tests, before any patch.
+    settings: Settings
+    extensions: Extensions
+    emit: Emit
+
+    def __post_init__(self) -> None:
+        self._referee = Referee(self.trials)
+
+    def judge(self, patch: Patch, group: tuple[Failure, ...], state: State) -> Outcome:
+        failures = (*group, *(f for f in state.to_repair if f not in group))
+        case = Case(patch, failures, state.tree, self.roles, bool(self.settings.checks))
+        candidate = _Candidate(case, state, state.tree.after(patch))
+        try:
+            self._inspect(candidate)
+            judged = self._test(candidate, tuple(failure.nodeid for failure in group))
+            self._check(candidate)
+            self._probe(candidate, judged)
+            return self._confirm(candidate, judged)
+        except _Miss as miss:
+            return Outcome(miss.verdict, state)
+
+    def _inspect(self, candidate: _Candidate) -> None:
+        patch = candidate.case.patch
+        found = inspection.before_running(candidate.case, self.settings)
+        self._weigh("static guard", "guard", candidate, [*found, *self.extensions.guard(patch)])
+        if not self.extensions.approve(patch):
+            raise _Miss(Verdict("approval", "The user did not allow this edit to run."))
+
+    def _test(self, candidate: _Candidate, group: tuple[str, ...]) -> Judged:
+        """The group's own tests, then the affected ones."""
+        state = candidate.state
+        affected = affected_by(candidate.case.patch, state)
+        reached = affected.tests if affected.tests is not None else tuple(state.results)
+        open_ids = {failure.nodeid for failure in state.to_repair}
+        first = with_earlier(_union(group, [n for n in reached if n in open_ids]), state)
+        wider = with_earlier(_union(first, reached), state)
+        if affected.tests is None or _is_most_of_the_work(wider, state):
+            self._run("failing tests", candidate, first)
+            judged = self._run("all tests", candidate, None)
+            if affected.tests is None:
+                candidate.evidence.append(f"every test is affected: {affected.reason}")
+            return judged
+        if not _is_quick(wider, first, state):
+            self._run("failing tests", candidate, first)
+        judged = self._run("affected tests", candidate, wider)
+        candidate.evidence.append(f"{count(len(wider), 'affected test')} rerun: {affected.reason}")
+        return judged
+
+    def _run(self, stage: str, candidate: _Candidate, tests: tuple[str, ...] | None) -> Judged:
+        state = candidate.state
+        judged = self._referee.run(stage, state, candidate.tree, tests)
+        run, found = judged.run, judged.comparison
+        found.fixed = [n for n in found.fixed if n not in state.aside and n not in state.unselected]
+        changed = {change.path for change in candidate.case.patch.changes}
+        altered = [p for p in run.notes["altered"] if p in changed or self.roles.why_frozen(p)]
+        problem = run.trouble or _problem(judged)
+        self.emit(StageDone(stage, not problem, f"{count(len(run.results), 'test')} ran"))
+        if altered:
+            message = f"While it ran, the edit changed {some(altered)}, which must stay as it is."
+            self._weigh(
+                "frozen files",
+                "guard",
+                candidate,
+                [Finding(frozen.RULE, altered[0], 1, message, True)],
+            )
+        if problem:
+            raise _Miss(self._missed(problem, judged, candidate))
+        return judged
+
+    def _missed(self, problem: str, judged: Judged, candidate: _Candidate) -> Verdict:
+        run, state = judged.run, candidate.state
+        if run.trouble:
+            return Verdict("tests", problem)
+        own = [f for n, f in run.failures.items() if n in state.failures or n not in state.results]
+        failures = [run.failures[n] for n in judged.comparison.broken]
+        failures += [f for f in own if f not in failures and f.nodeid not in state.aside]
+        moved = tuple(
+            f.nodeid
+            for f in failures
+            if f.nodeid in state.failures and f.place != state.failures[f.nodeid].place
+        )[:10]
+        # It got further, into code that the first call map never saw.
+        retraced = (
+            self.trials.run("tracing", candidate.tree, Job(moved, trace=True), state)
+            if moved
+            else run
+        )
+        broken = tuple(judged.comparison.harmed)
+        return Verdict("tests", problem, (), broken, tuple(failures), calls=retraced.calls.by_test)
+
+    def _check(self, candidate: _Candidate) -> None:
+        patch, scratch = candidate.case.patch, self.trials.runner.scratch
+        errors, evidence = self.checks.run(candidate.state.tree, patch)
+        if errors or evidence:
+            self.emit(StageDone("checks", not errors, "; ".join(evidence)))
+        if errors:
+            raise _Miss(Verdict("checks", f"The tests pass, but a check does not.\n\n{errors}"))
+        candidate.evidence += evidence
+
+        def patched_root() -> Path:
+            scratch.hold(candidate.tree.changed)
+            return scratch.root
+
+        if found := self.extensions.validate(patch, patched_root):
+            self._weigh("validators", "checks", candidate, found)
+
+    def _probe(self, candidate: _Candidate, judged: Judged) -> None:
+        fixed, state = judged.comparison.fixed, candidate.state
+        functions = {function_of(nodeid) for nodeid in fixed}
+        repaired = tuple(
+            nodeid
+            for nodeid, result in judged.run.results.items()
+            if result.status == "passed"
+            and (nodeid in fixed or nodeid not in state.results)
+            and (function_of(nodeid) in functions or "::" not in fixed[0])
+        )
+        if repaired:
+            found, evidence = probe(
+                candidate.case, repaired, state, self.trials, self.settings, self.opened
+            )
+            self._weigh("dynamic guard", "guard", candidate, found)
+            candidate.evidence += filter(None, [evidence])
+
+    def _confirm(self, candidate: _Candidate, judged: Judged) -> Outcome:
+        interruption: BaseException | None = None
+        name = "suite" if self.settings.confirm == "suite" else "selection"
+        is_whole = len(judged.scope) == len(candidate.state.results)
+        if self.settings.confirm != "affected" and not is_whole:
+            try:
+                judged, is_whole = self._run(f"whole {name}", candidate, None), True
+            except (Halt, KeyboardInterrupt) as error:
+                interruption = error
+                candidate.flag(
+                    UNCONFIRMED, f"Only the affected tests ran: the whole {name} had no time to."
+                )
+        passed = sum(result.status == "passed" for result in judged.run.results.values())
+        scope = f"the whole {name}" if is_whole else f"affected tests only, not the whole {name}"
+        candidate.evidence.insert(0, f"{count(passed, 'test')} passed, none broke: {scope}")
+        if judged.unjudged and is_whole:
+            names = some(judged.unjudged, 3)
+            candidate.flag(
+                UNCONFIRMED,
+                f"{names} cannot pass in the copy, even unpatched; see the setting include.",
+            )
+        for nodeid in judged.comparison.renamed[:1]:
+            candidate.flag("shrink-parameters", f"{nodeid} passes, but with other parameters.")
+        verdict = Verdict(
+            fixed=tuple(judged.comparison.fixed),
+            findings=tuple(inspection.distinct(candidate.findings)),
+            evidence=tuple(candidate.evidence),
+        )
+        return Outcome(verdict, self._state_after(candidate, judged), interruption)
+
+    def _state_after(self, candidate: _Candidate, judged: Judged) -> State:
+        before, run = candidate.state, judged.run
+        excused = {nodeid: before.results[nodeid] for nodeid in judged.unjudged}
+        return advanced(
+            before, candidate.tree, replace(run, results={**run.results, **excused}), judged.scope
+        )
+
+    def _weigh(
+        self, stage: str, fault: Stage, candidate: _Candidate, found: Sequence[Finding]
+    ) -> None:
+        rejections = tuple(finding for finding in found if finding.reject)
+        self.emit(StageDone(stage, not rejections, ", ".join(sorted({f.rule for f in found}))))
+        if rejections:
+            reasons = " ".join(dict.fromkeys(finding.message for finding in rejections))
+            raise _Miss(Verdict(fault, f"The edit was refused. {reasons}", findings=rejections))
+        candidate.findings += found
+
+
+def _problem(judged: Judged) -> str:
+    found = judged.comparison
+    if found.lost:
+        return f"The edit makes {some(found.lost)} skip, xfail or disappear. Every test must run."
+    if found.broken:
+        return f"The edit breaks {count(len(found.broken), 'test')} that did not fail before."
+    return "" if found.fixed else "With the edit, the tests still fail."
+
+
+def _union(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*first, *second]))
+
+
+def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: State) -> bool:
+    files = [{nodeid.partition("::")[0] for nodeid in tests} for tests in (wider, first)]
+    is_small = files[0] == files[1] and sum(state.seconds(wider)) < _QUICK_SECONDS
+    return len(wider) == len(first) or is_small
+
+
+def _is_most_of_the_work(tests: tuple[str, ...], state: State) -> bool:
+    """Then running them apart would only run them twice."""
+    is_slow = sum(state.seconds(tests)) > max(_QUICK_SECONDS, 0.6 * sum(state.seconds()))
+    return is_slow and len(tests) > 0.6 * len(state.results)

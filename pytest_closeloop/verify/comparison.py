@@ -1,0 +1,93 @@
+"""Compares a run with the state before it. Only a real pass counts as one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from ..records import Run, function_of, lies_under
+from ..tree import Tree
+from .state import State
+
+
+@dataclass
+class Comparison:
+    fixed: list[str] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)  # They fail now, and did not before.
+    lost: list[str] = field(default_factory=list)  # Skipped, xfailed, deselected or gone.
+    renamed: list[str] = field(default_factory=list)  # Fixed, but with other parameters.
+
+    @property
+    def harmed(self) -> list[str]:
+        return self.broken + self.lost
+
+
+def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
+    """`scope` holds the ids that the run was asked for."""
+    found = Comparison()
+    gone: dict[str, list[str]] = {}
+    collectors = [nodeid for nodeid, f in state.failures.items() if f.phase == "collect"]
+    for nodeid in scope:
+        if nodeid in run.results:
+            _compare_one(nodeid, state, run, found)
+        elif nodeid in collectors:
+            inside = [r.status for n, r in run.results.items() if lies_under(n, nodeid)]
+            is_real = any(s != "skipped" for s in inside) if inside else nodeid in run.collected
+            (found.fixed if is_real else found.lost).append(nodeid)
+        else:
+            gone.setdefault(function_of(nodeid), []).append(nodeid)
+    before, after = _by_function(state.results, gone), _by_function(run.results, gone)
+    for function, nodeids in gone.items():
+        _compare_cases(nodeids, before[function], after.get(function, []), state, run, found)
+    for nodeid in (n for n in run.failures if n not in state.results):
+        was_hidden = any(lies_under(nodeid, collector) for collector in collectors)
+        if not was_hidden and function_of(nodeid) not in gone:
+            found.broken.append(nodeid)
+    # Tests that a new collection error hides need no mention of their own.
+    blocked = [n for n in found.broken if run.failures[n].phase == "collect"]
+    found.lost = [n for n in found.lost if not any(lies_under(n, b) for b in blocked)]
+    return found
+
+
+def _compare_one(nodeid: str, state: State, run: Run, found: Comparison) -> None:
+    was, now = state.results[nodeid], run.results[nodeid]
+    if now.status == "failed":
+        found.broken += [nodeid] * (was.status != "failed")
+    elif now.status != "passed":
+        found.lost += [nodeid] * (was.status in ("passed", "failed"))
+    elif was.status == "failed":
+        found.fixed.append(nodeid)
+        if was.case != now.case and function_of(nodeid) not in state.unstable:
+            found.renamed.append(nodeid)
+
+
+def _by_function(nodeids: Iterable[str], functions: dict[str, list[str]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for nodeid in nodeids if functions else ():
+        found.setdefault(function_of(nodeid), []).append(nodeid)
+    return found
+
+
+def _compare_cases(
+    gone: list[str], before: list[str], after: list[str], state: State, run: Run, found: Comparison
+) -> None:
+    """A case may change its id if the function keeps as many distinct cases that really ran."""
+    counted = ("passed", "failed")
+    had = {state.results[n].case for n in before if state.results[n].status in counted}
+    has = {run.results[n].case for n in after if run.results[n].status in counted}
+    failed = [nodeid for nodeid in gone if nodeid in state.failures]
+    failing = [n for n in after if n in run.failures and n not in state.results]
+    if len(has) < len(had):
+        found.lost += [n for n in gone if state.results[n].status in counted]
+    elif len(failing) > len(failed):
+        found.broken += failing
+    elif not failing:
+        found.fixed += failed
+        found.renamed += [n for n in failed if function_of(n) not in state.unstable]
+
+
+def advanced(state: State, tree: Tree, run: Run, scope: Iterable[str]) -> State:
+    """The state after a kept candidate, whose widest run covered `scope`."""
+    rerun = set(scope) - run.results.keys()
+    results = {n: r for n, r in state.results.items() if n not in rerun} | dict(run.results)
+    known = {**state.failures, **run.failures}
+    failures = {n: known[n] for n, result in results.items() if result.status == "failed"}
+    return replace(state, tree=tree, results=results, failures=failures)

@@ -1,0 +1,74 @@
+"""Failures that are left alone: marked so, or beyond any edit of the source."""
+
+import re
+from fnmatch import fnmatch
+
+from ..records import Failure
+from ..tree import Tree
+from .state import Aside
+
+_DISTRIBUTIONS = {  # Those whose name cannot be told from that of their module.
+    "PIL": "pillow",
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv",
+    "sklearn": "scikit-learn",
+    "skimage": "scikit-image",
+    "attr": "attrs",
+    "rest_framework": "djangorestframework",
+}
+_DECLARATIONS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile", "*requirements*.txt")
+_UNREACHABLE = re.compile(
+    r"Connection refused|Name or service not known|failure in name resolution"
+)
+
+
+def why_left_alone(failure: Failure, tree: Tree) -> Aside | None:
+    if failure.exempt:
+        reason = "is marked closeloop(skip=True)"
+    elif failure.exception == "ModuleNotFoundError" and (
+        file := _declared(failure.missing_name, tree)
+    ):
+        reason = (
+            f"needs {failure.missing_name}, which {file} declares but is not installed; install it"
+        )
+    elif "AssertionError" not in failure.lineage and (
+        failure.exception in ("ConnectionRefusedError", "gaierror")
+        or _UNREACHABLE.search(failure.message)
+    ):
+        reason = (
+            "had its connection refused or could not find the host; start the service that it needs"
+        )
+    elif failure.exception == "FixtureLookupError":
+        reason = "asks for a fixture that does not exist; define it, or install its plugin"
+    elif (
+        failure.phase == "collect" and "SyntaxError" in failure.lineage and _is_in_the_test(failure)
+    ):
+        reason = "has a syntax error itself, and tests are never edited"
+    else:
+        return None
+    return Aside("gave_up", reason)
+
+
+def _is_in_the_test(failure: Failure) -> bool:
+    in_own_file = bool(failure.frames) and failure.frames[-1].path == failure.nodeid
+    return in_own_file and bool(re.search(r"(^|/)test_|_test\.py$", failure.nodeid))
+
+
+def _declared(module: str, tree: Tree) -> str:
+    """The file that lists the module as a dependency."""
+    is_own = any(f"/{module}/" in f"/{p}" or f"/{p}".endswith(f"/{module}.py") for p in tree.paths)
+    if not module or "." in module or is_own:
+        return ""
+    name = re.escape(_DISTRIBUTIONS.get(module, module)).replace("_", "[-_.]")
+    requirement = rf"(?im)(^\s*|[\"'])(python-|py)?{name}(-python|-binary)?\s*([\"'\[<>=~!;@]|$)"
+    for path in tree.paths:
+        if any(fnmatch(path, pattern) for pattern in _DECLARATIONS):
+            text = tree.source(path).text
+            # Not the project's own name, packages or commands: that module is yet to be written.
+            text = re.sub(
+                r"(?m)^\s*(name|packages|py.modules|module.name)\s*=.*|.*\w:\w.*\"$", "", text
+            )
+            text = re.sub(r"(?ms)^\[tool\.(?!poetry|pdm|uv).*?(?=^\[|\Z)", "", text)
+            if re.search(requirement, text):
+                return path
+    return ""

@@ -1,0 +1,80 @@
+"""The dynamic guard's runs: the repaired tests watched and replayed, reversed, and alone."""
+
+from dataclasses import replace
+
+from ..guard import inspection
+from ..guard.case import Case
+from ..guard.rules import call_state
+from ..observations import Observations, Opened
+from ..patches import Patch
+from ..plain import revive
+from ..records import Finding, Run
+from ..runs.job import Job, Variant
+from ..settings import Settings
+from .reproduce import test_files
+from .state import State
+from .trials import Trials
+
+_STAGE = "guard: replaying the repaired tests"
+_MOST_TESTS = 25
+_MOST_ALONE = 3
+
+
+def probe(
+    case: Case,
+    repaired: tuple[str, ...],
+    state: State,
+    trials: Trials,
+    settings: Settings,
+    opened_before: tuple[Opened, ...],
+) -> tuple[list[Finding], str]:
+    """The findings, and a line of evidence. `repaired` are tests that pass with the patch."""
+    tree = state.tree.after(case.patch)
+    tests = tuple(reversed(repaired[:_MOST_TESTS]))
+    job = Job(
+        tests,
+        ordered=True,
+        watch=True,
+        test_files=test_files(state.tree, case.roles),
+        changed={c.path: tuple(d.name for d in c.touched) for c in case.patch.changes},
+        replay=_old_code(case.patch),
+    )
+    run = trials.run(_STAGE, tree, job, state)
+    seen = revive(Observations, dict(run.notes))
+    habits = {opened.path for opened in opened_before if not opened.by_test}
+    seen = replace(seen, opened=tuple(o for o in seen.opened if o.by_test or o.path not in habits))
+    findings = inspection.after_passing(case, seen, settings)
+    if call_state.RULE not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
+        # Being watched can fail a test, so only a plain run counts against the patch.
+        orders = [] if _passed(run) else [tests]
+        orders += [(test,) for test in tests[1:][-_MOST_ALONE:] if call_state.adds_state(case)]
+        plain = (trials.run(_STAGE, tree, Job(order, ordered=True), state) for order in orders)
+        if not all(map(_passed, plain)):
+            change = case.patch.changes[0]
+            reject = call_state.adds_state(case)  # If not, the tests themselves need their order.
+            message = (
+                call_state.ORDER_MESSAGE if reject else "The tests pass only in their usual order."
+            )
+            findings.append(
+                Finding(call_state.RULE, change.path, change.first_line, message, reject)
+            )
+    inputs = sum(len(call.trials) - 1 for call in seen.replayed)
+    return findings, f"old and new code replayed on {inputs} nearby inputs" if inputs else ""
+
+
+def _passed(run: Run) -> bool:
+    ended = not run.trouble or "replaying" in run.notes
+    return ended and not run.failures
+
+
+def _old_code(patch: Patch) -> tuple[Variant, ...]:
+    variants = []
+    for change in (c for c in patch.changes if c.old.tree and c.new.tree):
+        changed = {definition.name for definition in change.touched}
+        names = {
+            d.name
+            for d in change.old.definitions
+            if not d.nested and (d.name in changed or not change.new.named(d.name))
+        }
+        variants.append(Variant(change.path, change.old.text, tuple(sorted(names))))
+    return tuple(variants)

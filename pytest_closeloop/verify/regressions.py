@@ -1,0 +1,65 @@
+"""Tells harm that a patch did from tests that fail in the copy anyway, or by chance."""
+
+from dataclasses import dataclass, replace
+
+from ..records import Run
+from ..runs.job import Job
+from ..tree import Tree
+from .comparison import Comparison, compare
+from .state import State
+from .trials import Trials
+
+_STAGE = "checking those tests without the patch"
+_COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
+
+
+@dataclass(frozen=True)
+class Judged:
+    run: Run
+    comparison: Comparison
+    scope: tuple[str, ...]
+    unjudged: tuple[str, ...] = ()  # They pass for the user, but not in the copy.
+
+
+class Referee:
+    def __init__(self, trials: Trials) -> None:
+        self._trials = trials
+        self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
+
+    def run(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
+        judged = self._once(stage, state, tree, tests)
+        harmed = [nodeid for nodeid in judged.comparison.harmed if nodeid in state.results]
+        if judged.run.trouble or not harmed or not judged.comparison.fixed:
+            return judged
+        innocent = self._fail_anyway(harmed, state, tests)
+        if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
+            suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
+            if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
+                judged = self._once(stage, state, tree, tests)
+        found = judged.comparison
+        cleared = replace(
+            found,
+            broken=[nodeid for nodeid in found.broken if nodeid not in innocent],
+            lost=[nodeid for nodeid in found.lost if nodeid not in innocent],
+        )
+        return replace(judged, comparison=cleared, unjudged=tuple(innocent))
+
+    def _once(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
+        run = self._trials.run(stage, tree, Job(tests), state)
+        scope = tuple(state.results) if tests is None else tests
+        return Judged(run, compare(state, run, scope), scope)
+
+    def _fail_anyway(
+        self, harmed: list[str], state: State, tests: tuple[str, ...] | None
+    ) -> list[str]:
+        if any(n in self._sound or n in state.failures for n in harmed):
+            return []  # One real regression is enough to refuse the patch.
+        alone = self._once(_STAGE, state, state.tree, tuple(harmed)).comparison.harmed
+        self._sound |= set(harmed) - set(alone)
+        if len(alone) < len(harmed):
+            return alone
+        # They may need other tests to run first, so repeat the very same run.
+        together = self._once(_STAGE, state, state.tree, tests)
+        return (
+            [] if together.run.trouble else [n for n in harmed if n in together.comparison.harmed]
+        )

@@ -1,0 +1,113 @@
+"""Before any request: do the failures happen in the scratch copy too?"""
+
+from dataclasses import replace
+
+from ..guard.roles import Roles
+from ..observations import Opened
+from ..plain import revive, some
+from ..records import Failure, Halt, Run, function_of
+from ..runs.elsewhere import installed_twin
+from ..runs.job import Job
+from ..tree import Tree
+from .comparison import advanced
+from .incurable import why_left_alone
+from .state import Aside, State
+from .trials import Trials
+
+_STAGE = "reproducing the failures"
+
+
+def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials) -> State:
+    """How every test ends before any edit. After `-x` or `--lf`, that takes a run."""
+    selection = first
+    if not is_whole:
+        was_suite, trials.suite = trials.suite, False
+        selection = _whole("running the whole selection", tree, trials, trace=True)
+        trials.suite = was_suite
+    everything = (
+        _whole("running the whole suite", tree, trials, trace=True) if trials.suite else selection
+    )
+    # What failed for the user stays a failure until it is known to be flaky. Behind a
+    # collection error, xdist and the child may name the same file differently.
+    failures = {**everything.failures, **selection.failures, **first.failures}
+    results = {**everything.results, **{n: first.results[n] for n in first.failures}}
+    results |= {n: selection.results[n] for n in selection.failures}
+    unselected = failures.keys() - selection.failures.keys() - first.failures.keys()
+    aside = {n: why for n, failure in failures.items() if (why := why_left_alone(failure, tree))}
+    return State(tree, results, failures, everything.calls, aside, frozenset(unselected))
+
+
+def _whole(stage: str, tree: Tree, trials: Trials, *, trace: bool = False) -> Run:
+    run = trials.run(stage, tree, Job(trace=trace), None)
+    if run.trouble:
+        raise Halt("not_reproduced", f"The tests do not run in the scratch copy. {run.trouble}")
+    return run
+
+
+def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[Opened, ...]]:
+    """Sets aside what does not fail in the same way. Also returns the files that were opened."""
+    tests = tuple(failure.nodeid for failure in state.to_repair)
+    if not tests:
+        return state, ()
+    job = Job(tests, watch=True, test_files=test_files(state.tree, roles))
+    alone = trials.run(_STAGE, state.tree, job, None)
+    _refuse_strays(alone, state.tree)
+    opened = revive(tuple[Opened, ...], alone.notes.get("opened", ()))
+    unstable = {
+        function_of(n)
+        for n in tests
+        if n not in alone.results or alone.results[n].case != state.results[n].case
+    }
+    state = replace(state, unstable=frozenset(unstable))
+    doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
+    if not doubtful:
+        return state, opened
+    whole = _whole(f"{_STAGE} among the other tests", state.tree, trials)
+    ordered = frozenset(f.nodeid for f in doubtful if _recurs(f, whole))
+    reason = _why_not(trials)
+    aside = {f.nodeid: Aside("not_reproduced", reason) for f in doubtful if f.nodeid not in ordered}
+    if ordered:  # With xdist, the user's run gave no order.
+        in_order = advanced(replace(state, results={}), state.tree, whole, ()).results
+        state = replace(state, results={**in_order, **state.results})
+    return replace(state, aside={**state.aside, **aside}, needs_earlier=ordered), opened
+
+
+def test_files(tree: Tree, roles: Roles) -> tuple[str, ...]:
+    return tuple(path for path in tree.paths if path.endswith(".py") and roles.of_tests(path))
+
+
+def _recurs(failure: Failure, run: Run) -> bool:
+    if failure.nodeid in run.results:
+        again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []
+    else:
+        again = [
+            f for n, f in run.failures.items() if function_of(n) == function_of(failure.nodeid)
+        ]
+    is_recursion = failure.exception == "RecursionError"  # It strikes at any line.
+    return any(
+        f.place == failure.place or (is_recursion and f.exception == failure.exception)
+        for f in again
+    )
+
+
+def _why_not(trials: Trials) -> str:
+    reason = "did not fail in the same way in the scratch copy: it is flaky"
+    if left_out := trials.runner.scratch.inventory.left_out:
+        reason += f", or needs something that the copy left out ({some(left_out, 8)})"
+        return f"{reason}. List that in the setting include"
+    return f"{reason}, or needs something outside the project's root"
+
+
+def _refuse_strays(run: Run, tree: Tree) -> None:
+    if strays := [*run.notes.get("strays", ()), *run.notes.get("executed_strays", ())]:
+        raise Halt(
+            "not_reproduced",
+            f"The tests load {strays[0]} by its full path, so they would not run a patched copy "
+            "and no verdict is possible. Import it, or find it from __file__.",
+        )
+    if twin := installed_twin(run.notes.get("foreign", {}), tree):
+        raise Halt(
+            "not_reproduced",
+            f"The tests import {twin[1]}, not the project's {twin[0]}, so they would not run a "
+            "patch and no verdict is possible. Install the project with `pip install -e .`.",
+        )
