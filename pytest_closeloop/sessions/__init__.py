@@ -1,0 +1,1 @@
+"""What outlives a run: the journal, saved patches, apply and revert, memory."""

@@ -1,0 +1,117 @@
+"""Sessions on disk, under `.closeloop/sessions/<id>/`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..plain import revive, some
+from .files import write_all
+from .result import FORMAT, Ledger, SessionResult
+
+FOLDER = ".closeloop"
+T = TypeVar("T")
+
+
+class SessionError(Exception):
+    """A saved session cannot be used as asked. The message says why."""
+
+
+def as_json(record: Any) -> bytes:
+    return json.dumps(asdict(record), indent=2).encode() + b"\n"
+
+
+@dataclass(frozen=True)
+class Session:
+    root: Path
+    id: str
+
+    @property
+    def folder(self) -> Path:
+        return self.root / FOLDER / "sessions" / self.id
+
+    @property
+    def patch_path(self) -> str:
+        return f"{FOLDER}/sessions/{self.id}/fix.patch"
+
+    @property
+    def journal_path(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    def result(self) -> SessionResult:
+        return self._read("session.json", SessionResult)
+
+    def ledger(self) -> Ledger:
+        return self._read("ledger.json", Ledger)
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        path = self.folder / name
+        try:
+            data = json.loads(path.read_bytes())
+            if isinstance(data, dict) and data.get("format", FORMAT) > FORMAT:
+                raise SessionError(f"Session {self.id} is from a newer pytest-closeloop.")
+            return revive(kind, data)
+        except (OSError, ValueError, TypeError) as error:
+            raise SessionError(f"Session {self.id} is damaged: {path}: {error}") from None
+
+    def update(self, result: SessionResult) -> None:
+        write_all({self.folder / "session.json": as_json(result)})
+
+    def save(self, result: SessionResult, ledger: Ledger, patch: bytes) -> None:
+        contents = {"fix.patch": patch} if patch else {}
+        contents |= {"ledger.json": as_json(ledger), "session.json": as_json(result)}
+        write_all({self.folder / name: data for name, data in contents.items()})
+
+
+def create(root: Path) -> Session:
+    """Ids sort by time, and two sessions that start together still get one each."""
+    home = root / FOLDER
+    with suppress(FileExistsError):
+        home.mkdir()
+        (home / ".gitignore").write_text("*\n", encoding="ascii")
+    while True:
+        session = Session(root, f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])
+        (home / "sessions").mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            session.folder.mkdir()
+            return session
+
+
+def sessions_in(root: Path) -> list[Session]:
+    """Newest first."""
+    folders = (root / FOLDER / "sessions").glob("*")
+    return [Session(root, f.name) for f in sorted(folders, reverse=True) if f.is_dir()]
+
+
+def readable(root: Path) -> Iterator[tuple[Session, SessionResult]]:
+    for session in sessions_in(root):
+        with suppress(SessionError):
+            yield session, session.result()
+
+
+def root_above(start: Path) -> Path:
+    """The nearest folder that has sessions; failing that, the nearest that looks like a project."""
+    for marks in ((FOLDER,), ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")):
+        for folder in (start, *start.parents):
+            if any((folder / mark).exists() for mark in marks):
+                return folder
+            if (folder / ".git").exists():
+                break
+    return start
+
+
+def find(root: Path, wanted: str | None) -> Session:
+    """The latest session, or the one whose id starts or ends so."""
+    sessions = sessions_in(root)
+    if not sessions:
+        raise SessionError(f"There is no session in {root} yet. Run `pytest --closeloop` first.")
+    if wanted is None:
+        return sessions[0]
+    matching = [s for s in sessions if s.id.startswith(wanted) or s.id.endswith(wanted)]
+    if len(matching) != 1:
+        problem = "matches several sessions" if matching else "is no session"
+        raise SessionError(f"{wanted!r} {problem}: {some([s.id for s in matching or sessions])}.")
+    return matching[0]
