@@ -1,0 +1,1 @@
+"""The controller: budgets, progress, strategy and escalation."""

@@ -1,0 +1,201 @@
+"""One session from start to end: sets the stages up, runs the loop, and always saves."""
+
+import shlex
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Protocol
+
+from ..clock import Clock
+from ..events import Emit, Event, Noted, Started, Stopped, Working
+from ..fixers.model.relay import Relay
+from ..fixers.task import Attempt
+from ..guard.roles import Roles
+from ..plain import revive
+from ..records import Failure, Halt, Invocation, Model, Run
+from ..redact import Redactor
+from ..runs import history, scratch
+from ..runs.processes import Supervisor
+from ..runs.runner import Runner
+from ..sessions import journal, store
+from ..sessions.memory import Memory
+from ..sessions.result import SessionResult
+from ..settings import Settings
+from ..verify import cascade
+from ..verify.checks import Checks
+from ..verify.reproduce import baseline, reproduce
+from ..verify.trials import Trials
+from .account import Account
+from .controller import Controller
+from .models import Models
+from .workshop import Workshop
+
+_UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
+
+
+class Extensions(cascade.Extensions, Protocol):
+    def model(self, name: str | None) -> Model | None: ...
+    def context(self, failures: Sequence[Failure]) -> str: ...
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the user's own run leaves to a session."""
+
+    invocation: Invocation
+    settings: Settings
+    run: Run
+    is_whole: bool  # It ran the whole selection.
+    relay: Relay | None
+    redact: Redactor
+
+
+class RepairSession:
+    def __init__(self, start: Start, listeners: Sequence[Emit]) -> None:
+        self.clock = Clock(start.settings.max_seconds)
+        self.saved: store.Session | None = None
+        self._start = start
+        self._account = Account(tuple(start.run.failures), start.redact)
+        self._listeners = [self._account.hear, self._write_journal, *listeners]
+        self._models: Models | None = None
+        self._controller: Controller | None = None
+
+    def emit(self, event: Event) -> None:
+        event = revive(type(event), self._start.redact.within(asdict(event)))
+        for listener in self._listeners:
+            listener(event)
+
+    def _write_journal(self, event: Event) -> None:
+        if self.saved:
+            journal.append(self.saved.journal_path, event)
+
+    def run(self, extensions: Extensions, before_saving: Callable[[], None]) -> SessionResult:
+        """Never raises: whatever goes wrong becomes the result's `stop`."""
+        with ExitStack() as cleanup:
+            try:
+                ending = self._repair(extensions, cleanup)
+            except Halt as halt:
+                ending = halt
+            except KeyboardInterrupt:
+                ending = Halt("cancelled", "Interrupted. What was verified so far is saved.")
+            except OSError as error:
+                ending = Halt(
+                    "error", f"The disk or the system refused: {error}. Your files are unchanged."
+                )
+            except Exception as error:
+                ending = Halt("error", self._own_fault(error))
+            before_saving()
+            return self._finish(ending)
+
+    def _repair(self, extensions: Extensions, cleanup: ExitStack) -> Halt:
+        start, settings = self._start, self._start.settings
+        memory = Memory.of(start.invocation.root) if settings.memory else Memory()
+        self.saved = store.create(start.invocation.root)
+        self._save(_UNFINISHED)
+        self.emit(Started(tuple(start.run.failures), settings.max_iterations))
+        self._models = Models(settings, start.relay, extensions.model, self.clock, self.emit)
+        workshop = self._set_up(extensions, self._models, memory, cleanup)
+
+        def on_kept(attempt: Attempt) -> None:
+            self._account.kept(attempt, workshop.state)
+            self._save(_UNFINISHED)
+
+        self._controller = Controller(workshop, self._account.attempted, on_kept)
+        self._controller.run()
+        self._account.state = workshop.state
+        return self._controller.ending()
+
+    def _set_up(
+        self, extensions: Extensions, models: Models, memory: Memory, cleanup: ExitStack
+    ) -> Workshop:
+        start, clock = self._start, self.clock
+        invocation, settings = start.invocation, start.settings
+        self.emit(Working("copying the project"))
+        home = scratch.new_home()
+        cleanup.callback(scratch.remove, home)
+        supervisor = Supervisor(home)
+        cleanup.callback(supervisor.close)
+        copy = scratch.Scratch(home, invocation, settings, clock)
+        runner = Runner(invocation, copy, supervisor, clock, settings.max_memory_mb)
+        suite = settings.confirm == "suite" and invocation.narrowed
+        trials = Trials(runner, self.emit, suite=suite, startup_seconds=start.run.startup_seconds)
+        state = baseline(start.run, start.is_whole, copy.tree, trials)
+        state, opened = reproduce(
+            state, trials, Roles(copy.tree, invocation, settings, state.results)
+        )
+        self._account.state = state
+        data = [one.path for one in opened if one.by_test]
+        roles = Roles(copy.tree, invocation, settings, state.results, data)
+        checks = Checks(settings.checks, runner, supervisor, clock, self.emit)
+        return Workshop(
+            state,
+            cascade.Cascade(trials, checks, roles, opened, settings, extensions, self.emit),
+            models,
+            memory,
+            history.uncommitted(invocation.root, copy.tree),
+            extensions.context,
+            start.redact,
+            settings,
+            self.emit,
+        )
+
+    def _own_fault(self, error: Exception) -> str:
+        message = f"A fault in pytest-closeloop: {error!r}. Your files are unchanged."
+        with suppress(OSError):
+            if self.saved:
+                trace = self.saved.folder / "error.txt"
+                trace.write_text(self._start.redact(traceback.format_exc()), encoding="utf-8")
+                message += f" Please report it, with {trace}."
+        return message
+
+    def _finish(self, ending: Halt) -> SessionResult:
+        start = self._start
+        is_partial_view = start.invocation.narrowed and start.settings.confirm != "suite"
+        if is_partial_view and self._account.patch.changes:
+            note = 'The command selects less than the suite; confirm = "suite" checks the rest.'
+            self._account.hear(Noted(note))
+        try:
+            result = self._save(ending)
+            self.emit(Stopped(result.stop, result.outcome, result.message))
+        except OSError as error:
+            self.saved = None
+            failure = Halt("error", f"The session could not be saved: {error}. {ending}")
+            result = replace(self._result(failure), patch=None)
+        return result
+
+    def _save(self, ending: Halt) -> SessionResult:
+        result = self._result(ending)
+        if self.saved:
+            self.saved.save(result, self._account.ledger(), self._account.patch.data)
+        return result
+
+    def _result(self, ending: Halt) -> SessionResult:
+        tracks = self._controller.tracks if self._controller else []
+        result = self._account.result(ending, tracks, self.saved.patch_path if self.saved else "")
+        if self._models:
+            spent = self._models.budget
+            result = replace(
+                result,
+                iterations=spent.iterations,
+                tokens=spent.tokens,
+                cost_usd=spent.cost_usd,
+                models=self._models.used,
+            )
+        return replace(
+            result,
+            id=self.saved.id if self.saved else "",
+            seconds=round(self.clock.elapsed, 2),
+            command=self._start.redact(_without_our_flags(self._start.invocation.args)),
+        )
+
+
+def _without_our_flags(args: Sequence[str]) -> str:
+    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown")
+    kept = [
+        argument
+        for before, argument in zip(("", *args), args, strict=False)
+        if not argument.startswith("--closeloop")
+        and before not in [f"--closeloop-{name}" for name in takes_a_value]
+    ]
+    return shlex.join(["pytest", *kept])

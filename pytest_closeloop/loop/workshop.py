@@ -1,0 +1,156 @@
+"""Holds the best state, and connects the stages that work on it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..context.evidence import Evidence
+from ..context.grouping import group
+from ..context.suspects import rank
+from ..edits.lines import EditError
+from ..edits.patching import make_patch
+from ..events import Emit, Judged, LookedUp, Proposed
+from ..fixers.builtin.rules import Rules
+from ..fixers.builtin.search import Mutant, Search
+from ..fixers.task import Attempt, Fixer, Task
+from ..guard.hazards import has_effects
+from ..patches import FileChange, Patch
+from ..records import Failure, Proposal, Verdict
+from ..redact import Redactor
+from ..runs.job import Job
+from ..sessions.memory import Memory
+from ..settings import Settings
+from ..verify.cascade import Cascade, Outcome
+from ..verify.incurable import why_left_alone
+from ..verify.screening import screen
+from ..verify.state import State
+from .asking import Asker, Sources
+from .models import Models
+from .progress import Progress, outcome_of
+from .recall import Recall
+from .tracks import Track
+
+
+@dataclass
+class Workshop:
+    state: State
+    cascade: Cascade
+    models: Models
+    memory: Memory
+    uncommitted: dict[str, FileChange]
+    extra_context: Callable[[Sequence[Failure]], str]
+    redact: Redactor
+    settings: Settings
+    emit: Emit
+    _tasks: dict[tuple[str, ...], Task] = field(default_factory=dict)
+    _misses: dict[str, Outcome] = field(default_factory=dict)  # By the patch's fingerprint.
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        state, roles = self.state, self.cascade.roles
+
+        def editable(path: str) -> bool:
+            return path in state.tree and not roles.why_frozen(path)
+
+        return Evidence(
+            state.tree, state.calls.by_test, state.passing_calls, editable, self.uncommitted
+        )
+
+    def tracks(self) -> list[Track]:
+        groups = group(self.state.to_repair, self.evidence)
+        return [Track(failures, self._fixers(failures)) for failures in groups]
+
+    def _fixers(self, failures: tuple[Failure, ...]) -> list[Fixer]:
+        settings = self.settings
+        fixers: list[Fixer] = [Recall(self.memory)]
+        if settings.builtin != "off":
+            fixers.append(Rules(self.evidence.editable))
+        if settings.builtin == "first" or (settings.builtin == "auto" and not self.models.names):
+            fixers.append(Search(self._screen, has_effects, settings.search_seconds))
+        sources = Sources(
+            lambda: self.evidence,
+            lambda task: self.memory.lessons(task.tests, task.tree),
+            lambda task: self.extra_context(task.failures),
+            self.redact,
+        )
+        start = Progress(frozenset({outcome_of(failures)}))
+        askers = [
+            Asker(name, self.models, sources, settings, self.emit, start)
+            for name in self.models.names
+        ]
+        return [*fixers, *askers]
+
+    def _screen(self, task: Task, mutants: Sequence[Mutant], seconds: float) -> list[Mutant] | None:
+        versions = [(mutant.path, mutant.name, mutant.text) for mutant in mutants]
+        passing = screen(versions, task.tests, self.state, self.cascade.trials, seconds)
+        return None if passing is None else [mutants[number] for number in passing]
+
+    def task(self, track: Track) -> Task:
+        if track.tests not in self._tasks:
+            suspects = tuple(rank(track.failures, self.evidence))
+            self._tasks[track.tests] = Task(track.failures, suspects, self.state.tree)
+        task = self._tasks[track.tests]
+        track.suspects = tuple(suspect.target for suspect in task.suspects[:3])
+        return task
+
+    def attempt(self, fixer: str, proposal: Proposal, task: Task) -> tuple[Attempt, Outcome]:
+        """Proposal, then patch, then verdict."""
+        patch, outcome = self._patch(proposal), None
+        if isinstance(patch, Patch):
+            self.emit(Proposed(fixer, proposal.explanation, patch.diff))
+            outcome = self._judge(patch, task)
+        verdict = outcome.verdict if outcome else patch
+        assert isinstance(verdict, Verdict)
+        if not verdict.fault:
+            verdict = replace(verdict, findings=(*proposal.doubts, *verdict.findings))
+        if proposal.lookups:
+            self.emit(LookedUp(proposal.lookups))
+        if verdict.message or not verdict.fault:
+            seen = [f"{f.nodeid}: {f.headline}" for f in verdict.failures[:3]]
+            self.emit(
+                Judged(verdict.fault, "\n".join([verdict.message, *seen]).strip(), verdict.fixed)
+            )
+        attempt = Attempt(fixer, proposal, patch if isinstance(patch, Patch) else None, verdict)
+        return attempt, outcome or Outcome(verdict, self.state)
+
+    def _patch(self, proposal: Proposal) -> Patch | Verdict:
+        if not proposal.edits:
+            return Verdict("reply form", proposal.defect)
+        try:
+            return make_patch(
+                proposal, self.state.tree, self.redact, self.cascade.roles.is_test_module
+            )
+        except EditError as error:
+            return Verdict("edit", str(error))
+
+    def _judge(self, patch: Patch, task: Task) -> Outcome:
+        if rejected := self.memory.rejection(patch):
+            message = f"The user has already rejected this edit. {rejected.reason}".strip()
+            return Outcome(Verdict("approval", message), self.state)
+        if patch.fingerprint in self._misses:
+            return self._misses[patch.fingerprint]
+        outcome = self.cascade.judge(patch, task.failures, self.state)
+        # A check may object to layout alone, and a test that hung may pass given longer.
+        if outcome.verdict.fault == "guard" or outcome.verdict.failures:
+            self._misses[patch.fingerprint] = outcome
+        return outcome
+
+    def keep(self, state: State) -> None:
+        """Make a verified state the base of all further attempts."""
+        self.state = state
+        self._tasks.clear()
+        self._misses.clear()
+        vars(self).pop("evidence", None)
+
+    def retrace(self) -> None:
+        """What still fails may now run other code, and what a collection error hid is new."""
+        state = self.state
+        aside = {f.nodeid: why for f in state.to_repair if (why := why_left_alone(f, state.tree))}
+        state = replace(state, aside={**state.aside, **aside})
+        if failing := [failure.nodeid for failure in state.to_repair]:
+            new = [nodeid for nodeid in state.results if nodeid not in state.calls.by_test]
+            job = Job(tuple(dict.fromkeys(failing + new)), trace=True)
+            state = state.with_calls(
+                self.cascade.trials.run("tracing", state.tree, job, state).calls
+            )
+        self.keep(state)
