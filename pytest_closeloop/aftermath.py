@@ -1,0 +1,160 @@
+"""After the user's run: the session, its summary, applying, reports and the exit status."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from time import monotonic
+
+import pytest
+
+from .fixers.model.relay import Relay
+from .hooks import Hooks
+from .loop.session import RepairSession, Start
+from .patches import Patch
+from .records import Halt, Invocation, Run
+from .redact import Redactor
+from .reports import write_reports
+from .sessions import apply
+from .sessions.result import SessionResult
+from .sessions.store import Session, SessionError
+from .settings import Settings
+from .ui import review
+from .ui.progress import Progress
+from .ui.summary import show_summary
+from .ui.terminal import Terminal, wants_colour, why_nobody_can_answer
+from .verify.cascade import UNCONFIRMED
+
+
+def repair(
+    session: pytest.Session,
+    invocation: Invocation,
+    settings: Settings,
+    run: Run,
+    is_whole: bool,
+    relay: Relay | None,
+) -> None:
+    config = session.config
+    # A conftest may have loaded more secrets, or replaced those that pytest started with.
+    redact = Redactor([*invocation.env.items(), *os.environ.items()], relay.key if relay else "")
+    start = Start(invocation, settings, run, is_whole, relay, redact)
+    _release_input(config)
+    with warnings.catch_warnings(action="ignore"):
+        terminal = _terminal(config)
+        verbosity = config.get_verbosity() if hasattr(config.option, "verbose") else 0
+        result, saved = _run(config, start, terminal, verbosity)
+        if saved and config.option.closeloop_apply and result.fixes:
+            result = _apply_unasked(saved, result)
+        show_summary(terminal, result, verbosity)
+        is_as_tested = saved is not None and (result.applied or apply.is_untouched(saved))
+        if saved and config.option.closeloop_review and result.fixes and result.stop != "cancelled":
+            result = _review(terminal, saved, invocation)
+        if problem := write_reports(config, result):
+            terminal.say(problem, "bold red")
+    if result.stop == "cancelled":
+        session.exitstatus = pytest.ExitCode.INTERRUPTED
+    elif is_as_tested and _is_green(result):
+        session.exitstatus = pytest.ExitCode.OK
+
+
+def _run(
+    config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
+) -> tuple[SessionResult, Session | None]:
+    progress = Progress(terminal, verbosity)
+
+    def may_run(patch: Patch) -> bool:
+        if not start.settings.ask_before_run:
+            return True
+        if reason := why_nobody_can_answer(start.invocation.env):
+            raise Halt("cancelled", f"ask_before_run is set but {reason}, so no candidate was run.")
+        asked = monotonic()
+        with progress.paused():
+            answer = review.may_run(terminal, start.redact(patch.diff))
+        session.clock.refund(monotonic() - asked)
+        return answer
+
+    hooks = Hooks(config, start.settings, may_run)
+    session = RepairSession(start, [progress.hear, hooks.hear])
+    hooks.emit = session.emit
+    with _cancellable() as ignore_further_signals:
+        progress.start()
+        try:
+            return session.run(hooks, ignore_further_signals), session.saved
+        finally:
+            progress.stop()
+
+
+def _apply_unasked(saved: Session, result: SessionResult) -> SessionResult:
+    if result.stop == "cancelled":
+        return result
+    try:
+        if result.flags:
+            raise SessionError("a patch with a flag needs your review.")
+        if not apply.is_untouched(saved):
+            raise SessionError("a file that the patch changes was saved while the loop ran.")
+        return apply.apply(saved)
+    except SessionError as error:
+        result = replace(result, notes=(*result.notes, f"Not applied: {error}"))
+        with suppress(OSError):
+            saved.update(result)
+        return result
+
+
+def _review(terminal: Terminal, saved: Session, invocation: Invocation) -> SessionResult:
+    try:
+        if reason := why_nobody_can_answer(invocation.env):
+            raise SessionError(f"No review, because {reason}.")
+        return review.review(terminal, saved)
+    except SessionError as error:
+        terminal.say(str(error), "yellow")
+    except KeyboardInterrupt:
+        terminal.say("\nNothing was applied.")
+    return saved.result()
+
+
+def _is_green(result: SessionResult) -> bool:
+    is_written = all(fix.state == "applied" for fix in result.fixes)
+    is_confirmed = all(flag.rule != UNCONFIRMED for flag in result.flags)
+    return result.outcome == "fixed" and is_written and is_confirmed
+
+
+def _terminal(config: pytest.Config) -> Terminal:
+    if not config.pluginmanager.has_plugin("terminalreporter"):
+        return Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
+    writer = config.get_terminal_writer()
+    writer.flush()
+    return Terminal(sys.stdout, colour=writer.hasmarkup, width=writer.fullwidth)
+
+
+def _release_input(config: pytest.Config) -> None:
+    """pytest's capture holds standard input, even between tests."""
+    if capture := config.pluginmanager.get_plugin("capturemanager"):
+        capture.suspend_global_capture(in_=True)
+
+
+@contextmanager
+def _cancellable() -> Iterator[Callable[[], None]]:
+    """Ctrl-C and SIGTERM interrupt the loop once. Saving and cleaning up then go undisturbed."""
+    armed = [True]
+
+    def interrupt(*_: object) -> None:
+        if armed:
+            armed.clear()
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        n
+        for n in (signal.SIGINT, signal.SIGTERM)
+        if is_main and signal.getsignal(n) != signal.SIG_IGN
+    ]
+    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield armed.clear
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,166 @@
+"""The `closeloop` command: look at saved sessions, apply them, take them back."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+from .sessions import apply, journal, store
+from .sessions.store import SessionError
+from .settings import SettingsError
+from .ui import review, wording
+from .ui.diff import describe_flag
+from .ui.log import show_log
+from .ui.markdown import markdown
+from .ui.summary import show_summary
+from .ui.terminal import Terminal, wants_colour, why_nobody_can_answer
+
+Command = Callable[[Terminal, Path, argparse.Namespace], int | None]
+
+
+def _list(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """List the saved sessions, newest first."""
+    results = []
+    for session in store.sessions_in(root):
+        try:
+            results.append(session.result())
+        except SessionError as error:
+            print(error, file=sys.stderr)
+    if args.json:
+        return _print_json([asdict(result) for result in results])
+    for result in results:
+        terminal.say(f"{result.id}  {result.stop:<14}  {wording.headline(result)}")
+    if not results:
+        terminal.say("No session yet. Run `pytest --closeloop` first.")
+    return None
+
+
+def _show(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Show a session's result and its whole diff."""
+    result = store.find(root, args.id).result()
+    if args.json:
+        _print_json(asdict(result))
+    elif args.markdown:
+        sys.stdout.buffer.write(markdown(result).encode())
+    else:
+        show_summary(terminal, result, verbosity=1)
+
+
+def _log(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Show each decision and what came of it."""
+    entries = journal.read(store.find(root, args.id).journal_path)
+    if args.json:
+        _print_json(entries)
+    else:
+        show_log(terminal, entries, full=args.full)
+
+
+def _review(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Step through the fixes, and accept or reject each."""
+    session = store.find(root, args.id)
+    if reason := why_nobody_can_answer(os.environ):
+        raise SessionError(
+            f"No review, because {reason}. Use `closeloop show` and `closeloop apply`."
+        )
+    review.review(terminal, session)
+
+
+def _apply(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Write the patch to your files."""
+    session = store.find(root, args.id)
+    is_as_tested = apply.is_untouched(session)
+    result = apply.apply(session)
+    for flag in result.flags:
+        terminal.paragraph(describe_flag(flag), "bold yellow")
+    review.announce_applied(terminal, result)
+    if not is_as_tested:
+        terminal.say(
+            f"Your later edits were kept, but not tested with it: {result.command}", "yellow"
+        )
+
+
+def _revert(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Take an applied patch back."""
+    applied = (session for session, result in store.readable(root) if result.applied)
+    session = (None if args.id else next(applied, None)) or store.find(root, args.id)
+    apply.revert(session)
+    terminal.say(f"Reverted {session.id}.", "bold green")
+
+
+def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
+    """Print each setting with its origin, and try the endpoint."""
+    from .doctor import examine
+
+    return examine(terminal, root)
+
+
+def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Remove saved sessions, except those with a patch that is still on offer."""
+    sessions = [store.find(root, args.id)] if args.id else store.sessions_in(root)
+    on_offer = {
+        s.id
+        for s, result in store.readable(root)
+        if any(f.state == "offered" for f in result.fixes)
+    }
+    kept = [session for session in sessions if session.id in on_offer and not (args.all or args.id)]
+    for session in (session for session in sessions if session not in kept):
+        shutil.rmtree(session.folder)
+    terminal.say(f"Removed {len(sessions) - len(kept)} of {len(sessions)} sessions.")
+    if kept:
+        terminal.say("The others hold a patch that was never applied; --all removes them too.")
+
+
+_JSON = "--json", "print JSON"
+_COMMANDS: dict[Command, list[tuple[str, str]]] = {
+    _list: [_JSON],
+    _show: [_JSON, ("--markdown", "print a report for a pull request or a job summary")],
+    _log: [_JSON, ("--full", "include each exact prompt and raw reply")],
+    _review: [],
+    _apply: [],
+    _revert: [],
+    _doctor: [],
+    _clean: [("--all", "remove every session")],
+}
+
+
+def _print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "closeloop", description="Work with what `pytest --closeloop` saved."
+    )
+    parser.add_argument("--version", action="version", version=version("pytest-closeloop"))
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for command, switches in _COMMANDS.items():
+        one = commands.add_parser(
+            command.__name__[1:], help=command.__doc__, description=command.__doc__
+        )
+        one.set_defaults(command=command)
+        if command not in (_list, _doctor):
+            one.add_argument("id", nargs="?", help="a session's id, or its start or end")
+        for switch, text in switches:
+            one.add_argument(switch, action="store_true", help=text)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    terminal = Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
+    try:
+        return args.command(terminal, store.root_above(Path.cwd()), args) or 0
+    except KeyboardInterrupt:
+        return 2
+    except BrokenPipeError:
+        return 1
+    except (SessionError, SettingsError, OSError) as error:
+        Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr)).say(
+            f"closeloop: {error}", "red"
+        )
+        return 4 if isinstance(error, SettingsError) else 1

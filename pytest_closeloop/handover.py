@@ -1,0 +1,105 @@
+"""The plugin that exists only with a flag: it watches the user's run, then starts the session."""
+
+import os
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from .fixers.model.relay import Relay
+from .runs.recorder import Recorder, RunBuilder
+from .runs.witness import Witness
+from .settings import Settings, SettingsError, load
+
+_RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
+
+
+class Handover:
+    def __init__(self, config: pytest.Config) -> None:
+        self.conftest_failed = False
+        self._config = config
+        self._env = dict(os.environ)
+        self._started = time.time()
+        self._cwd_importable = not {"", str(config.invocation_params.dir)}.isdisjoint(sys.path)
+        self._settings = Settings()
+        self._relay: Relay | None = None
+        self._builder = RunBuilder()
+        self._interrupted = False
+        self._witness = Witness(config.rootpath, trace=True)
+        config.add_cleanup(self._witness.stop)
+        config.pluginmanager.register(self._witness)
+        self._recorder = Recorder(config, self._builder.add)
+
+    @property
+    def _is_in_charge(self) -> bool:
+        """With xdist the loop runs once, in the controller."""
+        idle = any(self._config.getoption(name, False) for name in _RUNS_NO_TESTS)
+        return not hasattr(self._config, "workerinput") and not idle
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if not self._is_in_charge:
+            return
+        config = self._config
+        self._settings = settings = self._read_settings()
+        config.pluginmanager.register(self._recorder)
+        if settings.uses_model(self._env):
+            self._relay = Relay(settings, self._env, config.rootpath)
+            config.add_cleanup(self._relay.close)
+
+    def _read_settings(self) -> Settings:
+        config, option = self._config, self._config.option
+        flags = {
+            key: getattr(option, f"closeloop_{key}")
+            for key in ("model", "base_url", "max_iterations")
+        }
+        try:
+            settings = load(config.rootpath, self._env, flags)
+            settings.check_against(config.rootpath, self._env)
+            if option.closeloop_apply and option.closeloop_review:
+                raise SettingsError("--closeloop-apply and --closeloop-review exclude each other")
+            for path in filter(None, (option.closeloop_report, option.closeloop_markdown)):
+                if Path(config.invocation_params.dir, path).is_dir():
+                    raise SettingsError(f"the report's path {path} is a folder")
+        except SettingsError as error:
+            raise pytest.UsageError(f"closeloop: {error}") from None
+        return settings
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """pytest also comes here for a collection error, `--sw` and xdist's `-x`."""
+        self._interrupted = excinfo.typename != "Interrupted"
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self._witness.stop()
+        yield  # pytest's own summary and reports come first.
+        if not self._is_in_charge:
+            return
+        config, run = self._config, self._builder.build()
+        if self.conftest_failed:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        if not run.failures or self._interrupted:
+            self._report_without_session(tuple(run.failures))
+            return
+        from . import aftermath
+        from .invocation import invocation_of
+
+        cut_short = session.shouldfail or session.shouldstop or config.getoption("lf", False)
+        cut_short = cut_short or config.getoption("stepwise", False)
+        is_whole = not cut_short and all(f.phase != "collect" for f in run.failures.values())
+        invocation = invocation_of(
+            config, self._env, self._started, cwd_importable=self._cwd_importable
+        )
+        aftermath.repair(session, invocation, self._settings, run, is_whole, self._relay)
+
+    def _report_without_session(self, failures: tuple[str, ...]) -> None:
+        if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
+            from .reports import write_reports
+            from .sessions.result import without_session
+
+            cancelled = without_session("unfixed", "cancelled", failures)
+            result = cancelled if self._interrupted else without_session("green", "success")
+            if problem := write_reports(self._config, result):
+                print(problem, file=sys.stderr)

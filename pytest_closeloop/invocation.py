@@ -1,0 +1,70 @@
+"""Reads from pytest's configuration how the user ran it."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import pytest
+
+from .records import Invocation
+from .runs.tracer import Locator
+
+
+def invocation_of(
+    config: pytest.Config, env: Mapping[str, str], started: float, *, cwd_importable: bool
+) -> Invocation:
+    seed = config.getoption("randomly_seed", None)
+    return Invocation(
+        root=config.rootpath,
+        cwd=config.invocation_params.dir,
+        args=tuple(map(str, config.invocation_params.args)),
+        env=env,
+        ini=config.inipath,
+        cwd_importable=cwd_importable,
+        python_files=tuple(config.getini("python_files")),
+        testpaths=tuple(config.getini("testpaths")),
+        plugin_files=tuple(_plugin_files(config)),
+        has_cache=config.pluginmanager.has_plugin("cacheprovider"),
+        narrowed=_is_narrowed(config),
+        random_seed=seed if isinstance(seed, int) else None,
+        started=started,
+    )
+
+
+def _plugin_files(config: pytest.Config) -> Iterator[str]:
+    """The project's own plugins. One that it ships under an entry point is source."""
+    manager, locate = config.pluginmanager, Locator(config.rootpath)
+    shipped = [plugin for plugin, _ in manager.list_plugin_distinfo()]
+    for plugin in manager.get_plugins():
+        if inspect.ismodule(plugin) and plugin not in shipped:
+            yield locate(getattr(plugin, "__file__", None) or "<none>")
+
+
+def _is_narrowed(config: pytest.Config) -> bool:
+    if config.option.keyword:
+        return True
+    chosen = [(config.invocation_params.dir / arg).resolve() for arg in config.args]
+    suite = [
+        path for pattern in config.getini("testpaths") for path in _glob(config.rootpath, pattern)
+    ]
+    if not suite:  # Then the suite is wherever there are test modules.
+        patterns = config.getini("python_files")
+        tops = [
+            p
+            for p in config.rootpath.iterdir()
+            if not p.name.startswith(".") and p.resolve() not in chosen
+        ]
+        suite = [
+            test
+            for top in (tops if config.rootpath.resolve() not in chosen else ())
+            if not (top / "pyvenv.cfg").exists()
+            for pattern in patterns
+            for test in (
+                [top] if top.match(pattern) else [*top.glob(pattern), *top.glob(f"*/{pattern}")]
+            )
+        ]
+    return not all(any(path.resolve().is_relative_to(c) for c in chosen) for path in suite)
+
+
+def _glob(root: Path, pattern: str) -> list[Path]:
+    return list(root.glob(pattern)) if any(mark in pattern for mark in "*?[") else [root / pattern]

@@ -1,0 +1,60 @@
+"""The pytest entry point: options, and the hand-over. Without a flag it does nothing else."""
+
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import hookspecs
+
+_NAME = "closeloop-handover"
+_IN_A_CHILD = "PYTEST_CLOSELOOP_JOB"
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.add_hookspecs(hookspecs)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("closeloop", "repair failing tests in a scratch copy").addoption
+    add("--closeloop", action="store_true", help="If tests fail, look for a patch and verify it.")
+    add(
+        "--closeloop-apply", action="store_true", help="Also write the patch, unless it has a flag."
+    )
+    add("--closeloop-review", action="store_true", help="Also step through the fixes afterwards.")
+    add("--closeloop-report", metavar="PATH", help="Also write the result as JSON. Use with '='.")
+    add("--closeloop-markdown", metavar="PATH", help="Also write a Markdown report. Use with '='.")
+    add("--closeloop-model", metavar="NAME", help="Override the setting model.")
+    add("--closeloop-base-url", metavar="URL", help="Override the setting base_url.")
+    add("--closeloop-max-iterations", metavar="N", help="Override the setting max_iterations.")
+
+
+def _engage(config: pytest.Config, options: Any) -> Any:
+    """The hand-over, made when it is first wanted; None without a flag."""
+    wanted = options.closeloop or options.closeloop_apply or options.closeloop_review
+    if wanted and _IN_A_CHILD not in os.environ and not config.pluginmanager.has_plugin(_NAME):
+        from .handover import Handover
+
+        config.pluginmanager.register(Handover(config), _NAME)
+    return config.pluginmanager.get_plugin(_NAME)
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Begin before any conftest does: they import project code, and change the environment."""
+    handover = _engage(early_config, early_config.known_args_namespace)
+    try:
+        yield
+    except Exception as error:
+        if handover is None or type(error).__name__ != "ConftestImportFailure":
+            raise
+        handover.conftest_failed = True  # Collection meets it again, and reports it.
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "closeloop(hint=None, skip=False): give the model a hint, or keep this test out of repair",
+    )
+    _engage(config, config.option)

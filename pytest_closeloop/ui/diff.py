@@ -1,0 +1,50 @@
+"""A diff in colour, with each flag under its line."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..sessions.result import Flag
+from .terminal import Terminal
+
+_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show_diff(
+    terminal: Terminal, diff: str, flags: Sequence[Flag] = (), most: int | None = None
+) -> None:
+    """Flags are shown even where their lines are cut."""
+    waiting = list(flags)
+    lines = list(_numbered(diff))
+    for line, style, place in lines[:most]:
+        terminal.say(line, style)
+        for flag in [flag for flag in waiting if (flag.path, flag.line) == place]:
+            terminal.paragraph(f"^ flag ({flag.rule}): {flag.message}", "bold yellow", 2)
+            waiting.remove(flag)
+    if most is not None and len(lines) > most:
+        terminal.say(f"... {len(lines) - most} more lines: closeloop show", "dim")
+    for flag in waiting:
+        terminal.paragraph(describe_flag(flag), "bold yellow")
+
+
+def describe_flag(flag: Flag) -> str:
+    return f"flag ({flag.rule}) at {flag.path}:{flag.line}: {flag.message}"
+
+
+def _numbered(diff: str) -> Iterator[tuple[str, str, tuple[str, int] | None]]:
+    """Each line with its style, and its place in the new file."""
+    path, number = "", 0
+    lines = diff.removesuffix("\n").split("\n")
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if line.startswith("--- ") and following.startswith("+++ "):
+            continue
+        if line.startswith("+++ ") and following.startswith("@@ "):
+            path = line[4:].strip('"\t').removeprefix("b/")
+            yield path, "bold", None
+        elif hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+            number = int(hunk[1])
+            yield line, _STYLES["@"], None
+        elif line[:1] in (" ", "+"):
+            yield line, _STYLES.get(line[0], ""), (path, number)
+            number += 1
+        else:
+            yield line, _STYLES.get(line[:1], "dim"), None

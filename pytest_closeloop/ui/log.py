@@ -1,0 +1,74 @@
+"""A session's journal as decisions and observations."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from .. import events
+from ..plain import revive, some
+from .diff import show_diff
+from .terminal import Terminal
+from .wording import spending
+
+
+def show_log(terminal: Terminal, entries: Sequence[dict[str, Any]], *, full: bool) -> None:
+    """`full` adds each exact prompt and raw reply."""
+    for entry in entries:
+        with suppress(TypeError, AttributeError):  # An event of a later release.
+            _show(terminal, revive(getattr(events, entry["event"]), entry), full)
+    if not entries or entries[-1]["event"] != "Stopped":
+        terminal.say(
+            "The journal ends here: the session is still running, or was killed.", "yellow"
+        )
+
+
+def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
+    def row(label: str, text: str, style: str = "") -> None:
+        first, *rest = text.split("\n")
+        terminal.paragraph(f"{label}: {first}", style, 2)
+        for line in rest:
+            terminal.paragraph(line, style, 4)
+
+    match event:
+        case events.Started(failures):
+            terminal.paragraph(f"Failing: {some(failures, 10)}", "bold")
+        case events.ModelChosen(model, endpoint, window):
+            terminal.paragraph(
+                f"Model: {model} at {endpoint}" + f", window {window}" * bool(window)
+            )
+        case events.Asked(iteration, model, tests, strategy, context, prompt, temperature):
+            terminal.rule(f"iteration {iteration}")
+            row("task", some(tests, 3))
+            row("decision", f"{strategy}; {model} at temperature {temperature:g}")
+            row("context", "\n".join(["", *context]) if context else "no source")
+            if full:
+                terminal.say(prompt, "dim")
+        case events.Answered(_, reply, tokens, cost):
+            row("reply", f"{len(reply):,} characters; {spending(tokens, cost)} so far")
+            if full:
+                terminal.say(reply, "dim")
+        case events.LookedUp(lookups):
+            row("action", ", ".join(lookups))
+        case events.Proposed(fixer, explanation, diff):
+            row("action", f"an edit from {fixer}. {explanation}".strip())
+            show_diff(terminal, diff)
+        case events.StageDone(stage, passed, detail):
+            row(
+                stage,
+                f"{'ok' if passed else 'failed'}{f' ({detail})' if detail else ''}",
+                "" if passed else "red",
+            )
+        case events.Judged(None, _, fixed):
+            row("verified", some(fixed), "green")
+        case events.Judged(fault, message):
+            row(f"missed, at fault is {fault}", message, "yellow")
+        case events.Escalated(_, reason, to):
+            row("stuck", f"{reason} Next: {to or 'a person'}.")
+        case events.Noted(message):
+            row("note", message, "yellow")
+        case events.Stopped(stop, outcome, message):
+            terminal.rule(f"{outcome} ({stop})")
+            if message:
+                terminal.paragraph(
+                    "At fault is the endpoint. " * (stop == "endpoint_error") + message
+                )

@@ -1,0 +1,56 @@
+"""A report for a pull request or a job summary. Text from outside appears only as code."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..sessions.result import SessionResult
+from . import wording
+from .terminal import harmless
+
+_MOST_TESTS = 20
+
+
+def markdown(result: SessionResult) -> str:
+    return "\n\n".join(_parts(result)) + "\n"
+
+
+def _parts(result: SessionResult) -> Iterator[str]:
+    yield f"## closeloop: {wording.headline(result)}"
+    for number, fix in enumerate(result.fixes, 1):
+        yield f"### Fix {number}, from {_code(fix.fixer)}"
+        yield _tests(fix.tests)
+        if fix.explanation:
+            yield _block(fix.explanation)
+        yield _block(fix.diff, "diff")
+        for flag in fix.flags:
+            place = _code(f"{flag.path}:{flag.line}")
+            yield f"**Flag** at {place}: {_code(f'{flag.rule}: {flag.message}')}"
+        yield f"Evidence:\n\n{_block(chr(10).join(fix.evidence))}"
+    if result.remaining:
+        yield f"### Still failing\n\n{_tests(result.remaining)}"
+    if result.stop != "success":
+        yield f"Stopped: {_code(result.stop)}"
+        yield _block("\n".join([result.message, *result.handover]))
+    yield from map(_block, result.notes)
+    yield f"Cost: {_code(wording.cost(result))}"
+    if result.patch and not result.applied:
+        yield f"To apply: {_code(f'git apply {result.patch}')}"
+
+
+def _tests(nodeids: Sequence[str]) -> str:
+    rest = [f"- and {len(nodeids) - _MOST_TESTS} more"] * (len(nodeids) > _MOST_TESTS)
+    return "\n".join([*(f"- {_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]), *rest])
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = " ".join(harmless(text).split())
+    pad = " " * ("`" in text or not text)
+    return f"{_ticks(text, 1)}{pad}{text}{pad}{_ticks(text, 1)}"
+
+
+def _block(text: str, language: str = "text") -> str:
+    return f"{_ticks(text, 3)}{language}\n{harmless(text).strip(chr(10))}\n{_ticks(text, 3)}"

@@ -1,0 +1,66 @@
+"""Questions at the terminal. Enter never accepts."""
+
+from ..sessions import apply
+from ..sessions.result import SessionResult
+from ..sessions.store import Session, SessionError
+from .diff import show_diff
+from .summary import show_fix
+from .terminal import Terminal
+
+
+def review(terminal: Terminal, session: Session) -> SessionResult:
+    """Step through the fixes on offer. Files are written once, at the end."""
+    result = session.result()
+    apply.steps_of(session, result)
+    offered = [number for number, fix in enumerate(result.fixes) if fix.state == "offered"]
+    if not offered:
+        raise SessionError(f"Session {session.id} has no fix left to review.")
+    accepted = []
+    for place, number in enumerate(offered, 1):
+        terminal.rule(f"fix {place} of {len(offered)}")
+        show_fix(terminal, result.fixes[number])
+        answer = _choose(terminal, "Apply this fix? [y]es, [n]o, [s]kip, [q]uit:", "ynsq") or "q"
+        if answer == "q":
+            break
+        if answer == "y":
+            accepted.append(number)
+        elif answer == "n":
+            reason = terminal.ask("Why not? The model is told next time (optional):")
+            result = apply.reject(session, number, reason or "")
+    if not accepted:
+        terminal.say("Nothing was applied.")
+        return result
+    result = apply.apply(session, accepted)
+    announce_applied(terminal, result)
+    return result
+
+
+def announce_applied(terminal: Terminal, result: SessionResult) -> None:
+    taken = sum(fix.state == "applied" for fix in result.fixes)
+    if taken == len(result.fixes):
+        terminal.say(f"Applied. To undo: closeloop revert {result.id}", "bold green")
+        return
+    terminal.say(
+        f"Applied {taken} of {len(result.fixes)} fixes. To undo: closeloop revert {result.id}",
+        "bold",
+    )
+    terminal.say(f"This subset was not verified. To check it: {result.command}", "bold yellow")
+
+
+def may_run(terminal: Terminal, diff: str) -> bool:
+    show_diff(terminal, diff)
+    answer = _choose(
+        terminal, "Run this candidate in the scratch copy? [y]es, [n]o, [q]uit:", "ynq"
+    )
+    if answer in ("q", None):
+        raise KeyboardInterrupt
+    return answer == "y"
+
+
+def _choose(terminal: Terminal, question: str, letters: str) -> str | None:
+    words = {"yes": "y", "accept": "y", "no": "n", "reject": "n", "skip": "s", "quit": "q"}
+    while (answer := terminal.ask(question)) is not None:
+        letter = words.get(answer.lower(), answer.lower())
+        if len(letter) == 1 and letter in letters:
+            return letter
+    return None

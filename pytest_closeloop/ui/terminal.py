@@ -1,0 +1,82 @@
+"""The console, and the rule that text from tests and models stays text."""
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from typing import TextIO
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_CI_VARIABLES = (
+    "CI",
+    "BUILD_NUMBER",
+    "GITHUB_ACTIONS",
+    "GITLAB_CI",
+    "TF_BUILD",
+    "TEAMCITY_VERSION",
+)
+
+
+def harmless(text: str) -> str:
+    """Control characters and direction overrides are spelt out."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+class Terminal:
+    def __init__(self, file: TextIO, *, colour: bool, width: int | None = None) -> None:
+        self.is_live = file.isatty() and os.environ.get("TERM") != "dumb"
+        self.console = Console(
+            file=file,
+            force_terminal=colour or self.is_live,
+            color_system="standard" if colour else None,
+            no_color=False,
+            width=width,
+            markup=False,
+            emoji=False,
+            highlight=False,
+        )
+
+    def text(self, content: str, style: str = "") -> Text:
+        encoding = self.console.encoding
+        return Text(harmless(content).encode(encoding, "backslashreplace").decode(encoding), style)
+
+    def say(self, content: str = "", style: str = "") -> None:
+        """One line, never broken: it may be a command to paste or a line to grep for."""
+        self.console.print(self.text(content, style), soft_wrap=True)
+
+    def paragraph(self, content: str, style: str = "", indent: int = 0) -> None:
+        """Prose, which a terminal shows wrapped under its indent."""
+        if self.is_live:
+            self.console.print(Padding(self.text(content, style), (0, 0, 0, indent), expand=False))
+        else:
+            self.say("\n".join(" " * indent + line for line in content.split("\n")), style)
+
+    def rule(self, title: str, style: str = "bold") -> None:
+        self.say(f" {title} ".center(self.console.width, "="), style)
+
+    def ask(self, question: str) -> str | None:
+        """None at the end of input."""
+        self.console.print(self.text(question, "bold blue"), end=" ", soft_wrap=True)
+        line = sys.stdin.readline()
+        if not line:
+            self.say()
+        return line.strip() if line else None
+
+
+def wants_colour(env: Mapping[str, str], file: TextIO) -> bool:
+    """As pytest decides it."""
+    if env.get("PY_COLORS") in ("0", "1"):
+        return env["PY_COLORS"] == "1"
+    if env.get("NO_COLOR") or env.get("FORCE_COLOR"):
+        return not env.get("NO_COLOR")
+    return file.isatty() and env.get("TERM") != "dumb"
+
+
+def why_nobody_can_answer(env: Mapping[str, str]) -> str:
+    if name := next((name for name in _CI_VARIABLES if env.get(name)), ""):
+        return f"{name} is set"
+    return "" if sys.stdin and sys.stdin.isatty() else "there is no terminal"
