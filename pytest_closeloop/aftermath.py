@@ -12,17 +12,14 @@ from time import monotonic
 
 import pytest
 
-from .fixers.model.relay import Relay
 from .hooks import Hooks
 from .loop.session import RepairSession, Start
 from .patches import Patch
-from .records import Halt, Invocation, Run
-from .redact import Redactor
+from .records import Halt, Invocation
 from .reports import write_reports
 from .sessions import apply
 from .sessions.result import SessionResult
 from .sessions.store import Session, SessionError
-from .settings import Settings
 from .ui import review
 from .ui.progress import Progress
 from .ui.summary import show_summary
@@ -30,18 +27,8 @@ from .ui.terminal import Terminal, wants_colour, why_nobody_can_answer
 from .verify.cascade import UNCONFIRMED
 
 
-def repair(
-    session: pytest.Session,
-    invocation: Invocation,
-    settings: Settings,
-    run: Run,
-    is_whole: bool,
-    relay: Relay | None,
-) -> None:
-    config = session.config
-    # A conftest may have loaded more secrets, or replaced those that pytest started with.
-    redact = Redactor([*invocation.env.items(), *os.environ.items()], relay.key if relay else "")
-    start = Start(invocation, settings, run, is_whole, relay, redact)
+def repair(session: pytest.Session, start: Start) -> None:
+    config, invocation = session.config, start.invocation
     _release_input(config)
     with warnings.catch_warnings(action="ignore"):
         terminal = _terminal(config)

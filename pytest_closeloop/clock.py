@@ -24,3 +24,6 @@ class Clock:
     def refund(self, seconds: float) -> None:
         """Time spent waiting for the user is not the loop's."""
         self._started += seconds
+
+    def expire(self) -> None:
+        self._limit = 0

@@ -2,13 +2,14 @@
 
 import os
 import sys
-import time
 from collections.abc import Generator
 from pathlib import Path
 
 import pytest
 
 from .fixers.model.relay import Relay
+from .invocation import beginning_of, invocation_of, ran_whole_selection
+from .records import Run
 from .runs.recorder import Recorder, RunBuilder
 from .runs.witness import Witness
 from .settings import Settings, SettingsError, load
@@ -20,9 +21,8 @@ class Handover:
     def __init__(self, config: pytest.Config) -> None:
         self.conftest_failed = False
         self._config = config
-        self._env = dict(os.environ)
-        self._started = time.time()
-        self._cwd_importable = not {"", str(config.invocation_params.dir)}.isdisjoint(sys.path)
+        self._beginning = beginning_of(config)
+        self._env = self._beginning.env
         self._settings = Settings()
         self._relay: Relay | None = None
         self._builder = RunBuilder()
@@ -77,22 +77,33 @@ class Handover:
         yield  # pytest's own summary and reports come first.
         if not self._is_in_charge:
             return
-        config, run = self._config, self._builder.build()
+        run = self._builder.build()
         if self.conftest_failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         if not run.failures or self._interrupted:
             self._report_without_session(tuple(run.failures))
             return
-        from . import aftermath
-        from .invocation import invocation_of
+        self._repair(session, run)
 
-        cut_short = session.shouldfail or session.shouldstop or config.getoption("lf", False)
-        cut_short = cut_short or config.getoption("stepwise", False)
-        is_whole = not cut_short and all(f.phase != "collect" for f in run.failures.values())
-        invocation = invocation_of(
-            config, self._env, self._started, cwd_importable=self._cwd_importable
+    def _repair(self, session: pytest.Session, run: Run) -> None:
+        from .runs.workspace import Workspace
+
+        invocation = invocation_of(self._config, self._beginning)
+        workspace = Workspace(invocation, self._settings)
+        self._config.add_cleanup(workspace.close)
+
+        from .aftermath import repair
+        from .loop.session import Start
+        from .redact import Redactor
+
+        # A conftest may have loaded more secrets, or replaced those that pytest started with.
+        variables = [*self._env.items(), *os.environ.items()]
+        redact = Redactor(variables, self._relay.key if self._relay else "")
+        is_whole = ran_whole_selection(session, run)
+        repair(
+            session,
+            Start(invocation, self._settings, run, is_whole, workspace, self._relay, redact),
         )
-        aftermath.repair(session, invocation, self._settings, run, is_whole, self._relay)
 
     def _report_without_session(self, failures: tuple[str, ...]) -> None:
         if self._config.option.closeloop_report or self._config.option.closeloop_markdown:

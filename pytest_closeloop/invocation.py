@@ -1,34 +1,52 @@
 """Reads from pytest's configuration how the user ran it."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+import os
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from .records import Invocation
+from .records import Invocation, Run
+from .runs.elsewhere import loaded_files
 from .runs.tracer import Locator
 
 
-def invocation_of(
-    config: pytest.Config, env: Mapping[str, str], started: float, *, cwd_importable: bool
-) -> Invocation:
-    seed = config.getoption("randomly_seed", None)
+def beginning_of(config: pytest.Config) -> Invocation:
+    """What has to be noted before any conftest runs."""
+    cwd, locate = config.invocation_params.dir, Locator(config.rootpath)
     return Invocation(
         root=config.rootpath,
-        cwd=config.invocation_params.dir,
+        cwd=cwd,
         args=tuple(map(str, config.invocation_params.args)),
-        env=env,
+        env=dict(os.environ),
         ini=config.inipath,
-        cwd_importable=cwd_importable,
+        cwd_importable=not {"", str(cwd)}.isdisjoint(sys.path),
+        plugins_import_project=any(locate(file) for _, file in loaded_files()),
+        started=time.time(),
+    )
+
+
+def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
+    seed = config.getoption("randomly_seed", None)
+    return replace(
+        beginning,
         python_files=tuple(config.getini("python_files")),
         testpaths=tuple(config.getini("testpaths")),
         plugin_files=tuple(_plugin_files(config)),
         has_cache=config.pluginmanager.has_plugin("cacheprovider"),
         narrowed=_is_narrowed(config),
         random_seed=seed if isinstance(seed, int) else None,
-        started=started,
     )
+
+
+def ran_whole_selection(session: pytest.Session, run: Run) -> bool:
+    shortcuts = (session.config.getoption(name, False) for name in ("lf", "stepwise"))
+    cut_short = session.shouldfail or session.shouldstop or any(shortcuts)
+    return not cut_short and all(failure.phase != "collect" for failure in run.failures.values())
 
 
 def _plugin_files(config: pytest.Config) -> Iterator[str]:

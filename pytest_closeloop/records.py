@@ -45,6 +45,7 @@ class Invocation:
     python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
     testpaths: tuple[str, ...] = ()
     plugin_files: tuple[str, ...] = ()
+    plugins_import_project: bool = False  # Before any conftest does.
     has_cache: bool = True
     narrowed: bool = False  # The command line selects less than the suite.
     random_seed: int | None = None

@@ -122,6 +122,7 @@ class Settings:
     context_tokens: int = _setting(6000, _whole)
     context_window: int | None = _setting(None, _whole)
     max_reply_tokens: int = _setting(16000, _whole)
+    temperature: float = _setting(0.0, _number)
     input_price: float | None = _setting(None, _number)
     output_price: float | None = _setting(None, _number)
 

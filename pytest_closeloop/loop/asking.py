@@ -54,11 +54,11 @@ class Asker:
         connection = self.models.connect(self.wanted)
         if self._repeats and self._conversation:
             self._repeats -= 1
-            temperature = _SAMPLING
+            temperature = max(_SAMPLING, self.settings.temperature)
         else:
             self._conversation = self._next(connection, task, history)
             self._repeats = self.settings.candidates - 1
-            temperature = _SAMPLING if self._restarts else 0.0
+            temperature = max(_SAMPLING * bool(self._restarts), self.settings.temperature)
         while True:
             try:
                 return self._ask(connection, task, self._conversation, temperature)

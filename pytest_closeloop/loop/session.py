@@ -3,11 +3,10 @@
 import shlex
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
-from ..clock import Clock
 from ..events import Emit, Event, Noted, Started, Stopped, Working
 from ..fixers.model.relay import Relay
 from ..fixers.task import Attempt
@@ -15,9 +14,8 @@ from ..guard.roles import Roles
 from ..plain import revive
 from ..records import Failure, Halt, Invocation, Model, Run
 from ..redact import Redactor
-from ..runs import history, scratch
-from ..runs.processes import Supervisor
-from ..runs.runner import Runner
+from ..runs import history
+from ..runs.workspace import Workspace
 from ..sessions import journal, store
 from ..sessions.memory import Memory
 from ..sessions.result import SessionResult
@@ -47,13 +45,14 @@ class Start:
     settings: Settings
     run: Run
     is_whole: bool  # It ran the whole selection.
+    workspace: Workspace
     relay: Relay | None
     redact: Redactor
 
 
 class RepairSession:
     def __init__(self, start: Start, listeners: Sequence[Emit]) -> None:
-        self.clock = Clock(start.settings.max_seconds)
+        self.clock = start.workspace.clock
         self.saved: store.Session | None = None
         self._start = start
         self._account = Account(tuple(start.run.failures), start.redact)
@@ -72,9 +71,9 @@ class RepairSession:
 
     def run(self, extensions: Extensions, before_saving: Callable[[], None]) -> SessionResult:
         """Never raises: whatever goes wrong becomes the result's `stop`."""
-        with ExitStack() as cleanup:
+        with closing(self._start.workspace):
             try:
-                ending = self._repair(extensions, cleanup)
+                ending = self._repair(extensions)
             except Halt as halt:
                 ending = halt
             except KeyboardInterrupt:
@@ -88,14 +87,14 @@ class RepairSession:
             before_saving()
             return self._finish(ending)
 
-    def _repair(self, extensions: Extensions, cleanup: ExitStack) -> Halt:
+    def _repair(self, extensions: Extensions) -> Halt:
         start, settings = self._start, self._start.settings
         memory = Memory.of(start.invocation.root) if settings.memory else Memory()
         self.saved = store.create(start.invocation.root)
         self._save(_UNFINISHED)
         self.emit(Started(tuple(start.run.failures), settings.max_iterations))
         self._models = Models(settings, start.relay, extensions.model, self.clock, self.emit)
-        workshop = self._set_up(extensions, self._models, memory, cleanup)
+        workshop = self._set_up(extensions, self._models, memory)
 
         def on_kept(attempt: Attempt) -> None:
             self._account.kept(attempt, workshop.state)
@@ -106,18 +105,12 @@ class RepairSession:
         self._account.state = workshop.state
         return self._controller.ending()
 
-    def _set_up(
-        self, extensions: Extensions, models: Models, memory: Memory, cleanup: ExitStack
-    ) -> Workshop:
+    def _set_up(self, extensions: Extensions, models: Models, memory: Memory) -> Workshop:
         start, clock = self._start, self.clock
         invocation, settings = start.invocation, start.settings
         self.emit(Working("copying the project"))
-        home = scratch.new_home()
-        cleanup.callback(scratch.remove, home)
-        supervisor = Supervisor(home)
-        cleanup.callback(supervisor.close)
-        copy = scratch.Scratch(home, invocation, settings, clock)
-        runner = Runner(invocation, copy, supervisor, clock, settings.max_memory_mb)
+        runner = start.workspace.runner()
+        copy = runner.scratch
         suite = settings.confirm == "suite" and invocation.narrowed
         trials = Trials(runner, self.emit, suite=suite, startup_seconds=start.run.startup_seconds)
         state = baseline(start.run, start.is_whole, copy.tree, trials)
@@ -127,7 +120,7 @@ class RepairSession:
         self._account.state = state
         data = [one.path for one in opened if one.by_test]
         roles = Roles(copy.tree, invocation, settings, state.results, data)
-        checks = Checks(settings.checks, runner, supervisor, clock, self.emit)
+        checks = Checks(settings.checks, runner, clock, self.emit)
         return Workshop(
             state,
             cascade.Cascade(trials, checks, roles, opened, settings, extensions, self.emit),

@@ -4,9 +4,12 @@ import sys
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..tree import Tree
 from .tracer import Locator
+
+if TYPE_CHECKING:
+    from ..tree import Tree
 
 
 def loaded_files() -> Iterator[tuple[str, str]]:
@@ -30,7 +33,7 @@ def foreign_packages(*own: Locator) -> dict[str, str]:
     }
 
 
-def installed_twin(packages: dict[str, str], tree: Tree) -> tuple[str, str] | None:
+def installed_twin(packages: dict[str, str], tree: "Tree") -> tuple[str, str] | None:
     """A project file, and the installed or checked-out copy that was imported in its place."""
     for name, file in packages.items():
         tail = f"{name}/__init__.py" if file.endswith("__init__.py") else f"{name}.py"

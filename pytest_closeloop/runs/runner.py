@@ -25,7 +25,6 @@ from .processes import (
     log_tail,
     printed_mb,
     resident_mb,
-    send,
 )
 from .recorder import RunBuilder
 from .scratch import Scratch, remove
@@ -46,7 +45,7 @@ class Runner:
         self.scratch = scratch
         self.env = command.environment(invocation, scratch)
         self._invocation = invocation
-        self._supervisor = supervisor
+        self.supervisor = supervisor
         self._clock = clock
         self._most_memory_mb = most_memory_mb or max(2000, 4 * resident_mb(os.getpid()))
         self._count = 0
@@ -56,8 +55,17 @@ class Runner:
         self._count += 1
         folder = self.scratch.root.parents[1] / f"run-{self._count}"
         folder.mkdir()
-        launch = [*command.interpreter(), str(BOOT / "closeloop_launch.py")]
-        return self._supervisor.start(launch, folder, self.env, folder / "log"), folder
+        invocation, scratch = self._invocation, self.scratch
+        launch = [
+            *command.interpreter(),
+            str(BOOT / "closeloop_launch.py"),
+            "cwd" if invocation.cwd_importable else "nothing",
+            "before-pytest" if invocation.plugins_import_project else "before-conftest",
+            *command.arguments(invocation, scratch, folder),
+        ]
+        cwd = command.working_folder(invocation, scratch)
+        env = self.env | {JOB_VARIABLE: str(folder / "job")}
+        return self.supervisor.start(launch, cwd, env, folder / "log"), folder
 
     def run(self, job: Job, patience: float, progress: Callable[[int], None]) -> Run:
         """`patience` is how long the child may go without finishing a test."""
@@ -73,7 +81,7 @@ class Runner:
                         process.send_signal(signal.SIGUSR2)  # It dumps its stack.
                     has_ended(process, 0.2)
             finally:
-                self._supervisor.end(process)
+                self.supervisor.end(process)
         if trouble or "end" not in builder.notes:
             trouble = self._explain(trouble, process, folder, builder.running)
         remove(folder)
@@ -88,14 +96,8 @@ class Runner:
             origin=str(self.scratch.origin),
             folder=str(folder),
         )
-        (folder / "job").write_text(json.dumps(asdict(job)), encoding="ascii")
-        order = {
-            "cwd": str(command.working_folder(self._invocation, self.scratch)),
-            "cwd_importable": self._invocation.cwd_importable,
-            "args": command.arguments(self._invocation, self.scratch, folder),
-            "env": {JOB_VARIABLE: str(folder / "job")},
-        }
-        send(process, json.dumps(order))
+        (folder / "draft").write_text(json.dumps(asdict(job)), encoding="ascii")
+        (folder / "draft").rename(folder / "job")
         hang_up(process)
 
     def _follow(

@@ -112,14 +112,16 @@ class Scratch:
 
     def _write(self, path: str, data: bytes | None) -> None:
         file = self.root / path
-        file.unlink(missing_ok=True)
         _drop_bytecode(file)
         if data is None:
+            file.unlink(missing_ok=True)
             self._stamps.pop(path, None)
             self._prune(file.parent)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(data)
+        draft = self.root.parents[1] / "draft"  # A waiting child may be reading the file.
+        draft.write_bytes(data)
+        draft.replace(file)
         if path in self.inventory.files:
             file.chmod(stat.S_IMODE(self.inventory.files[path].st_mode))
         self._stamps[path] = _stamp(file.lstat())

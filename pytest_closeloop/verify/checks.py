@@ -10,7 +10,7 @@ from ..clock import Clock
 from ..events import Emit, Working
 from ..patches import Patch
 from ..plain import clip
-from ..runs.processes import Supervisor, hang_up, has_ended, log_tail
+from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 from ..settings import search_path
 from ..tree import Tree
@@ -21,14 +21,13 @@ class Checks:
         self,
         stages: Sequence[Sequence[str]],
         runner: Runner,
-        supervisor: Supervisor,
         clock: Clock,
         emit: Emit,
     ) -> None:
         self._stages = stages
         self._scratch = runner.scratch
         self._env = runner.env | {"PATH": search_path(runner.env), "NO_COLOR": "1"}
-        self._supervisor = supervisor
+        self._supervisor = runner.supervisor
         self._clock = clock
         self._emit = emit
         self._before: dict[tuple[str, str], str | None] = {}

@@ -1,29 +1,22 @@
 """A child pytest process. It starts ahead of time, and waits for its job.
 
-Nothing of the project is imported before the job arrives.
+It usually waits inside pytest, just before the first conftest is loaded. If a plugin imports
+project code even earlier, it has to wait here, or it would run the code of the last candidate.
 """
 
 import importlib
-import json
 import os
 import runpy
 import sys
 
 
 def main() -> None:
-    del sys.path[0]
-    importlib.import_module("pytest")
-    importlib.import_module("pytest_closeloop.runs.inside.preload")
-    line = sys.stdin.readline()
-    if not line:
-        return
-    order = json.loads(line)
-    os.chdir(order["cwd"])
-    os.environ.update(order["env"])
-    if order["cwd_importable"]:
-        sys.path.insert(0, order["cwd"])
-    importlib.invalidate_caches()
-    sys.argv[1:] = order["args"]
+    importable, waits, *args = sys.argv[1:]
+    sys.path[:1] = [os.getcwd()] if importable == "cwd" else []
+    if waits == "before-pytest":
+        sys.stdin.readline()
+        importlib.invalidate_caches()
+    sys.argv[1:] = args
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
 

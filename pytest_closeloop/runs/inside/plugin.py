@@ -6,6 +6,7 @@ PYTEST_DONT_REWRITE
 import faulthandler
 import gc
 import glob
+import importlib
 import json
 import os
 import signal
@@ -25,8 +26,6 @@ from ..recorder import Entry, Recorder
 from ..tracer import Locator
 from ..witness import Witness
 from .narrow import Narrow
-from .replay import Replay
-from .screen import Screen
 from .watch import Watch
 
 # Short cuts, prompts, and options that write reports. Each is set only where it exists.
@@ -48,7 +47,11 @@ _OVERRIDES: dict[str, object] = {
 
 @cache
 def _job() -> Job:
-    return revive(Job, json.loads(Path(os.environ[JOB_VARIABLE]).read_bytes()))
+    path = Path(os.environ[JOB_VARIABLE])
+    if not path.exists():
+        sys.stdin.read()  # The parent hangs up once the job is there.
+    importlib.invalidate_caches()
+    return revive(Job, json.loads(path.read_bytes()))
 
 
 @cache
@@ -76,8 +79,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     if job.watch:
         register(Watch(job, _write))
     if job.replay:
+        from .replay import Replay
+
         register(Replay(job, _write))
     if job.screen:
+        from .screen import Screen
+
         register(Screen(job, _write))
     try:
         yield

@@ -1,0 +1,38 @@
+"""The scratch copy and its child processes, made in the background and always cleared away."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from ..clock import Clock
+from ..records import Invocation
+from ..settings import Settings
+from . import scratch
+from .processes import Supervisor
+from .runner import Runner
+
+
+class Workspace:
+    """Copying and the first child's start then overlap with loading the rest of the plugin."""
+
+    def __init__(self, invocation: Invocation, settings: Settings) -> None:
+        self.clock = Clock(settings.max_seconds)
+        self._cleanup = ExitStack()
+        self._thread = ThreadPoolExecutor(1)
+        self._runner = self._thread.submit(self._prepare, invocation, settings)
+
+    def _prepare(self, invocation: Invocation, settings: Settings) -> Runner:
+        home = scratch.new_home()
+        self._cleanup.callback(scratch.remove, home)
+        supervisor = Supervisor(home)
+        self._cleanup.callback(supervisor.close)
+        copy = scratch.Scratch(home, invocation, settings, self.clock)
+        return Runner(invocation, copy, supervisor, self.clock, settings.max_memory_mb)
+
+    def runner(self) -> Runner:
+        """Waits until the copy is ready, or raises what kept it from being made."""
+        return self._runner.result()
+
+    def close(self) -> None:
+        self.clock.expire()  # Ends a copy that is still under way.
+        self._thread.shutdown()
+        self._cleanup.close()
