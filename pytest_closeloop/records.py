@@ -145,7 +145,6 @@ class Brief:
 
     text: str
     shown: tuple[Excerpt, ...]
-    short: bool = False
 
 
 @dataclass(frozen=True)

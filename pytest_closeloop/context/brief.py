@@ -10,7 +10,7 @@ from .excerpts import render
 from .failures import describe, fenced
 
 _LEADING = 4  # These keep their docstrings, and may fill the brief to its limit.
-_FILL = 0.75  # Weaker suspects stop at this share of it.
+_FILL = 0.7  # Weaker suspects stop at this share of it.
 _NAMED = 25
 
 

@@ -6,37 +6,90 @@ Rules, tracebacks and neighbouring code make such a model worse, not better.
 import ast
 from collections.abc import Iterator, Sequence
 from textwrap import dedent
+from typing import Literal
 
 from ..plain import clip
 from ..records import Brief, Excerpt, Failure
-from ..source import Definition, Source, names_in
+from ..source import Definition, Function, Source, docstring_of, names_in
 from .evidence import Evidence
 from .excerpts import headers, imports_for, render
 from .failures import around_failure, fenced
 
+# The wrong result in a sentence; examples without the faulty body, which such a model tends
+# to copy; or the test itself.
+Angle = Literal["sentence", "examples", "test"]
+_SENTENCES = 3
+_TINY_BODY = 5  # Lines.
 _SMALL_CLASS = 25  # Lines. A method of such a class is shown in its class.
 
 
 def short_brief(
-    failures: Sequence[Failure], suspect: Excerpt, evidence: Evidence, *, with_tests: bool = False
+    failures: Sequence[Failure], suspect: Excerpt, evidence: Evidence, angle: Angle = "sentence"
 ) -> Brief:
+    """An angle that does not suit the failure or the suspect gives way to the next."""
     source, found = evidence.find(suspect.target)
+    hint = failures[0].hint
     if not found:
-        task = f"{_account(failures[0], evidence)}\nReply with the whole corrected file."
-        return Brief(f"{render(suspect, evidence, failures)}\n\n{task}", (suspect,), short=True)
+        lines = [render(suspect, evidence, failures), "", _account(failures[0], evidence), hint]
+        return _brief([*lines, "Reply with the whole corrected file."], suspect)
     definition = found[-1]
-    sentences = [sentence(failure, evidence) for failure in failures[:3]]
-    if with_tests or not sentences[0]:
-        sentences = [_account(failures[0], evidence)]
-    sentences += [failure.hint for failure in failures[:1]]
     noun = "function" if definition.kind == "function" else "code"
-    text = (
-        f"{fenced(_code(source, definition))}\n\n"
-        + "\n".join(dict.fromkeys(filter(None, sentences)))
-        + f"\nFix the bug in `{definition.short_name}`. "
-        + f"Reply with only the corrected {noun} in one python code block."
-    )
-    return Brief(text, (suspect,), short=True)
+    examples = _examples(failures[0], definition, evidence) if angle == "examples" else []
+    if examples and (outline := _outline(source, definition)):
+        lines = ["Write this Python function:", "", fenced(outline), "", *examples, hint]
+        return _brief([*lines, "Reply with only the function in one python code block."], suspect)
+    sentences = [sentence(failure, evidence) for failure in failures[:_SENTENCES]]
+    if angle == "test" or not sentences[0]:
+        sentences = [_account(failures[0], evidence)]
+    lines = [fenced(_code(source, definition)), "", *dict.fromkeys(filter(None, sentences)), hint]
+    task = f"Fix the bug in `{definition.short_name}`. Reply with only the corrected {noun}"
+    return _brief([*lines, f"{task} in one python code block."], suspect)
+
+
+def _brief(lines: list[str], suspect: Excerpt) -> Brief:
+    *body, hint, task = lines
+    return Brief("\n".join([*body, *filter(None, [hint]), task]), (suspect,))
+
+
+def _outline(source: Source, definition: Definition) -> str:
+    """The signature and docstring of a function so short that rewriting it loses nothing."""
+    node = definition.node
+    if (
+        not isinstance(node, Function)
+        or definition.parent
+        or len(node.body) == bool(docstring_of(node))
+    ):
+        return ""
+    start = node.body[bool(docstring_of(node))].lineno
+    is_tiny = node.lineno < start and definition.end - start < _TINY_BODY
+    return "\n".join(source.lines[definition.start - 1 : start - 1]) if is_tiny else ""
+
+
+def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> list[str]:
+    """What the tests in the failing one's file, passing or not, say of calls to the function."""
+    found = []
+    source = evidence.tree.source(failure.test.partition("::")[0])
+    for test in (d for d in source.definitions if d.short_name.startswith("test")):
+        variables = set(_variables(test.node))
+        for node in (node for node in ast.walk(test.node) if isinstance(node, ast.Assert)):
+            claim, names = _claim(node.test), set(names_in(node.test))
+            if claim and definition.short_name in names and variables.isdisjoint(names):
+                found.append(f"`{ast.unparse(claim[0])}` should return {claim[1]}.")
+    return found[: 2 * _SENTENCES]
+
+
+def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
+    """The call that an assertion makes, and what it should return."""
+    match test:
+        case ast.Compare(ast.Call() as call, [ast.Eq() | ast.Is()], [wanted]):
+            return call, ast.unparse(wanted)
+        case ast.Compare(wanted, [ast.Eq()], [ast.Call() as call]):
+            return call, ast.unparse(wanted)
+        case ast.Call():
+            return test, "True"
+        case ast.UnaryOp(ast.Not(), ast.Call() as call):
+            return call, "False"
+    return None
 
 
 def _code(source: Source, definition: Definition) -> str:
@@ -57,18 +110,13 @@ def sentence(failure: Failure, evidence: Evidence) -> str:
     variables = set(_variables(test[1].node)) - failure.parameters.keys()
     if claim is None or not variables.isdisjoint(names_in(claim)):
         return ""
-    got = failure.compared
-    match claim:
-        case ast.Compare(ast.Call() as call, [ast.Eq() | ast.Is()], [wanted]):
-            actual, expected = got[0] if got else "", got[2] if got else ast.unparse(wanted)
-        case ast.Compare(wanted, [ast.Eq()], [ast.Call() as call]):
-            actual, expected = got[2] if got else "", got[0] if got else ast.unparse(wanted)
-        case ast.Call() as call:
-            actual, expected = "False", "True"
-        case ast.UnaryOp(ast.Not(), ast.Call() as call):
-            actual, expected = "True", "False"
-        case _:
-            return ""
+    if not (parts := _claim(claim)):
+        return ""
+    (call, expected), actual = parts, ""
+    if not isinstance(claim, ast.Compare):
+        actual = str(expected != "True")
+    elif failure.compared:
+        actual, _, expected = failure.compared[:: 1 if claim.left is call else -1]
     given = ", ".join(f"{k} = {v}" for k, v in failure.parameters.items() if k in names_in(call))
     start = f"With {given}, " * bool(given) + f"`{ast.unparse(call)}`"
     if failure.exception != "AssertionError":

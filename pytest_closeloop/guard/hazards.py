@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..records import Finding
 from ..source import Definition, Source
@@ -34,18 +35,16 @@ _HAZARDS = {
 
 def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
     for edit in case.edits:
-        for name, node in edit.references:
-            hazard = _hazard(name)
-            if (
-                hazard
-                and hazard not in allowed
-                and not isinstance(node, ast.Import | ast.ImportFrom)
-            ):
+        for name, node in edit.added(_uses):
+            if (hazard := _hazard(name)) and hazard not in allowed:
                 call = name.removeprefix("builtins.").removeprefix("?")
                 message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it was not run."
-                yield Finding(
-                    f"{RULE}-{hazard}", edit.path, getattr(node, "lineno", 1), message, True
-                )
+                yield replace(edit.flag(node, message, reject=True), rule=f"{RULE}-{hazard}")
+
+
+def _uses(side: Side, node: ast.AST) -> list[str]:
+    """An import alone does nothing."""
+    return references(side, node) if isinstance(node, ast.expr) else []
 
 
 def has_effects(source: Source, definition: Definition, hops: int = 2) -> bool:

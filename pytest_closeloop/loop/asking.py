@@ -58,7 +58,9 @@ class Asker:
         else:
             self._conversation = self._next(connection, task, history)
             self._repeats = self.settings.candidates - 1
-            temperature = max(_SAMPLING * bool(self._restarts), self.settings.temperature)
+            # A short brief's second question is a new one, and needs no chance to differ.
+            samples = self._restarts > self._conversation.short
+            temperature = max(_SAMPLING * samples, self.settings.temperature)
         while True:
             try:
                 return self._ask(connection, task, self._conversation, temperature)

@@ -10,7 +10,7 @@ from ..context import lookups
 from ..context.brief import full_brief, is_within, pack
 from ..context.evidence import Evidence
 from ..context.failures import describe
-from ..context.short import short_brief
+from ..context.short import Angle, short_brief
 from ..context.suspects import rank
 from ..fixers.model import prompts
 from ..fixers.task import Attempt, Task
@@ -21,6 +21,7 @@ from ..redact import Redactor
 _LONGEST_ECHO = 6000  # Characters of the model's own reply that are sent back to it.
 _ALWAYS_SHOWN = 2
 _SHORT_LIST = 3  # Suspects that a small model is given in turn.
+_ANGLES: tuple[Angle, ...] = ("sentence", "examples", "test", "examples")
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,10 @@ def short(task: Task, evidence: Evidence, size: int, tries: int, extra: str) -> 
         return None
     likely = [suspect for suspect in suspects if suspect.score >= 0.6 * suspects[0].score]
     rounds, turn = divmod(tries, len(likely))
-    brief = short_brief(task.failures, likely[turn], evidence, with_tests=rounds % 2 == 1)
+    angle = _ANGLES[rounds % len(_ANGLES)]
+    brief = short_brief(task.failures, likely[turn], evidence, angle)
     text = f"{clip(extra, size // 4)}\n\n{brief.text}".strip()
-    return Conversation((Message("user", text),), brief.shown, "one suspect, one sentence", True)
+    return Conversation((Message("user", text),), brief.shown, f"one suspect, by {angle}", True)
 
 
 def continued(

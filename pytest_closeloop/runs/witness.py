@@ -58,10 +58,13 @@ class Witness:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        if call.excinfo:
+        early = call.excinfo is not None  # For unittest, a later hook fills it in.
+        if early:
             self._calls |= self._take()
         report = yield
         if report.failed:
+            if not early:
+                self._calls |= self._take()
             error = call.excinfo.value if call.excinfo else None
             failure = about_the_test(failure_of(report, error, self._locate), item, self._locate)
             if isinstance(error, AssertionError):

@@ -21,14 +21,18 @@ def static(case: Case) -> Iterator[Finding]:
     losses = {edit: _live_checks(edit.old) - _live_checks(edit.new) for edit in edits}
     if (lost := sum(losses.values())) > 0:
         edit = max(losses, key=losses.__getitem__)
-        several = lost > 1 and not _delegates(edit)
+        left_dead = any(_is_dead(edit.new, node) for node in _checks(edit.new))
+        several = lost > 1 and (left_dead or not _delegates(edit))
         yield edit.flag(None, _SEVERAL if several else _ONE, reject=several)
 
 
-def _live_checks(side: Side) -> int:
+def _checks(side: Side) -> list[ast.AST]:
     checks = [n for n in side.nodes if isinstance(n, ast.Raise | ast.Assert)]
-    real = [n for n in checks if getattr(n, "exc", n) and "NotImplemented" not in ast.unparse(n)]
-    return sum(not _is_dead(side, node) for node in real)
+    return [n for n in checks if getattr(n, "exc", n) and "NotImplemented" not in ast.unparse(n)]
+
+
+def _live_checks(side: Side) -> int:
+    return sum(not _is_dead(side, node) for node in _checks(side))
 
 
 def _is_dead(side: Side, node: ast.AST) -> bool:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
-from itertools import count
+from itertools import count, islice
 from pathlib import PurePath
 from typing import Any
 
@@ -19,6 +19,7 @@ from ...observations import Alteration
 _LEAVES = (int, float, str, bytes, Decimal, Fraction, datetime.date, datetime.datetime)
 _FIXED = (type(None), bool, enum.Enum, re.Pattern, datetime.timedelta, datetime.time, PurePath)
 _CONTAINERS = (list, tuple, set, frozenset)
+_DEEPEST = 8
 _MOST_PARTS = 400
 _MOST_LEAVES = 8
 Change = Callable[[int, Any], Any]  # From a leaf's number and value to its new value.
@@ -38,7 +39,7 @@ class Values:
 
         def rebuild(value: Any, depth: int) -> Any:
             kind = type(value)
-            if depth > 8 or next(parts) > _MOST_PARTS:
+            if depth > _DEEPEST or next(parts) > _MOST_PARTS:
                 raise NotPlain
             if kind in _LEAVES:
                 return change(next(numbers), value)
@@ -72,22 +73,33 @@ class Values:
         self.copy(value, note)
         return found
 
-    def describe(self, value: Any, depth: int = 0) -> str:
+    def describe(self, value: Any) -> str:
         """Equal for equal values, whichever run made them."""
-        kind = type(value)
-        if depth > 6:
-            return "..."
-        if issubclass(kind, _FIXED):
-            return repr(value)
-        if base := next((base for base in reversed(_LEAVES) if issubclass(kind, base)), None):
-            return str(base.__repr__(value))[:2000]
-        if isinstance(value, dict):
-            return "{" + self.describe(list(dict.items(value)), depth + 1) + "}"
-        if isinstance(value, _CONTAINERS):
-            parts = [self.describe(item, depth + 1) for item in list(value)[:100]]
-            return f"[{', '.join(sorted(parts) if isinstance(value, set | frozenset) else parts)}]"
-        inside = self.describe(attributes(value), depth + 2) if self._is_own(kind) else ""
-        return f"<{kind.__name__}{inside}>"
+        parts = count()
+
+        def write(value: Any, depth: int) -> str:
+            kind = type(value)
+            if depth > _DEEPEST or next(parts) > 2 * _MOST_PARTS:
+                return "..."
+            if issubclass(kind, _FIXED):
+                return repr(value)
+            if base := next((base for base in reversed(_LEAVES) if issubclass(kind, base)), None):
+                return str(base.__repr__(value))[:2000]
+            if isinstance(value, dict):
+                pairs = (
+                    f"{write(k, depth + 1)}: {write(v, depth + 1)}" for k, v in dict.items(value)
+                )
+                return "{" + ", ".join(islice(pairs, _MOST_PARTS)) + "}"
+            if isinstance(value, _CONTAINERS):
+                items = [write(item, depth + 1) for item in islice(value, _MOST_PARTS)]
+                return (
+                    f"[{', '.join(sorted(items) if isinstance(value, set | frozenset) else items)}]"
+                )
+            return (
+                f"<{kind.__name__}{write(attributes(value), depth) if self._is_own(kind) else ''}>"
+            )
+
+        return write(value, 0)
 
     def with_leaf(self, value: Any, number: int, new: Any) -> Any:
         return self.copy(value, lambda n, leaf: new if n == number else leaf)
