@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+
+.PHONY: demo test test-install lint live bench screenshot
+
+demo: $(VENV)/.installed
+	@$(BIN)/python scripts/demo.py
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+# Builds the package and installs it in several ways, so it needs a package index.
+test-install: $(VENV)/.installed-dev
+	$(BIN)/pytest -m install $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+live: $(VENV)/.installed-dev
+	$(BIN)/python tests/live/serve.py $(BIN)/pytest -m live $(ARGS)
+
+# ARGS chooses, as in `make bench ARGS=overhead`; docs/benchmarks.md lists the choices.
+bench: $(VENV)/.installed-dev
+	cd tests && $(BIN)/python -m bench $(ARGS)
+
+screenshot: $(VENV)/.installed
+	$(BIN)/python scripts/screenshot.py
+
+$(VENV)/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or later is needed; name it with PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.installed
+	$(BIN)/pip install -q -e '.[dev]' $(PINS)
+	@touch $@

@@ -1,0 +1,109 @@
+"""Does the loop pay? One request, six independent requests, and the loop with a cap of six.
+
+Each arm stops at its first pass, and the first of the six stands for the single request.
+Finished sessions are kept under .bench/, so a run that was stopped goes on where it was.
+"""
+
+import json
+import os
+import re
+import sys
+from functools import partial
+
+from support import realbugs
+
+from .common import (
+    CORPORA,
+    MODEL_ONLY,
+    RESULTS,
+    corpus,
+    judge_by_hidden_tests,
+    print_table,
+    throwaway,
+)
+
+CAP = 6
+SAMPLING = "0.8"  # The loop's own temperature after a miss.
+
+
+def endpoint():
+    """The user's own model settings, which the harness would not pass on."""
+    return {k: v for k, v in os.environ.items() if k.startswith(("CLOSELOOP_", "OPENAI_"))}
+
+
+def small_bug(spec, env):
+    with throwaway() as project:
+        run = project.write(spec["files"]).loop(None, **env)
+        return run, judge_by_hidden_tests(project, run, spec["hidden"])
+
+
+def real_bug(bug, env):
+    """These have no hidden tests: right means that the library's whole suite passes."""
+    with throwaway() as project:
+        tree = realbugs.materialize(bug, project.root)
+        run = project.loop(None, *tree.pytest_args, **tree.env, **env)
+        return run, "right" if run.fixed else "crashed" if run.crashed else "unfixed"
+
+
+def bugs_of(name):
+    if name == "realbugs":
+        return {bug.id: partial(real_bug, bug) for bug in realbugs.load(CORPORA / "realbugs.json")}
+    return {key: partial(small_bug, spec) for key, spec in corpus(name)["projects"].items()}
+
+
+class Notebook:
+    def __init__(self, name):
+        model = re.sub(r"\W+", "-", os.environ.get("CLOSELOOP_MODEL", "default"))
+        self.path = RESULTS / f"repair-{model}-{name}.jsonl"
+        self.path.parent.mkdir(exist_ok=True)
+        lines = self.path.read_text().splitlines() if self.path.exists() else []
+        self.rows = {row["key"]: row for row in map(json.loads, lines)}
+
+    def session(self, key, repair, **settings):
+        if key not in self.rows:
+            run, verdict = repair(endpoint() | MODEL_ONLY | settings)
+            if run.ending[1] in ("endpoint_error", "cancelled"):
+                sys.exit(run.output)
+            figures = {name: run.report.get(name, 0) for name in ("iterations", "tokens")}
+            self.rows[key] = {"key": key, "verdict": verdict, "seconds": run.seconds, **figures}
+            with self.path.open("a") as file:
+                print(json.dumps(self.rows[key] | {"stop": run.ending[1]}), file=file)
+            print(f"{key:24} {verdict:8} {run.seconds:5.0f} s", file=sys.stderr, flush=True)
+        return self.rows[key]
+
+
+def arms(name, repair, notebook):
+    samples = []
+    while len(samples) < CAP and not any(s["verdict"] in ("right", "wrong") for s in samples):
+        settings = {
+            "CLOSELOOP_MAX_ITERATIONS": "1",
+            "CLOSELOOP_TEMPERATURE": SAMPLING if samples else "0",
+        }
+        samples.append(notebook.session(f"{name}/sample-{len(samples) + 1}", repair, **settings))
+    # Only the cap ends the loop, so that both arms may spend the same.
+    caps = {"CLOSELOOP_MAX_ITERATIONS": str(CAP), "CLOSELOOP_NO_PROGRESS_AFTER": str(CAP)}
+    loop = notebook.session(f"{name}/loop", repair, **caps)
+    return {
+        "one request": samples[:1],
+        "six independent requests": samples,
+        "the loop, cap of six": [loop],
+    }
+
+
+def has_endpoint():
+    return bool(endpoint().keys() & {"CLOSELOOP_BASE_URL", "OPENAI_BASE_URL", "OPENAI_API_KEY"})
+
+
+def main(names):
+    for name in names or ["everyday", "slips"]:
+        notebook = Notebook(name)
+        results = [arms(key, repair, notebook) for key, repair in bugs_of(name).items()]
+        rows = []
+        for arm in results[0]:
+            verdicts = [result[arm][-1]["verdict"] for result in results]
+            sessions = [session for result in results for session in result[arm]]
+            totals = [sum(s[key] for s in sessions) for key in ("iterations", "tokens", "seconds")]
+            counts = [f"{verdicts.count('right')}/{len(verdicts)}", verdicts.count("wrong")]
+            rows.append([arm, *counts, *(f"{total:,.0f}" for total in totals)])
+        header = ["Arm", "Right", "Wrong but passing", "Requests", "Tokens", "Seconds"]
+        print_table(f"Does the loop pay? ({name})", header, rows)

@@ -1,0 +1,103 @@
+"""For any replies and results: no cap is passed, and the kept state never gets worse."""
+
+import random
+from contextlib import suppress
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from pytest_closeloop.clock import Clock
+from pytest_closeloop.loop.budget import tokens_in
+from pytest_closeloop.loop.controller import Controller
+from pytest_closeloop.loop.models import Models
+from pytest_closeloop.loop.workshop import Workshop
+from pytest_closeloop.records import CallMap, Failure, Halt, Reply, Result, Run, Verdict
+from pytest_closeloop.redact import Redactor
+from pytest_closeloop.sessions.memory import Memory
+from pytest_closeloop.settings import Settings
+from pytest_closeloop.verify.cascade import Outcome
+from pytest_closeloop.verify.comparison import advanced, compare
+from pytest_closeloop.verify.state import State
+from support.harness import define
+from support.memory import roles_of, tree_of
+
+TESTS = [f"test_m.py::test_{n}" for n in range(6)]
+TREE = tree_of({"m.py": "".join(f"def f{n}():\n    return 0\n" for n in range(6)), "test_m.py": ""})
+CALLS = CallMap({test: (f"m.py::f{n}",) for n, test in enumerate(TESTS)})
+
+
+def run_of(statuses, chance):
+    failing = [test for test, status in statuses.items() if status == "failed"]
+    failures = {test: Failure(test, "call", "E", str(chance.randrange(4))) for test in failing}
+    return Run({test: Result(status) for test, status in statuses.items()}, failures)
+
+
+class World:
+    """A model that says anything, and tests that do anything."""
+
+    def __init__(self, chance):
+        self.chance = chance
+        self.requests = 0
+        self.roles = roles_of(TREE)
+        self.trials = SimpleNamespace(allow_longer=lambda: None, run=lambda *_: Run())
+
+    def complete(self, request):
+        self.requests += 1
+        n, value = self.chance.randrange(6), self.chance.randrange(9)
+        edit = define(f"m.py::f{n}", f"def f{n}():\n    return {value}")
+        text = self.chance.choice([*[edit] * 12, "Hm.", f"READ m.py::f{n}", "GIVE UP: no"])
+        written = self.chance.randint(1, request.max_tokens)
+        return Reply(text, self.chance.random() < 0.1, tokens_in(request.characters) - 1, written)
+
+    def judge(self, patch, group, state):
+        statuses = {test: result.status for test, result in state.results.items()}
+        for test in self.chance.sample(TESTS, self.chance.randrange(3)):
+            statuses[test] = self.chance.choice(["passed", "passed", "failed", "skipped", None])
+        run = run_of({test: status for test, status in statuses.items() if status}, self.chance)
+        found = compare(state, run, TESTS)
+        if found.fixed and not found.harmed:
+            return Outcome(
+                Verdict(fixed=tuple(found.fixed)),
+                advanced(state, state.tree.after(patch), run, TESTS),
+            )
+        return Outcome(
+            Verdict("tests", "No.", (), tuple(found.harmed), tuple(run.failures.values())), state
+        )
+
+
+@pytest.mark.parametrize("batch", range(4))
+def test_caps_hold_and_the_state_only_improves(batch):
+    improved = sum(session(random.Random(100 * batch + seed)) for seed in range(100))
+    assert improved > 10
+
+
+def session(chance):
+    settings = Settings(
+        max_iterations=chance.randint(1, 15),
+        max_tokens=chance.choice([900, 5000, 400_000]),
+        max_cost_usd=chance.choice([0.01, 0.1, 5]),
+        max_reply_tokens=2000,
+        input_price=2,
+        output_price=10,
+        no_progress_after=chance.randint(1, 5),
+        candidates=chance.randint(1, 3),
+        escalate_to=("b", "c")[: chance.randrange(3)],
+        builtin="off",
+    )
+    world, ignore = World(chance), lambda *_: None
+    first = run_of({test: chance.choice(["passed", "failed"]) for test in TESTS}, chance)
+    models = Models(settings, None, lambda name: world, Clock(60), ignore)
+    state = State(TREE, first.results, first.failures, CALLS)
+    workshop = Workshop(
+        state, world, models, Memory(), {}, lambda _: "", Redactor([]), settings, ignore
+    )
+    states = [state]
+    with suppress(Halt):
+        Controller(workshop, ignore, lambda _: states.append(workshop.state)).run()
+    assert world.requests == models.budget.iterations <= settings.max_iterations
+    assert models.budget.tokens <= settings.max_tokens
+    assert (models.budget.cost_usd or 0) <= settings.max_cost_usd
+    passing = [{t for t, result in s.results.items() if result.status == "passed"} for s in states]
+    assert all(before < after for before, after in pairwise(passing))
+    return len(states) > 1

@@ -1,0 +1,95 @@
+"""What the scratch copy holds, and that it always returns to it."""
+
+import time
+
+import pytest
+
+from pytest_closeloop.clock import Clock
+from pytest_closeloop.records import Halt, Invocation
+from pytest_closeloop.runs import scratch
+from pytest_closeloop.settings import Settings
+
+
+@pytest.fixture
+def copy(project, tmp_path):
+    def make(**settings):
+        invocation = Invocation(project.root, project.root, started=time.time() + 1)
+        return scratch.Scratch(tmp_path / "home", invocation, Settings(**settings), Clock(60))
+
+    return make
+
+
+def listing(root):
+    return {path.relative_to(root).as_posix() for path in root.rglob("*") if path.is_file()}
+
+
+def sparse(path, size):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.truncate(size)
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+def test_work_and_extensions_come_along_but_not_bulk(project, copy, with_git):
+    kept = {
+        "new.py": "",
+        "pkg/_version.py": "",
+        ".env": "",
+        ".gitignore": "data/\n*.so\n_version.py\n",
+    }
+    project.write(kept | {"env/pyvenv.cfg": "", "env/lib/x.py": "", "__pycache__/a.pyc": ""})
+    sparse(project.root / "data/huge.bin", 5 * 10**9)
+    sparse(project.root / "pkg/fast.so", 9 * 10**6)
+    if with_git:
+        project.run("git", "init")
+    made = copy()
+    assert listing(made.root) == {*kept, "pyproject.toml", "pkg/fast.so"}
+    assert made.tree.paths == [".gitignore", "new.py", "pyproject.toml"]
+    assert "data/" in made.inventory.left_out
+    assert all(map(made.tree.hidden, ["data/x.py", "pkg/_version.py", "env/y.py", ".git/hooks/x"]))
+
+
+def test_too_large_is_refused_by_name_until_it_is_excluded(project, copy):
+    sparse(project.root / "videos/a.bin", 5 * 10**9)
+    with pytest.raises(Halt, match=r"max_copy_mb = 1000.*videos"):
+        copy()
+    assert listing(copy(exclude=("videos/",)).root) == {"pyproject.toml"}
+
+
+def test_links_lead_into_the_copy_and_cannot_be_edited(project, copy, tmp_path):
+    project.write({"real.py": ""})
+    (tmp_path / "outside.py").touch()
+    links = {
+        "inner.py": project.root / "real.py",
+        "outer.py": "../outside.py",
+        "loop": "loop",
+        "up": ".",
+    }
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    made = copy()
+    assert (made.root / "inner.py").resolve() == made.root / "real.py"
+    assert (made.root / "outer.py").resolve() == tmp_path / "outside.py"
+    assert all(map(made.tree.hidden, ["inner.py", "outer.py", "up/x.py"]))
+
+
+def test_what_a_run_or_a_candidate_left_is_undone(shop, copy):
+    made = copy()
+    made.hold({"cart.py": b"new", "pkg/sub/new.py": b""})
+    (made.root / "test_cart.py").write_text("gone")
+    (made.root / "conftest.py").write_text("")
+    assert made.restore() == ["test_cart.py"]
+    made.hold({})
+    assert {path: (made.root / path).read_bytes() for path in listing(made.root)} == shop.files()
+    assert not (made.root / "pkg").exists()
+
+
+def test_leftovers_of_a_dead_session_are_cleared(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    dead, unrelated = tmp_path / "closeloop-4194305-x", tmp_path / "closeloop-4194305-y"
+    for folder in (dead, unrelated):
+        folder.mkdir()
+    (dead / "closeloop-scratch").touch()
+    alive = scratch.new_home()
+    scratch.new_home()
+    assert [folder.exists() for folder in (dead, unrelated, alive)] == [False, True, True]

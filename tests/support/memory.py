@@ -1,0 +1,35 @@
+"""Projects that exist only in memory, for the stages that run no test."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_closeloop.edits.patching import make_patch
+from pytest_closeloop.fixers.model.replies import read_reply
+from pytest_closeloop.guard.roles import Roles
+from pytest_closeloop.records import Excerpt, Invocation
+from pytest_closeloop.redact import Redactor
+from pytest_closeloop.settings import Settings
+from pytest_closeloop.tree import Tree
+
+
+def tree_of(files):
+    data = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
+    return Tree(frozenset(data), data.__getitem__)
+
+
+def roles_of(tree, settings=None, nodeids=(), **invocation):
+    root = Path("/project")
+    return Roles(tree, Invocation(root, root, **invocation), settings or Settings(), nodeids)
+
+
+def patch_from(files, reply, *, cut_off=False, redactor=None):
+    """The patch for a reply from a model that was shown the first file."""
+    tree = tree_of(files)
+    proposal = replace(read_reply(reply, cut_off=cut_off), shown=(Excerpt(next(iter(files)), ""),))
+    assert proposal.edits, proposal
+    return make_patch(proposal, tree, redactor or Redactor([]), roles_of(tree).is_test_module)
+
+
+def edited(source, reply, path="m.py"):
+    [change] = patch_from({path: source}, reply).changes
+    return change.after.decode() if isinstance(source, str) else change.after
