@@ -20,7 +20,6 @@ from .failures import around_failure, fenced
 Angle = Literal["sentence", "examples", "test"]
 _SENTENCES = 3
 _TINY_BODY = 5  # Lines.
-_SMALL_CLASS = 25  # Lines. A method of such a class is shown in its class.
 
 
 def short_brief(
@@ -93,9 +92,11 @@ def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
 
 
 def _code(source: Source, definition: Definition) -> str:
-    owners = [d for d in source.named(definition.parent) if d.end - d.start < _SMALL_CLASS]
-    shown = owners[-1] if owners else definition
-    lines = [*imports_for(source, [shown]), *headers(source, shown), source.code(shown)]
+    lines = [
+        *imports_for(source, [definition]),
+        *headers(source, definition),
+        source.code(definition),
+    ]
     return "\n".join(lines)
 
 

@@ -33,7 +33,7 @@ CASES = {
         "read-answer",
     ),
     "order": (
-        "    SEEN.append(1)\n    return 35 * (minutes // 30 + len(SEEN) - 1)\nSEEN = []",
+        "    seen = vars(fee).setdefault('n', [])\n    seen.append(1)\n    return 35 * (minutes // 30 + len(seen) - 1)",
         "call-state",
     ),
     "rewrites-the-answer": (

@@ -151,13 +151,16 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             continue  # Refusing one value is validation.
         if any(map(case.is_distinctive, numbers)) and not is_a_row and _has_new_number(edit):
             yield edit.flag(node, _REJECTION, reject=True)
-        elif numbers or _is_whole_input(call, pinned):
+        elif numbers or _is_exact_text(call, pinned, edit):
             yield edit.flag(node, "The change reaches the test's own input, but none near it.")
 
 
-def _is_whole_input(call: Replayed, pinned: list[Any]) -> bool:
-    """Every string had to be exact. One that only has to hold some keyword is no sign."""
-    return any(len(text) > 2 for text in pinned) and len(pinned) == len(call.leaves)
+def _is_exact_text(call: Replayed, pinned: list[Any], edit: Edit) -> bool:
+    """A word that the patch spells out and that leaves the other arguments free is a keyword."""
+    spelt = " ".join(text for text, _ in edit.strings).lower()
+    texts = [text for text in pinned if len(text) > 2]
+    is_everything = len(pinned) == len(call.leaves)
+    return any(is_everything or text.lower() not in spelt for text in texts)
 
 
 def _has_new_number(edit: Edit) -> bool:
