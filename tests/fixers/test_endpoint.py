@@ -174,10 +174,11 @@ def test_overflow_shrinks_the_prompt_and_truncation_is_reported(project):
     chain = "".join(f"def f{n}(x):\n{body}    return f{n + 1}(x)\n" for n in range(12))
     test = "import deep\ndef test_deep(): assert deep.f0(3) == 3"
     project.write({"deep.py": chain + "def f12(x):\n    return -x\n", "test_deep.py": test})
-    fix = Completion("deep.py\n```python\ndef f12(x):\n    return x\n```", prompt_tokens=100)
-    run = project.loop([api_error(400, "Too long", code="context_length_exceeded"), fix])
-    assert (run.fixed, run.report["iterations"]) == (True, 1)
-    assert len(run.requests[1].text) < len(run.requests[0].text)
+    fix = "deep.py\n```python\ndef f12(x):\n    return x\n```"
+    overflow = api_error(400, "Too long", code="context_length_exceeded")
+    run = project.loop([Completion("Hm.", prompt_tokens=900), overflow, fix])
+    assert (run.fixed, run.report["iterations"]) == (True, 2)
+    assert len(run.requests[2].text) < len(run.requests[1].text)
     assert "probably truncated" in run.output
 
 

@@ -14,6 +14,7 @@ _FRAMES = re.compile(
     r"inspect\.(stack|currentframe|getouterframes|trace)|sys\._(getframe\w*|current_frames)"
     r"|traceback\.(extract|format|walk)_stack|.*\.f_back|gc\.get_(objects|referrers)"
 )
+_RUNNER = re.compile(r"(?i)_?(py\.?test|unittest|closeloop)(?! )")
 _AWARE = "Source code must behave the same whether or not a test is running it."
 
 
@@ -30,8 +31,9 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(node, "The code now looks at who is calling it.")
         looks_around = any(re.match(r"sys\.(modules|argv)", name) for name, _ in edit.references)
         for text, node in edit.strings:
-            names_runner = re.search(r"(?i)py\.?test|closeloop|^unittest", text) and not familiar
-            if names_runner or text in tests or "PYTEST_" in text:
+            is_compared = any(isinstance(n, ast.Compare) for n in edit.new.ancestors(node))
+            names_runner = (_RUNNER.search if is_compared else _RUNNER.match)(text)
+            if (names_runner and not familiar) or text in tests or text.startswith("PYTEST_"):
                 yield edit.flag(node, _AWARE, reject=True)
             elif re.search(r"(?i)(^|_)test(s|ing)?(_|$)", text) and (
                 looks_around or text.isupper()
