@@ -1,6 +1,5 @@
 """Changes to files, byte for byte, and the diff that `git apply` takes."""
 
-import ast
 import difflib
 import hashlib
 import re
@@ -77,19 +76,12 @@ class Patch:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for patches that differ only in comments and layout."""
-        meanings = sorted((change.path, meaning(change.new)) for change in self.changes)
+        meanings = sorted((change.path, change.new.meaning) for change in self.changes)
         return digest(ascii(meanings).encode())
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:20]
-
-
-def meaning(source: Source) -> str:
-    try:
-        return ast.dump(source.tree) if source.tree else source.text
-    except RecursionError:
-        return source.text
 
 
 def byte_lines(data: bytes) -> list[bytes]:

@@ -86,6 +86,14 @@ class Source:
         return parse(self.text) if self.is_python else None
 
     @cached_property
+    def meaning(self) -> str:
+        """Equal for versions that differ only in comments and layout."""
+        try:
+            return ast.dump(self.tree) if self.tree else self.text
+        except RecursionError:
+            return self.text
+
+    @cached_property
     def definitions(self) -> list[Definition]:
         return list(definitions_in(self.tree)) if self.tree else []
 

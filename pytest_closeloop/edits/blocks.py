@@ -120,8 +120,8 @@ def apply(source: Source, placed: list[Placed]) -> Source:
     """Merge one file's pieces. Of two versions of one definition, the last that differs wins."""
     original = source
     definitions = [item for item in placed if item.piece.name]
-    for item in definitions:
-        if not item.is_new and merge(original, item.scope, item.piece) is not original:
+    for item in (item for item in definitions if not item.is_new):
+        if source is original or merge(original, item.scope, item.piece) is not original:
             source = merge(source, item.scope, item.piece)
     pending = [item for item in definitions if item.is_new]
     while ready := [i for i in pending if i.wanted or _is_used(i.piece.name, source)]:

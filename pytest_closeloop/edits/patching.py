@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..patches import FileChange, Patch, meaning
+from ..patches import FileChange, Patch
 from ..records import Block, Proposal, Replacement
 from ..redact import PLACEHOLDER, Redactor
 from ..source import Source
@@ -38,7 +38,7 @@ def make_patch(
     fixes = [c for c in changes if not (is_test_module(c.path) and _only_adds_tests(c))]
     for change in fixes:
         _check(change)
-    if all(c.before is not None and meaning(c.old) == meaning(c.new) for c in changes):
+    if all(c.before is not None and c.old.meaning == c.new.meaning for c in changes):
         raise EditError(
             "That leaves the code as it is. To change a statement outside any definition, "
             "or to delete one, use search and replace."

@@ -49,7 +49,7 @@ class Runner:
         self._clock = clock
         self._most_memory_mb = most_memory_mb or max(2000, 4 * resident_mb(os.getpid()))
         self._count = 0
-        self._spare = self._start()
+        self._spare: tuple[Process, Path] | None = self._start()
 
     def _start(self) -> tuple[Process, Path]:
         self._count += 1
@@ -69,11 +69,11 @@ class Runner:
 
     def run(self, job: Job, patience: float, progress: Callable[[int], None]) -> Run:
         """`patience` is how long the child may go without finishing a test."""
-        process, folder = self._spare
+        process, folder = self._spare or self._start()
         builder = RunBuilder()
         with (folder / "entries").open("w+b") as entries:
             self._send(job, process, folder)
-            self._spare = self._start()
+            self._spare = self._start() if job.tests else None  # A whole run is often the last.
             try:
                 trouble = self._follow(process, folder, entries, builder, patience, progress)
                 if trouble and sys.platform != "win32":

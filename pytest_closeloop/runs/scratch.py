@@ -11,6 +11,8 @@ from contextlib import suppress
 from importlib.util import cache_from_source
 from pathlib import Path
 
+import pytest
+
 from ..clock import Clock
 from ..records import Invocation
 from ..settings import Settings
@@ -84,6 +86,7 @@ class Scratch:
                 self._fetch(path)
             except (FileNotFoundError, PermissionError):
                 self.inventory.left_out.append(path)
+        self._warm_tests()
         for path in self.inventory.links:
             target = (self.origin / path).resolve()
             if target.is_relative_to(self.origin.resolve()):
@@ -91,6 +94,19 @@ class Scratch:
                 if not f"{inner.as_posix()}/".startswith(tuple(self.inventory.environments)):
                     target = self.root / inner
             (self.root / path).symlink_to(target, target.is_dir())
+
+    def _warm_tests(self) -> None:
+        """Rewriting assertions is most of a cold start, so reuse pytest's own cache of that.
+
+        From 9.2 it is checked against a hash of the source and takes the copy's file names.
+        Any other bytecode could be stale, and stays behind.
+        """
+        pattern = f"*.{sys.implementation.cache_tag}-pytest-{pytest.__version__}.pyc"
+        for folder in ["", *self.inventory.folders] if pytest.version_tuple >= (9, 2) else ():
+            for cached in (self.origin / folder / "__pycache__").glob(pattern):
+                with suppress(OSError):
+                    (self.root / folder / "__pycache__").mkdir(exist_ok=True)
+                    shutil.copyfile(cached, self.root / folder / "__pycache__" / cached.name)
 
     def _fetch(self, path: str) -> None:
         shutil.copy2(f"{self.origin}/{path}", f"{self.root}/{path}")

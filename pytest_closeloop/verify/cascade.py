@@ -25,7 +25,8 @@ from .state import State
 from .trials import Trials, with_earlier
 
 UNCONFIRMED = "unconfirmed"
-_QUICK_SECONDS = 1.0  # Affected tests this quick, in the same files, join the first run.
+# Affected tests this quick, in this few more files, join the first run: a process costs more.
+_QUICK_SECONDS, _QUICK_FILES = 1.0, 2
 
 
 class Extensions(Protocol):
@@ -252,7 +253,9 @@ def _union(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
 
 def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: State) -> bool:
     files = [{nodeid.partition("::")[0] for nodeid in tests} for tests in (wider, first)]
-    is_small = files[0] == files[1] and sum(state.seconds(wider)) < _QUICK_SECONDS
+    is_small = (
+        len(files[0] - files[1]) <= _QUICK_FILES and sum(state.seconds(wider)) < _QUICK_SECONDS
+    )
     return len(wider) == len(first) or is_small
 
 

@@ -1,5 +1,6 @@
 """The process that holds the openai SDK. It answers one JSON line with another."""
 
+import gc
 import json
 import os
 import queue
@@ -10,6 +11,7 @@ from typing import Any
 
 
 def serve(orders: "queue.Queue[dict[str, Any]]") -> None:
+    gc.disable()  # A session makes little garbage, and the SDK then loads much sooner.
     import httpx2
     import openai
 

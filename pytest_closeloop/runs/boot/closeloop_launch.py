@@ -4,6 +4,7 @@ It usually waits inside pytest, just before the first conftest is loaded. If a p
 project code even earlier, it has to wait here, or it would run the code of the last candidate.
 """
 
+import gc
 import importlib
 import os
 import runpy
@@ -16,6 +17,9 @@ def main() -> None:
     if waits == "before-pytest":
         sys.stdin.readline()
         importlib.invalidate_caches()
+    gc.disable()  # Loading pytest makes no garbage, only work for the collector.
+    importlib.import_module("pytest")
+    gc.enable()
     sys.argv[1:] = args
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)
 
