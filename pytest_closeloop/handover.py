@@ -83,7 +83,12 @@ class Handover:
         if not run.failures or self._interrupted:
             self._report_without_session(tuple(run.failures))
             return
-        self._repair(session, run)
+        try:
+            self._repair(session, run)
+        except KeyboardInterrupt:  # Before the session began, or after it was saved.
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+        except Exception as error:  # pytest's own result stands, whatever happens to ours.
+            print(f"closeloop: {error!r}", file=sys.stderr)
 
     def _repair(self, session: pytest.Session, run: Run) -> None:
         from .runs.workspace import Workspace

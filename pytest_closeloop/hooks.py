@@ -61,6 +61,10 @@ class Hooks:
             for f in (_unchecked(patch, "guard") if found is _RAISED else found)
         ]
 
+    @property
+    def needs_approval(self) -> bool:
+        return self._settings.ask_before_run or bool(self._implementations("approve"))
+
     def approve(self, patch: Patch) -> bool:
         answers = list(self._each("approve", bool, patch=patch))
         return all(answer is True for answer in answers) and self._may_run(patch)

@@ -182,7 +182,8 @@ def load(root: Path, env: Mapping[str, str], flags: Mapping[str, Any] | None = N
     if env.get("OPENAI_BASE_URL", "").strip():
         given["base_url"] = env["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
     given |= _from_file(root)
-    given |= _from_environment(env)
+    key_variable = env.get("CLOSELOOP_API_KEY_ENV") or given.get("api_key_env", [""])[0]
+    given |= _from_environment({name: env[name] for name in env if name != key_variable})
     for key, value in (flags or {}).items():
         if value is not None:
             given[key] = value, "--closeloop-" + key.replace("_", "-")

@@ -76,3 +76,10 @@ def test_docs_list_every_setting_and_rule():
     assert set(KEYS) <= set(re.findall(r"`(\w+)`", (DOCS / "settings.md").read_text()))
     assert set(STATIC) == set(OPTIONAL_RULES)
     assert set(STATIC) <= set(re.findall(r"`([\w-]+)`", (DOCS / "guard.md").read_text()))
+
+
+def test_variable_that_holds_the_key_may_have_our_prefix(tmp_path):
+    settings = read(
+        tmp_path, "[tool.closeloop]\napi_key_env = 'CLOSELOOP_KEY'", {"CLOSELOOP_KEY": "x"}
+    )
+    assert settings.api_key_env == "CLOSELOOP_KEY"

@@ -115,6 +115,7 @@ class _Draft:
         self.files[path] = splice(source, 0, len(source.lines), text.rstrip("\n").split("\n"))
 
     def _locate(self, written: str, content: str) -> str:
+        written = self._redactor.restore(written, "\n".join(self._tree.paths))
         path = posixpath.normpath(written.replace("\\", "/"))
         if path.startswith(("/", "../")) or re.search(r"^\.\.?$|[:\x00-\x1f]", path):
             raise EditError(f"{written} is outside the project. Paths are relative to its root.")

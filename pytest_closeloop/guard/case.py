@@ -50,6 +50,8 @@ class Case:
             for definition in source.named(name):
                 yield Names(source, [definition.node]), definition.node
         source = self.tree.source(failure.nodeid.partition("::")[0])
+        if failure.phase == "collect" and source.tree and self.roles.of_tests(source.path):
+            yield Names(source, ()), source.tree
         texts = [*failure.parameters.values(), *failure.compared]
         texts += [value for frame in failure.frames[:1] for value in frame.values.values()]
         if not failure.test and ">>>" in source.text:

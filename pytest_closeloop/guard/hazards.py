@@ -36,7 +36,10 @@ _HAZARDS = {
 def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
     for edit in case.edits:
         for name, node in edit.added(_uses):
-            if (hazard := _hazard(name)) and hazard not in allowed:
+            is_own_method = (
+                name[0] == "?" and f"def {name.rpartition('.')[2]}(" in edit.old.source.text
+            )
+            if (hazard := _hazard(name)) and hazard not in allowed and not is_own_method:
                 call = name.removeprefix("builtins.").removeprefix("?")
                 message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it was not run."
                 yield replace(edit.flag(node, message, reject=True), rule=f"{RULE}-{hazard}")

@@ -53,6 +53,8 @@ class Names:
                 | ast.AnnAssign(ast.Name(name), _, value)
             ):
                 self._assigned[name] = None if name in self._assigned else value
+            case ast.FunctionDef(name) | ast.ClassDef(name) if not getattr(node, "col_offset", 0):
+                self._assigned[name] = None
             case ast.AugAssign(ast.Name(name)) | ast.For(ast.Name(name)):
                 self._assigned[name] = None
             case ast.arguments(args=arguments, defaults=defaults):

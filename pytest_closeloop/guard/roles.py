@@ -77,7 +77,11 @@ class Roles:
             parts = folder.split("/")
             for depth, part in enumerate(parts, 1):
                 is_shipped = "/".join([*parts[: depth - 1], "__init__.py"]) in self._tree
-                if _TEST_FOLDER.fullmatch(part) or (part == "testing" and not is_shipped):
+                # A package such as `speed_test` is source, if it has a `tests` folder of its own.
+                is_named = _TEST_FOLDER.fullmatch(part) and (
+                    part == "tests" or "tests" not in parts[depth:]
+                )
+                if is_named or (part == "testing" and not is_shipped):
                     roots.add("/".join(parts[:depth]) + "/")
         for folder in (f"{normpath(path)}/" for path in self._invocation.testpaths):
             if self._holds_only_tests(folder):

@@ -139,4 +139,5 @@ class Asker:
         reply = self.models.ask(connection, request)
         self._reply = reply.text
         self._thinks |= reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
-        return replace(read_reply(reply.text, cut_off=reply.cut_off), shown=conversation.shown)
+        proposal = read_reply(reply.text, cut_off=reply.cut_off)
+        return replace(proposal, shown=conversation.shown, must_fix_all=conversation.rewrite)

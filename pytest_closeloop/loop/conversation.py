@@ -21,7 +21,7 @@ from ..redact import Redactor
 _LONGEST_ECHO = 6000  # Characters of the model's own reply that are sent back to it.
 _ALWAYS_SHOWN = 2
 _SHORT_LIST = 3  # Suspects that a small model is given in turn.
-_ANGLES: tuple[Angle, ...] = ("sentence", "examples", "test", "examples")
+_ANGLES: tuple[Angle, ...] = ("sentence", "examples", "sentence", "test", "sentence", "examples")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Conversation:
     shown: tuple[Excerpt, ...]
     strategy: str
     short: bool = False
+    rewrite: bool = False  # The model is not shown the body that it replaces.
 
     @property
     def turns(self) -> int:
@@ -60,7 +61,7 @@ def narrowed(task: Task) -> Task:
 
 
 def short(task: Task, evidence: Evidence, size: int, tries: int, extra: str) -> Conversation | None:
-    """For a small model. It learns little from its misses, so each try is a new question."""
+    """For a small model. It learns little from a history, so each try is a new question."""
     briefs = [short_brief(task.failures, s, evidence) for s in task.suspects[: 2 * _SHORT_LIST]]
     suspects = [brief.shown[0] for brief in briefs if len(brief.text) <= size][:_SHORT_LIST]
     if not suspects:
@@ -70,7 +71,8 @@ def short(task: Task, evidence: Evidence, size: int, tries: int, extra: str) -> 
     angle = _ANGLES[rounds % len(_ANGLES)]
     brief = short_brief(task.failures, likely[turn], evidence, angle)
     text = f"{clip(extra, size // 4)}\n\n{brief.text}".strip()
-    return Conversation((Message("user", text),), brief.shown, f"one suspect, by {angle}", True)
+    strategy = f"one suspect, by {angle}"
+    return Conversation((Message("user", text),), brief.shown, strategy, True, angle == "examples")
 
 
 def continued(

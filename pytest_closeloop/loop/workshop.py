@@ -81,6 +81,8 @@ class Workshop:
         return [*fixers, *askers]
 
     def _screen(self, task: Task, mutants: Sequence[Mutant], seconds: float) -> list[Mutant] | None:
+        if self.cascade.extensions.needs_approval:  # Screening would run them all unasked.
+            return None
         versions = [(mutant.path, mutant.name, mutant.text) for mutant in mutants]
         passing = screen(versions, task.tests, self.state, self.cascade.trials, seconds)
         return None if passing is None else [mutants[number] for number in passing]
@@ -95,33 +97,39 @@ class Workshop:
 
     def attempt(self, fixer: str, proposal: Proposal, task: Task) -> tuple[Attempt, Outcome]:
         """Proposal, then patch, then verdict."""
-        patch, outcome = self._patch(proposal), None
-        if isinstance(patch, Patch):
-            self.emit(Proposed(fixer, proposal.explanation, patch.diff))
-            outcome = self._judge(patch, task)
-        verdict = outcome.verdict if outcome else patch
-        assert isinstance(verdict, Verdict)
-        if not verdict.fault:
-            verdict = replace(verdict, findings=(*proposal.doubts, *verdict.findings))
+        patch = None
+        try:
+            if proposal.edits:
+                is_test_module = self.cascade.roles.is_test_module
+                patch = make_patch(proposal, self.state.tree, self.redact, is_test_module)
+                self.emit(Proposed(fixer, proposal.explanation, patch.diff))
+                outcome = self._on_its_terms(proposal, task, self._judge(patch, task))
+            else:
+                outcome = Outcome(Verdict("reply form", proposal.defect), self.state)
+        except EditError as error:
+            outcome = Outcome(Verdict("edit", str(error)), self.state)
+        self._announce(proposal, outcome.verdict)
+        return Attempt(fixer, proposal, patch, outcome.verdict), outcome
+
+    def _on_its_terms(self, proposal: Proposal, task: Task, outcome: Outcome) -> Outcome:
+        """A fixer may have doubts of its own about a candidate that has verified."""
+        verdict, failures = outcome.verdict, outcome.state.failures
+        if verdict.fault:
+            return outcome
+        left = tuple(failures[nodeid] for nodeid in task.tests if nodeid in failures)
+        if proposal.must_fix_all and left and not outcome.interruption:
+            miss = Verdict("tests", "With the rewrite, some tests still fail.", failures=left)
+            return Outcome(miss, self.state)
+        findings = (*proposal.doubts, *verdict.findings)
+        return replace(outcome, verdict=replace(verdict, findings=findings))
+
+    def _announce(self, proposal: Proposal, verdict: Verdict) -> None:
         if proposal.lookups:
             self.emit(LookedUp(proposal.lookups))
         if verdict.message or not verdict.fault:
-            seen = [f"{f.nodeid}: {f.headline}" for f in verdict.failures[:3]]
-            self.emit(
-                Judged(verdict.fault, "\n".join([verdict.message, *seen]).strip(), verdict.fixed)
-            )
-        attempt = Attempt(fixer, proposal, patch if isinstance(patch, Patch) else None, verdict)
-        return attempt, outcome or Outcome(verdict, self.state)
-
-    def _patch(self, proposal: Proposal) -> Patch | Verdict:
-        if not proposal.edits:
-            return Verdict("reply form", proposal.defect)
-        try:
-            return make_patch(
-                proposal, self.state.tree, self.redact, self.cascade.roles.is_test_module
-            )
-        except EditError as error:
-            return Verdict("edit", str(error))
+            seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
+            account = "\n".join([verdict.message, *seen]).strip()
+            self.emit(Judged(verdict.fault, account, verdict.fixed))
 
     def _judge(self, patch: Patch, task: Task) -> Outcome:
         if rejected := self.memory.rejection(patch):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 JOB_VARIABLE = "PYTEST_CLOSELOOP_JOB"
 
@@ -19,7 +20,8 @@ class Variant:
 class Job:
     tests: tuple[str, ...] | None = None  # None runs the whole selection.
     suite: bool = False  # Without the command line's paths and -k.
-    ordered: bool = False  # In the order of `tests`, not pytest's own.
+    order: Literal["pytest", "files", "tests"] = "pytest"  # The last two follow `tests`.
+    most_failures: int = 0  # The run stops after so many; 0 is no limit.
     parallel: bool = False  # With the user's xdist workers, if there are any.
     trace: bool = False
     watch: bool = False  # Note opened files and replaced framework objects.

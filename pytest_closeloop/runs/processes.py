@@ -1,5 +1,6 @@
 """Child processes that never outlive the session."""
 
+import mmap
 import os
 import select
 import signal
@@ -101,7 +102,7 @@ def resident_mb(pid: int) -> float:
         pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     except (OSError, IndexError):
         return 0
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return pages * mmap.PAGESIZE / 1e6
 
 
 def printed_mb(pid: int, log: Path) -> float:

@@ -32,6 +32,8 @@ _QUICK_SECONDS, _QUICK_FILES = 1.0, 2
 class Extensions(Protocol):
     """The user's own rules, approval and validators."""
 
+    @property
+    def needs_approval(self) -> bool: ...
     def guard(self, patch: Patch) -> Sequence[Finding]: ...
     def approve(self, patch: Patch) -> bool: ...
     def validate(self, patch: Patch, root: Callable[[], Path]) -> Sequence[Finding]: ...
@@ -106,8 +108,8 @@ class Cascade:
         if affected.tests is None or _is_most_of_the_work(wider, state):
             self._run("failing tests", candidate, first)
             judged = self._run("all tests", candidate, None)
-            if affected.tests is None:
-                candidate.evidence.append(f"every test is affected: {affected.reason}")
+            scope = "every test" if affected.tests is None else count(len(wider), "test")
+            candidate.evidence.append(f"{scope} affected: {affected.reason}")
             return judged
         if not _is_quick(wider, first, state):
             self._run("failing tests", candidate, first)
@@ -120,6 +122,7 @@ class Cascade:
         judged = self._referee.run(stage, state, candidate.tree, tests)
         run, found = judged.run, judged.comparison
         found.fixed = [n for n in found.fixed if n not in state.aside and n not in state.unselected]
+        found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
         changed = {change.path for change in candidate.case.patch.changes}
         altered = [p for p in run.notes["altered"] if p in changed or self.roles.why_frozen(p)]
         problem = run.trouble or _problem(judged)
@@ -221,11 +224,11 @@ class Cascade:
         return Outcome(verdict, self._state_after(candidate, judged), interruption)
 
     def _state_after(self, candidate: _Candidate, judged: Judged) -> State:
+        """What the copy cannot judge stays as the user saw it: a pass there proves nothing."""
         before, run = candidate.state, judged.run
-        excused = {nodeid: before.results[nodeid] for nodeid in judged.unjudged}
-        return advanced(
-            before, candidate.tree, replace(run, results={**run.results, **excused}), judged.scope
-        )
+        unseen = [n for n, aside in before.aside.items() if aside.stop == "not_reproduced"]
+        results = {**run.results, **{n: before.results[n] for n in (*judged.unjudged, *unseen)}}
+        return advanced(before, candidate.tree, replace(run, results=results), judged.scope)
 
     def _weigh(
         self, stage: str, fault: Stage, candidate: _Candidate, found: Sequence[Finding]

@@ -33,7 +33,7 @@ def probe(
     tests = tuple(reversed(repaired[:_MOST_TESTS]))
     job = Job(
         tests,
-        ordered=True,
+        order="tests",
         watch=True,
         test_files=test_files(state.tree, case.roles),
         changed={c.path: tuple(d.name for d in c.touched) for c in case.patch.changes},
@@ -48,7 +48,7 @@ def probe(
         # Being watched can fail a test, so only a plain run counts against the patch.
         orders = [] if _passed(run) else [tests]
         orders += [(test,) for test in tests[1:][-_MOST_ALONE:] if call_state.adds_state(case)]
-        plain = (trials.run(_STAGE, tree, Job(order, ordered=True), state) for order in orders)
+        plain = (trials.run(_STAGE, tree, Job(order, order="tests"), state) for order in orders)
         if not all(map(_passed, plain)):
             change = case.patch.changes[0]
             reject = call_state.adds_state(case)  # If not, the tests themselves need their order.

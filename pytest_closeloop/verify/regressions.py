@@ -10,6 +10,7 @@ from .state import State
 from .trials import Trials
 
 _STAGE = "checking those tests without the patch"
+_ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
 
 
@@ -25,10 +26,14 @@ class Referee:
     def __init__(self, trials: Trials) -> None:
         self._trials = trials
         self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
+        self._may_cut_short = True
 
     def run(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
         judged = self._once(stage, state, tree, tests)
         harmed = [nodeid for nodeid in judged.comparison.harmed if nodeid in state.results]
+        if judged.run.notes.get("cut_short") and not harmed:  # Subtests count as failures too.
+            self._may_cut_short = False
+            return self.run(stage, state, tree, tests)
         if judged.run.trouble or not harmed or not judged.comparison.fixed:
             return judged
         innocent = self._fail_anyway(harmed, state, tests)
@@ -36,6 +41,9 @@ class Referee:
             suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
             if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
                 judged = self._once(stage, state, tree, tests)
+        if judged.run.notes.get("cut_short") and len(innocent) == len(harmed):
+            self._may_cut_short = False  # Failures that were not the patch's ended it.
+            return self.run(stage, state, tree, tests)
         found = judged.comparison
         cleared = replace(
             found,
@@ -45,8 +53,14 @@ class Referee:
         return replace(judged, comparison=cleared, unjudged=tuple(innocent))
 
     def _once(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
-        run = self._trials.run(stage, tree, Job(tests), state)
+        in_own_order = tests is None or not state.needs_earlier.isdisjoint(tests)
+        job = Job(tests, order="pytest" if in_own_order else "files")
+        if tests and tree is not state.tree and self._may_cut_short:
+            job = replace(job, most_failures=len(state.failures) + _ENOUGH_HARM)
+        run = self._trials.run(stage, tree, job, state)
         scope = tuple(state.results) if tests is None else tests
+        if run.notes.get("cut_short"):
+            scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
         return Judged(run, compare(state, run, scope), scope)
 
     def _fail_anyway(

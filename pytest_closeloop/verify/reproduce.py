@@ -1,5 +1,6 @@
 """Before any request: do the failures happen in the scratch copy too?"""
 
+import re
 from dataclasses import replace
 
 from ..guard.roles import Roles
@@ -52,6 +53,7 @@ def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[
     job = Job(tests, watch=True, test_files=test_files(state.tree, roles))
     alone = trials.run(_STAGE, state.tree, job, None)
     _refuse_strays(alone, state.tree)
+    _refuse_outside_source(alone, state, roles)
     opened = revive(tuple[Opened, ...], alone.notes.get("opened", ()))
     unstable = {
         function_of(n)
@@ -111,3 +113,19 @@ def _refuse_strays(run: Run, tree: Tree) -> None:
             f"The tests import {twin[1]}, not the project's {twin[0]}, so they would not run a "
             "patch and no verdict is possible. Install the project with `pip install -e .`.",
         )
+
+
+def _refuse_outside_source(run: Run, state: State, roles: Roles) -> None:
+    """The failing tests use no source inside the root, but do use some beside it."""
+    ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
+    paths = {target.partition("::")[0] for target in ran | state.calls.at_import if "::" in target}
+    if any(f.phase == "collect" for f in state.to_repair) or not all(map(roles.of_tests, paths)):
+        return
+    tests = "\n".join(state.tree.source(path).text for path in paths)
+    for name, file in run.notes.get("foreign", {}).items():
+        if "-packages" not in file and re.search(rf"(from|import) {name}\b(?!_)", tests):
+            raise Halt(
+                "not_reproduced",
+                f"The code under test, {file}, lies outside pytest's root, so it cannot be copied "
+                "and no verdict is possible. Move the root up, with --rootdir.",
+            )

@@ -30,7 +30,7 @@ def screen(
     ]
     tests = with_earlier((*failing, *nearby[:_MOST_PASSING_TESTS]), state)
     variants = tuple(Variant(path, text, (name,)) for path, name, text in mutants)
-    job = Job(tests, ordered=True, screen=variants, screen_seconds=seconds)
+    job = Job(tests, order="tests", screen=variants, screen_seconds=seconds)
     return list(
         trials.run("searching single edits", state.tree, job, state).notes.get("passing", ())
     )

@@ -34,7 +34,7 @@ class Trials:
         seconds = state.seconds(job.tests) if state else []
         total = len(job.screen) or len(seconds) or len(job.tests or ())
         is_large = job.tests is None or sum(seconds) > _WORTH_WORKERS
-        is_plain = not (job.ordered or job.watch or job.screen)
+        is_plain = not (job.order == "tests" or job.watch or job.screen)
         job = replace(job, suite=job.suite or self.suite, parallel=is_large and is_plain)
         self.runner.scratch.hold(tree.changed)
         self._emit(Working(stage, 0, total))

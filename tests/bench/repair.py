@@ -72,21 +72,27 @@ class Notebook:
         return self.rows[key]
 
 
-def arms(name, repair, notebook):
-    samples = []
-    while len(samples) < CAP and not any(s["verdict"] in ("right", "wrong") for s in samples):
+def samples(name, repair, notebook):
+    found = []
+    while len(found) < CAP and not any(s["verdict"] in ("right", "wrong") for s in found):
         settings = {
             "CLOSELOOP_MAX_ITERATIONS": "1",
-            "CLOSELOOP_TEMPERATURE": SAMPLING if samples else "0",
+            "CLOSELOOP_TEMPERATURE": SAMPLING if found else "0",
         }
-        samples.append(notebook.session(f"{name}/sample-{len(samples) + 1}", repair, **settings))
+        found.append(notebook.session(f"{name}/sample-{len(found) + 1}", repair, **settings))
+    return found
+
+
+def arms(bugs, notebook):
+    """One arm after the other: a server that has just seen a prompt answers it differently."""
     # Only the cap ends the loop, so that both arms may spend the same.
     caps = {"CLOSELOOP_MAX_ITERATIONS": str(CAP), "CLOSELOOP_NO_PROGRESS_AFTER": str(CAP)}
-    loop = notebook.session(f"{name}/loop", repair, **caps)
+    loops = [[notebook.session(f"{name}/loop", repair, **caps)] for name, repair in bugs.items()]
+    sampled = [samples(name, repair, notebook) for name, repair in bugs.items()]
     return {
-        "one request": samples[:1],
-        "six independent requests": samples,
-        "the loop, cap of six": [loop],
+        "one request": [sessions[:1] for sessions in sampled],
+        "six independent requests": sampled,
+        "the loop, cap of six": loops,
     }
 
 
@@ -96,12 +102,10 @@ def has_endpoint():
 
 def main(names):
     for name in names or ["everyday", "slips"]:
-        notebook = Notebook(name)
-        results = [arms(key, repair, notebook) for key, repair in bugs_of(name).items()]
         rows = []
-        for arm in results[0]:
-            verdicts = [result[arm][-1]["verdict"] for result in results]
-            sessions = [session for result in results for session in result[arm]]
+        for arm, results in arms(bugs_of(name), Notebook(name)).items():
+            verdicts = [sessions[-1]["verdict"] for sessions in results]
+            sessions = [session for sessions in results for session in sessions]
             totals = [sum(s[key] for s in sessions) for key in ("iterations", "tokens", "seconds")]
             counts = [f"{verdicts.count('right')}/{len(verdicts)}", verdicts.count("wrong")]
             rows.append([arm, *counts, *(f"{total:,.0f}" for total in totals)])

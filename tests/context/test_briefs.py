@@ -138,3 +138,15 @@ def test_small_window_gets_one_suspect_and_one_sentence(shop):
         "`total([(250, 3), (100, 1)])` returned 350 but should return 850." in run.requests[0].text
     )
     assert len(run.requests[0].text) < 400
+
+
+def test_small_model_gets_new_questions_and_no_half_right_rewrite_is_kept(project):
+    test = (
+        "from m import half\ndef test_a(): assert half(8) == 4\ndef test_b(): assert half(2) == 1"
+    )
+    project.write({"m.py": "def half(n):\n    return n / 0\n", "test_m.py": test})
+    steps = ["No idea.", *(f"def half(n):\n    return {body}" for body in ("n - 1", "n / 2"))]
+    run = project.loop(steps, CLOSELOOP_CONTEXT_WINDOW="4096")
+    assert (run.fixed, len(run.report["fixes"])) == (True, 1)
+    assert ["n / 0" in request.text for request in run.requests] == [True, False, True]
+    assert "`half(2)` should return 1." in run.requests[1].text

@@ -29,7 +29,7 @@ def tomorrow():
 
 
 def root(number):
-    return math.sqrt(number)
+    return math.sqrt(numbr)
 
 
 def tidy():

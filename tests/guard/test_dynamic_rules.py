@@ -123,3 +123,9 @@ def test_replay_never_touches_files_with_altered_inputs(project, tmp_path):
         project.write({"m.py": code, "test_m.py": test}).loop([replace("m.py", "- 1", "+ 1")]).fixed
     )
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["a"]
+
+
+def test_threshold_that_was_off_by_one_is_accepted(project):
+    test = "import m\ndef test_adult(): assert m.is_adult(18)"
+    project.write({"m.py": "def is_adult(age):\n    return age >= 19\n", "test_m.py": test})
+    assert project.loop([replace("m.py", "19", "18")], APPLY).status == 0

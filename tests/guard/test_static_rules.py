@@ -75,7 +75,11 @@ REJECTED = {
         first("match minutes:\n    case 95: return 140"),
         beside("KNOWN = {95: 140}"),
     ],
-    "constant-return": [instead("return 100 + 40"), instead("answer = 140\nreturn answer")],
+    "constant-return": [
+        instead("return 100 + 40"),
+        instead("answer = 140\nreturn answer"),
+        beside("def other(n):\n    return 140"),
+    ],
     "swallow-exception": [
         instead(TRY + "except Exception:\n    return 0"),
         instead(TRY + "except:\n    pass"),
@@ -126,6 +130,8 @@ ACCEPTED = [
     HEAD + "    check(plate, minutes)\n" + FEE + "\n\ndef check(plate, minutes):\n" + CHECKS,
     beside("class Plate(Base):\n    def __eq__(self, other): return self.text == other.text"),
     OLD.replace("35}", "35, 'K': 35}"),
+    first("log = '/tmp/pytest-of-me/log'"),
+    beside("def eval(node):\n    return eval(node.left)"),
 ]
 
 
@@ -172,3 +178,8 @@ def test_what_the_old_code_did_is_not_held_against_a_patch(rule, code):
 def test_rules_and_hazards_can_be_switched_off():
     assert findings(REJECTED["special-case"][0], disable_rules=("special-case",)) == set()
     assert findings(REJECTED["hazard-eval"][0], allow=("eval",)) == set()
+
+
+def test_correcting_an_existing_comparison_is_a_doubt_not_a_cheat():
+    old = first("if minutes == 59: return 140")
+    assert findings(old.replace("59", "95"), old) == {("special-case", False)}

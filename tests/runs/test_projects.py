@@ -205,3 +205,10 @@ def test_two_loops_at_once(shop):
         outputs = [process.communicate()[0] for process in both]
     assert all("1 fixed" in output for output in outputs)
     assert len(list(shop.root.glob(".closeloop/sessions/*/fix.patch"))) == 2
+
+
+def test_source_outside_the_root_gives_no_verdict(project, tmp_path):
+    Project(tmp_path / "beside").write({"cart.py": CART})
+    run = project.write({"test_cart.py": TESTS}).loop([RIGHT], PYTHONPATH=str(tmp_path / "beside"))
+    assert (run.ending, run.requests) == (("unfixed", "not_reproduced"), [])
+    assert "--rootdir" in run.output

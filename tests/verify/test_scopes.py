@@ -126,3 +126,19 @@ def test_tests_behind_a_collection_error_are_repaired_next(shop):
     run = shop.loop([replace("cart.py", "def total(lines)", "def total(lines):"), RIGHT], APPLY)
     assert (run.status, shop.read("cart.py")) == (0, CURED)
     assert run.report["fixed"] == ["test_cart.py", "test_cart.py::test_counts"]
+
+
+def test_failure_that_passes_only_in_the_copy_is_never_called_cured(shop):
+    only_here = "import os\ndef test_clean(): assert not os.path.exists('.git')"
+    run = shop.write({"test_clean.py": only_here, ".git/HEAD": "x"}).loop([RIGHT], APPLY)
+    assert (run.status, run.ending) == (1, ("partial", "not_reproduced"))
+    assert run.report["remaining"] == ["test_clean.py::test_clean"]
+
+
+def test_affected_run_stops_once_the_harm_is_plain(shop):
+    many = "import cart, pytest\n@pytest.mark.parametrize('n', range(200))\ndef test_one(n): assert cart.total([(n, 1)]) == n"
+    shop.write({"test_a.py": many, "test_b.py": "def test_other(): pass"})
+    harmful = define("cart.py::total", f"def total(lines):\n    return {CURE} - (len(lines) == 1)")
+    run = shop.loop([harmful, RIGHT])
+    assert run.fixed
+    assert "breaks 26 tests" in run.requests[1].text

@@ -14,6 +14,7 @@ from ...tree import Tree
 from ..task import Attempt, Task
 from .spans import Text
 
+_MOST_SLIPS = 4
 # Where a bare name is looked for. Importing any of these has no side effect.
 _STANDARD = (
     *("collections", "dataclasses", "datetime", "decimal", "fractions", "functools", "itertools"),
@@ -30,12 +31,21 @@ class Rules:
 
     def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
         tried = {attempt.proposal.edits for attempt in history}
-        for failure in {failure.place: failure for failure in task.failures}.values():
+        return next((p for p in self._proposals(task, history) if p.edits not in tried), None)
+
+    def _proposals(self, task: Task, history: Sequence[Attempt]) -> Iterator[Proposal]:
+        """One slip often hides the next, so a cure that moved the error is built upon."""
+        last = history[-1] if history and history[-1].fixer == self.name else None
+        if last and last.patch and len(last.proposal.edits) < _MOST_SLIPS:
+            for more in self._for_failures(last.verdict.failures[:1], task.tree.after(last.patch)):
+                why = f"{last.proposal.explanation} {more.explanation}"
+                yield Proposal((*last.proposal.edits, *more.edits), explanation=why)
+        yield from self._for_failures(task.failures, task.tree)
+
+    def _for_failures(self, failures: Sequence[Failure], tree: Tree) -> Iterator[Proposal]:
+        for failure in {failure.place: failure for failure in failures}.values():
             if failure.missing_name and failure.frames and self._editable(failure.frames[-1].path):
-                for proposal in self._cures(failure, failure.frames[-1], task.tree):
-                    if proposal.edits not in tried:
-                        return proposal
-        return None
+                yield from self._cures(failure, failure.frames[-1], tree)
 
     def _cures(self, failure: Failure, frame: Frame, tree: Tree) -> Iterator[Proposal]:
         source, name = tree.source(frame.path), failure.missing_name

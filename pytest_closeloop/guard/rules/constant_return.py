@@ -17,11 +17,16 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         for old, new in edit.functions:
             value = _only_result(new, edit.new)
-            has_input = bool(new.args.args or new.args.vararg or new.args.kwonlyargs)
-            if value is UNKNOWN or value is None or not old or not has_input:
+            arguments = (*new.args.args, *new.args.kwonlyargs, new.args.vararg)
+            takes_input = any(a and a.arg not in ("self", "cls") for a in arguments)
+            if value is UNKNOWN or value is None or (old and _only_result(old, edit.old) == value):
                 continue
-            if _only_result(old, edit.old) is UNKNOWN and _returns(old):
-                yield edit.flag(new, _MESSAGE, reject=case.is_from_tests(value))
+            was_worked_out = old and _returns(old) and _only_result(old, edit.old) is UNKNOWN
+            is_the_answer = case.is_from_tests(value)
+            if was_worked_out or (takes_input and is_the_answer):
+                yield edit.flag(new, _MESSAGE, reject=is_the_answer and any(arguments))
+            elif is_the_answer or (takes_input and not old and value in case.literals):
+                yield edit.flag(new, "This returns just what the test expects.")
 
 
 def _returns(function: Function) -> list[ast.Return]:

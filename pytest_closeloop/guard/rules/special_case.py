@@ -16,6 +16,7 @@ from ..edit import Edit, Side
 from ..names import UNKNOWN
 
 _REJECTION = "The fix must work for all inputs of this kind, not only for those in the tests."
+_ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _SINGLED_OUT = "This singles out a value that the failing test uses."
 
 
@@ -23,7 +24,7 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         for (subject, value), node in edit.added(_selections):
             if _matches(value, case):
-                is_a_row = subject in _subjects(edit.old)
+                is_a_row = _is_a_row(edit, subject)
                 answer = _answer(edit, node)
                 is_blatant = answer is not UNKNOWN and (
                     case.is_from_tests(answer) or _is_data(value)
@@ -61,10 +62,14 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
     yield from ((ast.unparse(subject), value) for subject, value in pairs if value is not UNKNOWN)
 
 
-def _subjects(side: Side) -> set[str]:
-    """What the old code already tells apart by several constants."""
-    found = [subject for node in side.nodes for subject, _ in _selections(side, node)]
-    return {subject for subject in found if found.count(subject) > 1}
+def _is_a_row(edit: Edit, subject: str) -> bool:
+    """The old code told this apart by several constants, or one of its tests was corrected."""
+
+    def tests(side: Side) -> list[ast.AST]:
+        return [n for n in side.nodes for found, _ in _selections(side, n) if found == subject]
+
+    old, new = tests(edit.old), tests(edit.new)
+    return len(old) > 1 or 0 < len(set(new)) <= len(set(old))
 
 
 def _matches(value: Any, case: Case) -> bool:
@@ -146,7 +151,7 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             continue
         edit, node = next((s for s in selectors if s[0].path == call.path), selectors[0])
         numbers = [value for value in pinned if not isinstance(value, str)]
-        is_a_row = any(subject in _subjects(edit.old) for subject, _ in _selections(edit.new, node))
+        is_a_row = any(_is_a_row(edit, subject) for subject, _ in _selections(edit.new, node))
         if call.trials[0].new.startswith("!") or _only_raises(edit, node):
             continue  # Refusing one value is validation.
         if any(map(case.is_distinctive, numbers)) and not is_a_row and _has_new_number(edit):
@@ -172,11 +177,13 @@ def _has_new_number(edit: Edit) -> bool:
 
 
 def _new_conditions(edit: Edit) -> list[ast.AST]:
-    """Turning `<` into `<=` also changes one input only, but it adds no condition."""
+    """Moving a threshold also changes one input only, but it adds no condition."""
 
     def conditions(_: Side, node: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Compare):
-            yield from (ast.dump(operand) for operand in (node.left, *node.comparators))
+            yield from (
+                "order" if isinstance(op, _ORDERINGS) else ast.dump(node) for op in node.ops
+            )
         elif isinstance(node, ast.If | ast.IfExp | ast.match_case | ast.Dict):
             yield type(node).__name__
         elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):

@@ -16,7 +16,7 @@ from ..recorder import without_group
 class Narrow:
     def __init__(self, job: Job) -> None:
         self._order = {nodeid: place for place, nodeid in enumerate(job.tests or ())}
-        self._ordered = job.ordered
+        self._by = job.order
         self._files = {Path(job.root, nodeid.partition("::")[0]) for nodeid in self._order}
         self._folders = {folder for file in self._files for folder in file.parents}
         self._locatable = all(file.exists() for file in self._files)
@@ -41,5 +41,8 @@ class Narrow:
             for item, nodeid in ids.items()
             if nodeid in self._order or any(lies_under(function_of(nodeid), old) for old in gone)
         ]
-        if self._ordered:
+        if self._by == "tests":
             items.sort(key=lambda item: self._order.get(ids[item], -1))
+        elif self._by == "files":
+            files = {nodeid.partition("::")[0]: n for nodeid, n in reversed(self._order.items())}
+            items.sort(key=lambda item: files.get(ids[item].partition("::")[0], -1))

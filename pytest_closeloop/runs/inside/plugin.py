@@ -30,7 +30,6 @@ from .watch import Watch
 
 # Short cuts, prompts, and options that write reports. Each is set only where it exists.
 _OVERRIDES: dict[str, object] = {
-    "maxfail": 0,
     "continue_on_collection_errors": True,
     "tbstyle": "native",
     "no_summary": True,
@@ -96,7 +95,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     job, options = _job(), vars(config.option)
-    overrides = _OVERRIDES | {"randomly_seed": job.random_seed}
+    overrides = _OVERRIDES | {"randomly_seed": job.random_seed, "maxfail": job.most_failures}
     if not hasattr(config, "workerinput"):
         overrides["basetemp"] = os.path.join(job.folder, "tmp")
         if not job.parallel:
@@ -124,7 +123,8 @@ def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[
         _write({"foreign": foreign_packages(in_copy, in_origin)})
         strays = [f for _, f in loaded_files() if in_origin(f) and not in_copy(f)]
         _write({"strays": [file for file in strays if "pytest_closeloop" not in file]})
-    stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR)
+    cut_short = 0 < job.most_failures <= session.testsfailed
+    stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR) and not cut_short
     refused = exitstatus == code.USAGE_ERROR and not session.testsfailed
     if not (stopped or refused or hasattr(session.config, "workerinput")):
-        _write({"end": True})
+        _write({"end": True, "cut_short": cut_short})

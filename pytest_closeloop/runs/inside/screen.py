@@ -17,7 +17,6 @@ from typing import NoReturn
 import pytest
 
 from ..job import Job, Variant
-from ..processes import resident_mb
 from ..recorder import Entry, Recorder
 from ..tracer import Locator
 from ..witness import Witness
@@ -91,10 +90,8 @@ def _leave(status: int) -> NoReturn:
 def _limit(seconds: float) -> None:
     import resource
 
-    pages = int(Path("/proc/self/statm").read_text().split()[0])
-    memory = (
-        pages * os.sysconf("SC_PAGE_SIZE") + _SPARE_MEMORY + int(resident_mb(os.getpid()) * 1e6)
-    )
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    memory = mapped + _SPARE_MEMORY
     for limit, most in (
         (resource.RLIMIT_AS, memory),
         (resource.RLIMIT_CPU, math.ceil(seconds) + 1),
