@@ -49,6 +49,8 @@ def _replace(source: Source, old: Definition, piece: Piece) -> Source:
     lines[0] = former[0][: former[0].rfind("\f") + 1] + lines[0].lstrip("\f")
     if isinstance(old.node, Function) and isinstance(piece.node, Function):
         lines = _with_what_was_left_out(lines, piece.node, old.node, source)
+    if lines == former:
+        return source
     return _parsed(splice(source, old.start - 1, old.end, lines), old.name)
 
 

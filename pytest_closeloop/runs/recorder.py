@@ -22,6 +22,8 @@ Entry = dict[str, Any]
 
 def without_group(nodeid: str, config: pytest.Config) -> str:
     """xdist's `--dist loadgroup` appends `@group` to ids."""
+    if "@" not in nodeid:
+        return nodeid
     grouped = config.getoption("dist", "") == "loadgroup" or config.getoption("loadgroup", False)
     return re.sub(r"@[^\]/:]*$", "", nodeid) if grouped else nodeid
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from types import CodeType, FrameType
 
 SPAWNED = "<spawned>"
+# Switching a function's events off saves its calls, but switching them on again for the next
+# test wakes all of pytest's own functions too. That costs about as much as this many calls.
+_CALLS_WORTH_A_RESTART = 3000
 _SPAWNERS = {"Popen.__init__", "BaseProcess.start", "ProcessPoolExecutor.submit"}
 _SPAWNING_CALLS = {"system", "fork", "forkpty", "posix_spawn", "spawnv", "spawnl", "execv"}
 
@@ -57,6 +60,8 @@ class Tracer:
         self._locate = locate
         self._seen: dict[int, CodeType] = {}  # By identity: hashing code is slow.
         self._symbols: dict[int, tuple[CodeType, tuple[str, ...]]] = {}
+        self._foreign: set[int] = set()
+        self._calls = 0
         self._tool: int | None = None
         self._hook: object = None
 
@@ -84,8 +89,11 @@ class Tracer:
             disable = monitoring.DISABLE
 
             def note(code: CodeType, _: int) -> object:
-                seen[id(code)] = code
-                return disable
+                if (key := id(code)) in self._foreign:
+                    return disable
+                seen[key] = code
+                self._calls += 1
+                return disable if self._calls > _CALLS_WORTH_A_RESTART else None
 
             # The other ids are reserved for debuggers, coverage, profilers and optimisers.
             self._tool = next((n for n in (4, 3) if monitoring.get_tool(n) is None), None)
@@ -109,13 +117,15 @@ class Tracer:
     def take(self) -> set[str]:
         """What ran since the last call."""
         seen = self._seen.copy()
-        self._seen.clear()
         for key in seen.keys() - self._symbols.keys():
             self._symbols[key] = seen[key], self._name(seen[key])
-        symbols = {symbol for key in seen for symbol in self._symbols[key][1]}
-        if sys.version_info >= (3, 12) and self._tool is not None:
+            if not self._symbols[key][1]:
+                self._foreign.add(key)
+        self._seen.clear()
+        calls, self._calls = self._calls, 0
+        if sys.version_info >= (3, 12) and calls > _CALLS_WORTH_A_RESTART:
             sys.monitoring.restart_events()
-        return symbols
+        return {symbol for key in seen for symbol in self._symbols[key][1]}
 
     def _name(self, code: CodeType) -> tuple[str, ...]:
         path = self._locate(code.co_filename)
