@@ -89,6 +89,6 @@ def _long_strings(piece: Piece, indent: str, source: Source) -> Iterator[tuple[i
             inside = piece.lines[start:stop]
             if re.search(r"\"\"\"|'''|\\$", piece.lines[start - 1]):
                 moved = [_shift(line, piece.indent, indent) for line in inside]
-                stays = "\n".join(["", *inside]) in source.text
-                moves = "\n".join(["", *moved]) in source.text or id(node) in prose
-                yield start, stop, moves and not stays
+                as_sent, as_moved = ("\n".join(["", *s]) in source.text for s in (inside, moved))
+                is_prose = id(node) in prose
+                yield start, stop, is_prose if as_sent == as_moved else as_moved

@@ -88,7 +88,7 @@ class Scratch:
                 self.inventory.left_out.append(path)
         self._warm_tests()
         for path in self.inventory.links:
-            target = (self.origin / path).resolve()
+            target = Path(os.path.realpath(self.origin / path))  # `resolve` raises on a loop.
             if target.is_relative_to(self.origin.resolve()):
                 inner = target.relative_to(self.origin.resolve())
                 if not f"{inner.as_posix()}/".startswith(tuple(self.inventory.environments)):
