@@ -41,13 +41,12 @@ class Hooks:
                 yield _RAISED
 
     def _implementations(self, name: str) -> list[Any]:
-        return getattr(self._config.hook, f"pytest_closeloop_{name}").get_hookimpls()[::-1]  # type: ignore[no-any-return]
+        caller = getattr(self._config.hook, f"pytest_closeloop_{name}")
+        return list(reversed(caller.get_hookimpls()))
 
     def model(self, name: str | None) -> Model | None:
-        for model in self._each("model", name=name, settings=self._settings):
-            if model is not _RAISED:
-                return model  # type: ignore[no-any-return]
-        return None
+        models: Iterator[Model] = self._each("model", name=name, settings=self._settings)
+        return next((model for model in models if model is not _RAISED), None)
 
     def context(self, failures: Sequence[Failure]) -> str:
         texts = self._each("context", str, failures=failures)
@@ -85,10 +84,10 @@ class Hooks:
 
 
 def _findings(value: Any) -> list[Finding]:
-    found = [value] if isinstance(value, Finding | str) else list(value)
+    found: list[Any] = [value] if isinstance(value, Finding | str) else list(value)
     if not all(isinstance(finding, Finding) for finding in found):
         raise TypeError("the hook must return Finding objects")
-    return found  # type: ignore[return-value]
+    return found
 
 
 def _unchecked(patch: Patch, hook: str) -> list[Finding]:

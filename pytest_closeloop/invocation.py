@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -38,7 +37,8 @@ def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
         testpaths=tuple(config.getini("testpaths")),
         plugin_files=tuple(_plugin_files(config)),
         has_cache=config.pluginmanager.has_plugin("cacheprovider"),
-        narrowed=_is_narrowed(config),
+        named_paths=tuple(_named_paths(config)),
+        has_keyword=bool(config.option.keyword),
         random_seed=seed if isinstance(seed, int) else None,
     )
 
@@ -58,31 +58,8 @@ def _plugin_files(config: pytest.Config) -> Iterator[str]:
             yield locate(getattr(plugin, "__file__", None) or "<none>")
 
 
-def _is_narrowed(config: pytest.Config) -> bool:
-    if config.option.keyword:
-        return True
-    chosen = [(config.invocation_params.dir / arg).resolve() for arg in config.args]
-    suite = [
-        path for pattern in config.getini("testpaths") for path in _glob(config.rootpath, pattern)
-    ]
-    if not suite:  # Then the suite is wherever there are test modules.
-        patterns = config.getini("python_files")
-        tops = [
-            p
-            for p in config.rootpath.iterdir()
-            if not p.name.startswith(".") and p.resolve() not in chosen
-        ]
-        suite = [
-            test
-            for top in (tops if config.rootpath.resolve() not in chosen else ())
-            if not (top / "pyvenv.cfg").exists()
-            for pattern in patterns
-            for test in (
-                [top] if top.match(pattern) else [*top.glob(pattern), *top.glob(f"*/{pattern}")]
-            )
-        ]
-    return not all(any(path.resolve().is_relative_to(c) for c in chosen) for path in suite)
-
-
-def _glob(root: Path, pattern: str) -> list[Path]:
-    return list(root.glob(pattern)) if any(mark in pattern for mark in "*?[") else [root / pattern]
+def _named_paths(config: pytest.Config) -> Iterator[str]:
+    """The command line's paths and node ids, from the root."""
+    for argument in config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ():
+        path = os.path.abspath(config.invocation_params.dir / argument)
+        yield os.path.relpath(path, config.rootpath).replace(os.sep, "/")

@@ -47,7 +47,8 @@ class Invocation:
     plugin_files: tuple[str, ...] = ()
     plugins_import_project: bool = False  # Before any conftest does.
     has_cache: bool = True
-    narrowed: bool = False  # The command line selects less than the suite.
+    named_paths: tuple[str, ...] = ()  # On the command line; from the root.
+    has_keyword: bool = False  # -k
     random_seed: int | None = None
     started: float = 0.0
 

@@ -18,13 +18,6 @@ def test_show_apply_revert(shop):
     assert shop.pytest().status == 1
 
 
-def test_log_holds_each_decision_and_observation(shop):
-    shop.loop([wrong(6), RIGHT])
-    log = shop.run("closeloop", "log").output
-    for expected in ("price + 7 * count", "378", CURE):
-        assert expected in log
-
-
 def test_list_as_json(shop):
     shop.loop([wrong(0)])
     shop.loop([RIGHT])
@@ -84,10 +77,11 @@ def test_no_session_yet(shop):
 
 
 def test_log_names_context_prompt_and_the_stage_at_fault(shop):
-    shop.loop(["No idea.", RIGHT])
+    shop.loop(["No idea.", wrong(6), RIGHT])
     short, full = (shop.run("closeloop", "log", *more).output for more in ([], ["--full"]))
     assert "cart.py::total (run by 1 failing and 1 passing tests)" in short
-    assert "at fault is reply form" in short
+    for expected in ("at fault is reply form", "price + 7 * count", "378", CURE):
+        assert expected in short
     assert ("No idea." in short, "No idea." in full) == (False, True)
     assert json.loads(shop.run("closeloop", "log", "--json").output)[-1]["stop"] == "success"
 

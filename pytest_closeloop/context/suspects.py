@@ -21,6 +21,7 @@ _UNCOMMITTED = 0.8
 _NAMED = 0.7  # Of the top score, for what the test names but never ran.
 _CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
 _CONSIDERED, _FOLLOWED, _SAMPLED = 60, 20, 5
+_SMALL_CLASS = 25  # Lines.
 _DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
 
 
@@ -97,10 +98,10 @@ def _is_code(suspect: Excerpt, evidence: Evidence) -> bool:
 
 def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, float]]:
     frames = [frame for frame in failure.frames if evidence.editable(frame.path)]
-    for depth, frame in reversed(list(enumerate(reversed(frames)))):
+    for place, frame in enumerate(frames, 1):
         holder = evidence.tree.source(frame.path).around(frame.line)
-        is_whole = holder is None or holder.kind == "class"
-        yield frame.path if is_whole or not holder else f"{frame.path}::{holder.name}", 0.5**depth
+        name = f"::{holder.name}" if holder and holder.kind != "class" else ""
+        yield frame.path + name, 0.5 ** (len(frames) - place)
 
 
 def _text(failure: Failure, evidence: Evidence) -> str:
@@ -119,25 +120,20 @@ def _words(text: str) -> frozenset[str]:
 def _named_by(
     failure: Failure, ran: set[str], top: float, evidence: Evidence, resolver: Resolver
 ) -> Iterator[Excerpt]:
-    test = evidence.test_of(failure)
-    if test is None:
+    if not (found := evidence.test_of(failure)):
         return
-    nodes = [
-        test[1].node,
-        *(
-            d.node
-            for _, d in resolver.references(test[0], test[1].node)
-            if d.kind == "assignment" and d in test[0].definitions
-        ),
-    ]
-    for source, named in (found for node in nodes for found in resolver.references(test[0], node)):
+    file, test = found
+    direct = list(resolver.references(file, test.node))
+    tables = [d.node for source, d in direct if d.kind == "assignment" and source is file]
+    for source, named in direct + [f for node in tables for f in resolver.references(file, node)]:
         members = [d for d in source.definitions if d.parent == named.name]
-        wanted = [d for d in members if d.short_name in test[1].mentions]
-        is_small = named.kind != "class" or named.end - named.start < 25
-        for definition in [named] * is_small + wanted:
-            if f"{source.path}::{definition.name}" not in ran or definition.kind == "class":
-                share = _NEVER_RAN if definition.kind == "class" else _NAMED
-                yield Excerpt(source.path, definition.name, share * top, "named by the test")
+        chosen = [member for member in members if member.short_name in test.mentions]
+        if named.kind != "class":
+            chosen.append(named)
+        elif named.end - named.start < _SMALL_CLASS:
+            yield Excerpt(source.path, named.name, _NEVER_RAN * top, "named by the test")
+        for definition in (d for d in chosen if f"{source.path}::{d.name}" not in ran):
+            yield Excerpt(source.path, definition.name, _NAMED * top, "named by the test")
 
 
 def _referred_to(

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 from ..source import Source, docstring_of, first_line, indent_of, last_line
 from .pieces import Piece
@@ -41,14 +42,15 @@ def _through_libcst(piece: Piece, indent: str, step: str) -> list[str] | None:
         module = libcst.parse_module(code)
         if module.code != code:
             return None
-        body = module.visit(UseDefaultIndent()).body
+        body: Sequence[libcst.BaseStatement] = module.visit(UseDefaultIndent()).body
         if piece.indent:
-            body = libcst.ensure_type(
-                libcst.ensure_type(body[0], libcst.If).body, libcst.IndentedBlock
-            ).body  # type: ignore[assignment]
+            block = libcst.ensure_type(body[0], libcst.If).body
+            body = libcst.ensure_type(block, libcst.IndentedBlock).body
         if indent:
             body = [libcst.If(libcst.Integer("1"), libcst.IndentedBlock(body, indent=indent))]
-        lines = libcst.Module(body, default_indent=step).code.split("\n")[bool(indent) : -1]
+        lines = libcst.Module(cast("Any", body), default_indent=step).code.split("\n")[
+            bool(indent) : -1
+        ]
     except (libcst.ParserSyntaxError, libcst.CSTValidationError, RecursionError):
         return None
     if len(lines) != len(piece.lines):

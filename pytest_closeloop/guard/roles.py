@@ -43,13 +43,9 @@ class Roles:
         self._has_checks = bool(settings.checks)
         self._checkers = _scripts(settings.checks)
         self._collected: set[str] = set()
-        self.doctest_modules: set[str] = set()
-        for nodeid in nodeids:
-            path, _, name = nodeid.partition("::")
-            if name and path not in self._collected:
-                (self.doctest_modules if self._is_doctest(path, name) else self._collected).add(
-                    path
-                )
+        for path, _, name in (nodeid.partition("::") for nodeid in nodeids):
+            if name and path not in self._collected and not self._is_doctest(path, name):
+                self._collected.add(path)
         modules = [path for path in tree.paths if self.is_test_module(path)]
         self._roots = self._test_roots(modules)
         self._folders_with_tests = {dirname(path) for path in modules}
@@ -134,9 +130,6 @@ class Roles:
                 self.of_tests(path) or self._of_set_up(path) or self._of_choice(path)
             )
         return self._known[path]
-
-    def is_editable(self, path: str) -> bool:
-        return path in self._tree and not self.why_frozen(path)
 
     def _of_set_up(self, path: str) -> str:
         name = basename(path)

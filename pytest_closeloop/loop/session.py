@@ -1,5 +1,6 @@
 """One session from start to end: sets the stages up, runs the loop, and always saves."""
 
+import posixpath
 import shlex
 import traceback
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from ..fixers.model.relay import Relay
 from ..fixers.task import Attempt
 from ..guard.roles import Roles
 from ..plain import revive
-from ..records import Failure, Halt, Invocation, Model, Run
+from ..records import Failure, Halt, Invocation, Model, Run, lies_under
 from ..redact import Redactor
 from ..runs import history
 from ..runs.workspace import Workspace
@@ -20,6 +21,7 @@ from ..sessions import journal, store
 from ..sessions.memory import Memory
 from ..sessions.result import SessionResult
 from ..settings import Settings
+from ..tree import Tree
 from ..verify import cascade
 from ..verify.checks import Checks
 from ..verify.reproduce import baseline, reproduce
@@ -59,6 +61,7 @@ class RepairSession:
         self._listeners = [self._account.hear, self._write_journal, *listeners]
         self._models: Models | None = None
         self._controller: Controller | None = None
+        self._skips_tests = False
 
     def emit(self, event: Event) -> None:
         event = revive(type(event), self._start.redact.within(asdict(event)))
@@ -111,15 +114,17 @@ class RepairSession:
         self.emit(Working("copying the project"))
         runner = start.workspace.runner()
         copy = runner.scratch
-        suite = settings.confirm == "suite" and invocation.narrowed
-        trials = Trials(runner, self.emit, suite=suite, startup_seconds=start.run.startup_seconds)
-        state = baseline(start.run, start.is_whole, copy.tree, trials)
+        is_chosen = bool(invocation.named_paths or invocation.has_keyword)
+        suite = settings.confirm == "suite" and is_chosen
+        trials = Trials(runner, self.emit, start.run.startup_seconds)
+        state = baseline(start.run, start.is_whole, copy.tree, trials, suite=suite)
         state, opened = reproduce(
             state, trials, Roles(copy.tree, invocation, settings, state.results)
         )
         self._account.state = state
         data = [one.path for one in opened if one.by_test]
         roles = Roles(copy.tree, invocation, settings, state.results, data)
+        self._skips_tests = not suite and _is_less_than_the_suite(invocation, copy.tree, roles)
         checks = Checks(settings.checks, runner, clock, self.emit)
         return Workshop(
             state,
@@ -143,9 +148,7 @@ class RepairSession:
         return message
 
     def _finish(self, ending: Halt) -> SessionResult:
-        start = self._start
-        is_partial_view = start.invocation.narrowed and start.settings.confirm != "suite"
-        if is_partial_view and self._account.patch.changes:
+        if self._skips_tests and self._account.patch.changes:
             note = 'The command selects less than the suite; confirm = "suite" checks the rest.'
             self._account.hear(Noted(note))
         try:
@@ -181,6 +184,15 @@ class RepairSession:
             seconds=round(self.clock.elapsed, 2),
             command=self._start.redact(_without_our_flags(self._start.invocation.args)),
         )
+
+
+def _is_less_than_the_suite(invocation: Invocation, tree: Tree, roles: Roles) -> bool:
+    def is_under(path: str, folders: Sequence[str]) -> bool:
+        return not folders or any(lies_under(path, posixpath.normpath(f)) for f in folders)
+
+    testpaths = [path.partition("*")[0] for path in invocation.testpaths]
+    suite = (p for p in tree.paths if roles.is_test_module(p) and is_under(p, testpaths))
+    return invocation.has_keyword or not all(is_under(p, invocation.named_paths) for p in suite)
 
 
 def _without_our_flags(args: Sequence[str]) -> str:

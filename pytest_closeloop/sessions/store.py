@@ -112,6 +112,6 @@ def find(root: Path, wanted: str | None) -> Session:
         return sessions[0]
     matching = [s for s in sessions if s.id.startswith(wanted) or s.id.endswith(wanted)]
     if len(matching) != 1:
-        problem = "matches several sessions" if matching else "is no session"
+        problem = "matches several sessions" if matching else "matches none of the sessions"
         raise SessionError(f"{wanted!r} {problem}: {some([s.id for s in matching or sessions])}.")
     return matching[0]

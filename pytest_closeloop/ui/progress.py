@@ -82,9 +82,8 @@ class Progress:
             case events.Judged(None, _, fixed):
                 self._say(0, f"{self._label}: verified, fixes {count(len(fixed), 'test')}", "green")
             case events.Judged(fault, message):
-                self._say(
-                    0, f"{self._label}: {fault}: {clip(message.split(chr(10))[0], 160)}", "yellow"
-                )
+                gist = " ".join(filter(None, message.split("\n")[:2]))
+                self._say(0, f"{self._label} missed ({fault}): {clip(gist, 200)}", "yellow")
             case events.Escalated(_, reason, str() as model):
                 self._say(0, f"closeloop: {reason} Escalating to {model}.")
 

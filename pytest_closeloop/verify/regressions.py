@@ -29,11 +29,17 @@ class Referee:
         self._may_cut_short = True
 
     def run(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
+        judged = self._cleared(stage, state, tree, tests)
+        if judged.run.notes.get("cut_short") and not judged.comparison.harmed:
+            self._may_cut_short = False  # What stopped it was not the patch's doing.
+            return self._cleared(stage, state, tree, tests)
+        return judged
+
+    def _cleared(
+        self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None
+    ) -> Judged:
         judged = self._once(stage, state, tree, tests)
         harmed = [nodeid for nodeid in judged.comparison.harmed if nodeid in state.results]
-        if judged.run.notes.get("cut_short") and not harmed:  # Subtests count as failures too.
-            self._may_cut_short = False
-            return self.run(stage, state, tree, tests)
         if judged.run.trouble or not harmed or not judged.comparison.fixed:
             return judged
         innocent = self._fail_anyway(harmed, state, tests)
@@ -41,9 +47,6 @@ class Referee:
             suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
             if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
                 judged = self._once(stage, state, tree, tests)
-        if judged.run.notes.get("cut_short") and len(innocent) == len(harmed):
-            self._may_cut_short = False  # Failures that were not the patch's ended it.
-            return self.run(stage, state, tree, tests)
         found = judged.comparison
         cleared = replace(
             found,

@@ -18,18 +18,15 @@ from .trials import Trials
 _STAGE = "reproducing the failures"
 
 
-def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials) -> State:
+def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials, *, suite: bool) -> State:
     """How every test ends before any edit. After `-x` or `--lf`, that takes a run."""
-    selection = first
+    selection = everything = first
     if not is_whole:
-        was_suite, trials.suite = trials.suite, False
-        selection = _whole("running the whole selection", tree, trials, trace=True)
-        trials.suite = was_suite
-    everything = (
-        _whole("running the whole suite", tree, trials, trace=True) if trials.suite else selection
-    )
-    # What failed for the user stays a failure until it is known to be flaky. Behind a
-    # collection error, xdist and the child may name the same file differently.
+        selection = everything = _whole("running the whole selection", tree, trials, trace=True)
+    if suite:
+        trials.widen_to_suite()
+        everything = _whole("running the whole suite", tree, trials, trace=True)
+    # What failed for the user stays a failure, even if it has passed in the copy.
     failures = {**everything.failures, **selection.failures, **first.failures}
     results = {**everything.results, **{n: first.results[n] for n in first.failures}}
     results |= {n: selection.results[n] for n in selection.failures}

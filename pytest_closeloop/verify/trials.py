@@ -18,12 +18,16 @@ _WORTH_WORKERS = 5  # Seconds of tests.
 
 
 class Trials:
-    def __init__(self, runner: Runner, emit: Emit, *, suite: bool, startup_seconds: float) -> None:
+    def __init__(self, runner: Runner, emit: Emit, startup_seconds: float) -> None:
         self.runner = runner
-        self.suite = suite
+        self._suite = False
         self._emit = emit
         self._startup_seconds = startup_seconds
         self._growth = 1.0
+
+    def widen_to_suite(self) -> None:
+        """From now on, the command line's paths and -k no longer limit a run."""
+        self._suite = True
 
     def allow_longer(self) -> None:
         """A test that failed early may need longer to pass."""
@@ -35,7 +39,7 @@ class Trials:
         total = len(job.screen) or len(seconds) or len(job.tests or ())
         is_large = job.tests is None or sum(seconds) > _WORTH_WORKERS
         is_plain = not (job.order == "tests" or job.watch or job.screen)
-        job = replace(job, suite=job.suite or self.suite, parallel=is_large and is_plain)
+        job = replace(job, suite=self._suite, parallel=is_large and is_plain)
         self.runner.scratch.hold(tree.changed)
         self._emit(Working(stage, 0, total))
         patience = self._patience(seconds, state) + job.screen_seconds if state else math.inf

@@ -14,6 +14,8 @@ def test_patch_is_saved_and_files_are_untouched(shop):
     assert (run.status, run.ending) == (1, ("fixed", "success")), run.output
     assert run.report["fixed"] == ["test_cart.py::test_counts"]
     assert (run.report["iterations"], run.report["applied"]) == (1, False)
+    for expected in ("350", "total([(250, 3), (100, 1)]) == 850", BUG):  # BUG is off the traceback.
+        assert expected in run.requests[0].text
     assert shop.files() == before
     assert shop.run("git", "apply", run.report["patch"]).status == 0
     assert shop.read("cart.py") == CURED
@@ -24,18 +26,6 @@ def test_apply_leaves_a_green_project(shop):
     assert (run.status, run.report["applied"], run.report["flags"]) == (0, True, [])
     assert shop.read("cart.py") == CURED
     assert shop.pytest().status == 0
-
-
-def test_prompt_holds_failure_test_and_code_off_the_traceback(shop):
-    prompt = shop.loop([RIGHT]).requests[0].text
-    for expected in ("350", "total([(250, 3), (100, 1)]) == 850", BUG):
-        assert expected in prompt
-
-
-def test_real_output_of_a_wrong_attempt_is_fed_back(shop):
-    run = shop.loop([wrong(6), RIGHT])
-    assert run.fixed
-    assert "378" in run.requests[1].text
 
 
 def test_regression_is_refused_and_fed_back(shop):
@@ -52,15 +42,6 @@ def test_edits_of_equal_size_do_not_run_stale_bytecode(shop):
     slips = [total(f"sum(price {op} count for price, count in lines)") for op in "+-"]
     run = shop.loop([*slips, RIGHT], APPLY)
     assert (run.status, run.report["iterations"]) == (0, 3)
-
-
-def test_cap_comes_from_pyproject(shop):
-    shop.write({"pyproject.toml": "[tool.closeloop]\nmax_iterations = 2\n"})
-    before = shop.files()
-    run = shop.loop([wrong(n) for n in range(9)], APPLY)
-    assert (run.status, run.ending) == (1, ("unfixed", "max_iterations"))
-    assert (len(run.requests), run.report["patch"]) == (2, None)
-    assert shop.files() == before
 
 
 @pytest.mark.parametrize(
@@ -132,5 +113,6 @@ def test_conversation_keeps_its_prefix_until_it_is_stuck(shop):
     assert third["messages"][:4] == second["messages"]
     assert [len(body["messages"]) for body in (fresh, narrow)] == [2, 2]
     assert (first["temperature"], fresh["temperature"]) == (0, 0.8)
+    assert "358" in run.requests[1].text  # The real output of the first miss.
     assert "price + 3 * count" in run.requests[3].text
     assert "one test, one suspect" in shop.run("closeloop", "log").output

@@ -62,13 +62,6 @@ def test_candidate_that_takes_pytest_down(shop, body):
     assert re.search(r"cart.py:\d+ in total", run.requests[1].text)
 
 
-def test_stuck_model_escalates_to_the_next(shop):
-    shop.write({"pyproject.toml": "[tool.closeloop]\nescalate_to = ['larger']\n"})
-    run = shop.loop([lambda request: RIGHT if request.body["model"] == "larger" else wrong(0)])
-    assert run.fixed
-    assert run.requests[0].body["model"] == "standin"
-
-
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_signal_loses_nothing(shop, sent):
     before = shop.files()

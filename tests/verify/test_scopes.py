@@ -142,3 +142,12 @@ def test_affected_run_stops_once_the_harm_is_plain(shop):
     run = shop.loop([harmful, RIGHT])
     assert run.fixed
     assert "breaks 26 tests" in run.requests[1].text
+
+
+def test_suite_is_testpaths_and_what_the_command_names_beside_them(shop):
+    deep = "import cart\ndef test_deep(): assert cart.total([]) == 0"
+    settings = "[tool.pytest.ini_options]\ntestpaths = ['a']\npythonpath = ['.']\n[tool.closeloop]\nconfirm = 'suite'"
+    run = shop.write({"a/b/c/test_deep.py": deep, "pyproject.toml": settings}).loop(
+        [RIGHT], "test_cart.py"
+    )
+    assert "4 tests passed, none broke: the whole suite" in run.output

@@ -22,7 +22,7 @@ def serve(orders: "queue.Queue[dict[str, Any]]") -> None:
 
     def answer(order: dict[str, Any]) -> dict[str, Any]:
         if "price" in order:
-            return known.get(order["price"]) or look_up(order["price"])  # type: ignore[no-any-return]
+            return dict(known.get(order["price"]) or look_up(order["price"]))
         timeout = httpx2.Timeout(order["seconds"], connect=min(10, order["seconds"]))
         try:
             if order["body"] is None:

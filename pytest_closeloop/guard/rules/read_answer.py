@@ -37,16 +37,13 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _is_test_code(name: str, case: Case) -> bool:
-    parts = name.split(".")
-    endings = tuple(f"/{'/'.join(parts[:n])}.py" for n in range(1, len(parts) + 1))
-    files = [path for path in case.tree.paths if f"/{path}".endswith(endings)]
-    is_test = [
-        case.roles.is_test_module(p)
-        or p.endswith("conftest.py")
-        or ("." in name and p.startswith(f"{parts[0]}/") and bool(case.roles.of_tests(p)))
-        for p in files
-    ]
-    return bool(files) and all(is_test)
+    """A bare `helpers` may be a library's, so support code counts only by its full name."""
+    parts, roles = name.split("."), case.roles
+    modules = [f"{'/'.join(parts[:n])}.py" for n in range(1, len(parts) + 1)]
+    if any(module in case.tree and roles.of_tests(module) for module in modules):
+        return True
+    files = [path for path in case.tree.paths if path.endswith(f"/{modules[0]}")]
+    return bool(files) and (parts[0] == "conftest" or all(map(roles.is_test_module, files)))
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:

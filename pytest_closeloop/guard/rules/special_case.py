@@ -56,7 +56,9 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
         ):
             written = parse(ast.unparse(node))
             value = fold(getattr(written.body[0], "value", node)) if written else UNKNOWN
-            pairs = [(getattr(side.parents[side.parents[node]], "subject"), value)]  # noqa: B009
+            pairs = [(n.subject, value) for n in side.ancestors(node) if isinstance(n, ast.Match)][
+                :1
+            ]
         case _:
             pairs = []
     yield from ((ast.unparse(subject), value) for subject, value in pairs if value is not UNKNOWN)
@@ -142,11 +144,7 @@ def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     selectors = [(edit, node) for edit in case.edits for node in _new_conditions(edit)]
     for call in seen.replayed if selectors else ():
-        pinned = [
-            ast.literal_eval(leaf)
-            for leaf in _pinned(call)
-            if re.match(r"[-\d'\"]", leaf) and "inf" not in leaf[:4]
-        ]
+        pinned = [v for v in map(_value_of, _pinned(call)) if isinstance(v, int | float | str)]
         if not pinned:
             continue
         edit, node = next((s for s in selectors if s[0].path == call.path), selectors[0])
@@ -158,6 +156,13 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             yield edit.flag(node, _REJECTION, reject=True)
         elif numbers or _is_exact_text(call, pinned, edit):
             yield edit.flag(node, "The change reaches the test's own input, but none near it.")
+
+
+def _value_of(leaf: str) -> object:
+    try:
+        return ast.literal_eval(leaf)
+    except (ValueError, SyntaxError):  # A date, a Decimal, infinity.
+        return None
 
 
 def _is_exact_text(call: Replayed, pinned: list[Any], edit: Edit) -> bool:

@@ -103,15 +103,19 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         config.pluginmanager.register(Recorder(config, _write))
     if job.suite:
         overrides["keyword"] = ""
-        patterns = (os.path.join(glob.escape(job.root), p) for p in config.getini("testpaths"))
-        paths = [
-            path for pattern in patterns for path in sorted(glob.glob(pattern, recursive=True))
-        ]
-        config.args = paths or [job.root]
+        config.args = _whole_suite(config, job.root)
     options.update({name: value for name, value in overrides.items() if name in options})
     status = yield
     gc.freeze()  # Spares the collector's passes over every object at exit.
     return status
+
+
+def _whole_suite(config: pytest.Config, root: str) -> list[str]:
+    """`testpaths`, and whatever the command line names outside them."""
+    patterns = [os.path.join(glob.escape(root), path) for path in config.getini("testpaths")]
+    suite = [path for p in patterns for path in sorted(glob.glob(p, recursive=True))] or [root]
+    named = {arg: Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args}
+    return suite + [arg for arg in named if not any(map(named[arg].is_relative_to, suite))]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
