@@ -149,8 +149,8 @@ def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
 
 
 def test_time_that_runs_out_in_the_last_run_saves_the_patch_with_a_flag(shop):
-    slow = "import os, time\ndef test_slow(): time.sleep(99 * ('closeloop-' in os.getcwd()))"
-    run = shop.write({"test_slow.py": slow}).loop([RIGHT], APPLY, CLOSELOOP_MAX_SECONDS="8")
+    slow = "import os, time\ndef test_slow(): time.sleep(1 + 99 * ('closeloop-' in os.getcwd()))"
+    run = shop.write({"test_slow.py": slow}).loop([RIGHT], APPLY, CLOSELOOP_MAX_SECONDS="12")
     assert (run.status, run.report["stop"], run.report["applied"]) == (1, "time", False)
     assert [flag["rule"] for flag in run.report["flags"]] == ["unconfirmed"]
 
