@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,11 @@ def main() -> None:
             )
             console.print(Text(f"$ {command}", "bold"))
             console.print(Text.from_ansi(run.stdout.rstrip()))
-    console.save_svg(str(ROOT / "docs" / "run.svg"), title="pytest-closeloop")
+    picture = console.export_svg(title="pytest-closeloop").replace(
+        "<text ", '<text xml:space="preserve" '
+    )
+    without_web_fonts = re.sub(r"(?s)@font-face \{.*?\}\s*", "", picture)
+    (ROOT / "docs" / "run.svg").write_text(without_web_fonts, encoding="utf-8")
 
 
 if __name__ == "__main__":
