@@ -31,18 +31,22 @@ def _through_libcst(piece: Piece, indent: str, step: str) -> list[str] | None:
     """None for the valid Python that libcst refuses, or does not reproduce."""
     import libcst
 
-    class UseDefaultIndent(libcst.CSTTransformer):
+    # Code that already steps as the file does may have an odd block, which is to stay odd.
+    keeps_its_steps = _step(piece.node, piece.block) == step
+
+    class Reindent(libcst.CSTTransformer):
         def leave_IndentedBlock(
             self, original_node: libcst.IndentedBlock, updated_node: libcst.IndentedBlock
         ) -> libcst.IndentedBlock:
-            return updated_node.with_changes(indent=None)
+            own = updated_node.indent or module.default_indent
+            return updated_node.with_changes(indent=own if keeps_its_steps else None)
 
     code = "if 1:\n" * bool(piece.indent) + "\n".join(piece.lines) + "\n"
     try:
         module = libcst.parse_module(code)
         if module.code != code:
             return None
-        body: Sequence[libcst.BaseStatement] = module.visit(UseDefaultIndent()).body
+        body: Sequence[libcst.BaseStatement] = module.visit(Reindent()).body
         if piece.indent:
             block = libcst.ensure_type(body[0], libcst.If).body
             body = libcst.ensure_type(block, libcst.IndentedBlock).body

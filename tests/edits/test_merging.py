@@ -176,3 +176,11 @@ def test_secret_from_the_environment_never_enters_the_source():
     reply = define("m.py::X", redactor("X = 'made-up-value'"))
     with pytest.raises(EditError, match="stands for a secret"):
         patch_from({"m.py": "X = None\n"}, reply, redactor=redactor)
+
+
+def test_oddly_indented_block_is_not_tidied_in_passing():
+    source = (
+        "class A:\n    def f(self):\n        if self:\n                raise X\n        return 1\n"
+    )
+    reply = define("m.py::A.f", "def f(self):\n    if self:\n            raise X\n    return 2")
+    assert edited(source, reply) == source.replace("1", "2")
