@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test test-install lint live bench screenshot
+.PHONY: demo test test-compatibility test-install lint live bench screenshot
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
+
+# Other plugins, flags and project layouts. Apart, to keep `make test` under five minutes.
+test-compatibility: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto -m compatibility $(ARGS)
 
 # Builds the package and installs it in several ways, so it needs a package index.
 test-install: $(VENV)/.installed-dev

@@ -6,6 +6,8 @@ from support.harness import Project, define, replace
 from support.shop import APPLY, BUG, CART, CURE, CURED, RIGHT, TESTS, regressing
 from support.standin import StandIn
 
+pytestmark = pytest.mark.compatibility
+
 
 def test_flag_in_addopts_does_not_recurse(shop):
     shop.write({"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '--closeloop'\n"})
