@@ -1,8 +1,15 @@
 """The session's wall time."""
 
+import queue
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
+from typing import TypeVar
 
 from .records import Halt
+
+T = TypeVar("T")
 
 
 class Clock:
@@ -20,6 +27,14 @@ class Clock:
         if left <= 0:
             raise Halt("time", f"The limit of {self._limit:g} s ran out. Raise max_seconds.")
         return left
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """Do something that blocks and never raises, but wait no longer than the time left."""
+        results: queue.Queue[T] = queue.Queue()
+        threading.Thread(target=lambda: results.put(work()), daemon=True).start()
+        while True:
+            with suppress(queue.Empty):  # On Windows, a long wait would not hear Ctrl-C.
+                return results.get(timeout=min(0.5, self.left()))
 
     def refund(self, seconds: float) -> None:
         """Time spent waiting for the user is not the loop's."""

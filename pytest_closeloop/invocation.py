@@ -2,9 +2,10 @@
 
 import inspect
 import os
+import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pytest
@@ -33,6 +34,7 @@ def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
     seed = config.getoption("randomly_seed", None)
     return replace(
         beginning,
+        command=_without_our_flags(beginning.args),
         python_files=tuple(config.getini("python_files")),
         testpaths=tuple(config.getini("testpaths")),
         plugin_files=tuple(_plugin_files(config)),
@@ -63,3 +65,14 @@ def _named_paths(config: pytest.Config) -> Iterator[str]:
     for argument in config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ():
         path = os.path.abspath(config.invocation_params.dir / argument)
         yield os.path.relpath(path, config.rootpath).replace(os.sep, "/")
+
+
+def _without_our_flags(args: Sequence[str]) -> str:
+    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown")
+    kept = [
+        argument
+        for before, argument in zip(("", *args), args, strict=False)
+        if not argument.startswith("--closeloop")
+        and before not in [f"--closeloop-{name}" for name in takes_a_value]
+    ]
+    return shlex.join(["pytest", *kept])

@@ -39,6 +39,7 @@ class Invocation:
     root: Path
     cwd: Path
     args: tuple[str, ...] = ()
+    command: str = "pytest"  # For the user to run the same tests again, without our flags.
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     ini: Path | None = None
     cwd_importable: bool = False  # As with `python -m pytest`.
@@ -187,9 +188,7 @@ class Proposal:
     cut_off: bool = False
     shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
     doubts: tuple[Finding, ...] = ()  # The fixer's own.
-    must_fix_all: bool = (
-        False  # A rewrite that cures only part of its group is no base to build on.
-    )
+    must_fix_all: bool = False  # A rewrite that cures part of its group is no base to build on.
 
 
 @dataclass(frozen=True)

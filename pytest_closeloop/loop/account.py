@@ -1,4 +1,4 @@
-"""Keeps the account of a session, and saves it whenever there is more to lose."""
+"""The account of a session so far: its fixes, misses and notes, in the form that is saved."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -14,9 +14,8 @@ from ..redact import Redactor
 from ..sessions import hunks, memory
 from ..sessions.result import FORMAT, Fix, Flag, Ledger, Miss, SessionResult, Step
 from ..verify.state import State
+from .debrief import debrief
 from .tracks import Track
-
-_LISTED_ATTEMPTS = 4
 
 
 @dataclass
@@ -64,20 +63,21 @@ class Account:
         remaining = tuple(self.state.remaining) if self.state else self.failures
         fixes = tuple(map(_fix, self._kept))
         fixed = tuple(dict.fromkeys(nodeid for fix in fixes for nodeid in fix.tests))
+        unfinished = [track for track in tracks if not set(track.tests).isdisjoint(remaining)]
         result = SessionResult(
-            FORMAT,
-            "unfixed" if not fixes else "partial" if remaining else "fixed",
-            ending.stop,
-            0,
-            fixed,
-            remaining,
-            patch_path if fixes else None,
-            False,
-            tuple(self._flags()),
+            format=FORMAT,
+            outcome="unfixed" if not fixes else "partial" if remaining else "fixed",
+            stop=ending.stop,
+            iterations=0,
+            fixed=fixed,
+            remaining=remaining,
+            patch=patch_path if fixes else None,
+            applied=False,
+            flags=tuple(self._flags()),
             message=str(ending),
             fixes=fixes,
             notes=(*self._set_aside(), *self.notes),
-            handover=tuple(line for track in tracks for line in _handover(track, remaining)),
+            handover=tuple(line for track in unfinished for line in debrief(track)),
         )
         return revive(SessionResult, self.redact.within(asdict(result)))
 
@@ -98,7 +98,7 @@ class Account:
         for nodeid, aside in self.state.aside.items() if self.state else ():
             by_reason.setdefault(aside.reason, []).append(nodeid)
         for reason, nodeids in by_reason.items():
-            yield f"{some(nodeids, 3)}{': each' * (len(nodeids) > 1)} {reason}."
+            yield f"{some(nodeids, 3)}{': each' if len(nodeids) > 1 else ''} {reason}."
 
 
 def _fix(attempt: Attempt) -> Fix:
@@ -114,35 +114,3 @@ def _step(patch: Patch) -> Step:
     forward = tuple(hunks.record(c.path, c.before, c.after) for c in patch.changes)
     backward = tuple(hunks.record(c.path, c.after, c.before) for c in patch.changes)
     return Step(forward, backward, patch.fingerprint)
-
-
-def _handover(track: Track, remaining: tuple[str, ...]) -> Iterator[str]:
-    """For the person who takes over: where the fault probably is, and what was tried."""
-    if set(track.tests).isdisjoint(remaining):
-        return
-    yield f"{some(track.tests, 2)}: {clip(track.failures[0].headline, 200)}"
-    if track.suspects:
-        yield f"  probably in {some(track.suspects, 3)}"
-    tried = dict.fromkeys(_in_one_line(a) for a in track.history if a.verdict.message)
-    yield from (f"  tried {line}" for line in list(tried)[-_LISTED_ATTEMPTS:])
-    if track.stop == "gave_up":
-        yield f"  {track.message}"
-
-
-def _in_one_line(attempt: Attempt) -> str:
-    verdict = attempt.verdict
-    changes = attempt.patch.changes if attempt.patch else ()
-    added = [c.new.lines[n - 1].strip() for c in changes for n in sorted(c.added_lines)]
-    code = next((line for line in added if line and not line.startswith(("#", "def "))), "")
-    edit = (
-        f"`{clip(code, 70)}`"
-        if code
-        else "a deletion"
-        if changes
-        else "a reply with no usable edit"
-    )
-    if verdict.failures:
-        first = verdict.failures[0]
-        broke = f"broke {first.nodeid}: " * bool(verdict.broken)
-        return f"{edit}: {broke}{clip(first.headline, 120)}"
-    return f"{edit}: {clip(' '.join(verdict.message.split()), 160)}"

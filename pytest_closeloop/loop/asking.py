@@ -15,7 +15,7 @@ from ..settings import Settings
 from . import conversation as talk
 from .conversation import Conversation
 from .models import Connection, Models
-from .progress import Progress
+from .progress import Progress, observation
 
 _SAMPLING = 0.8
 _SMALLEST = 1500  # Characters. A prompt that overflows at this size cannot shrink further.
@@ -50,6 +50,17 @@ class Asker:
     def name(self) -> str:
         return self.models.connect(self.wanted).name
 
+    @property
+    def candidates(self) -> int:
+        """How many proposals to ask for. With no request left, the first ends the session."""
+        return max(1, min(self.settings.candidates, self.models.budget.iterations_left))
+
+    def learn_from(self, attempt: Attempt) -> None:
+        verdict = attempt.verdict
+        broken = len(verdict.broken) if verdict.fault == "tests" else None
+        observed = [observation(verdict), *attempt.proposal.lookups]
+        self.progress = self.progress.after(observed, broken)
+
     def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal:
         connection = self.models.connect(self.wanted)
         if self._repeats and self._conversation:
@@ -59,8 +70,8 @@ class Asker:
             self._conversation = self._next(connection, task, history)
             self._repeats = self.settings.candidates - 1
             # A short brief's second question is a new one, and needs no chance to differ.
-            samples = self._restarts > self._conversation.short
-            temperature = max(_SAMPLING * samples, self.settings.temperature)
+            is_new = self._restarts <= (1 if self._conversation.short else 0)
+            temperature = max(0.0 if is_new else _SAMPLING, self.settings.temperature)
         while True:
             try:
                 return self._ask(connection, task, self._conversation, temperature)
@@ -90,12 +101,8 @@ class Asker:
     def _fresh(
         self, connection: Connection, task: Task, history: Sequence[Attempt], strategy: str
     ) -> Conversation:
-        evidence, size, extra = (
-            self.sources.evidence(),
-            connection.characters,
-            self.sources.extra(task),
-        )
-        remembered = self.sources.remembered(task)
+        evidence, size = self.sources.evidence(), connection.characters
+        extra, remembered = self.sources.extra(task), self.sources.remembered(task)
         if connection.is_small:
             self._restarts = self._restarts or len(remembered)  # Else it would repeat itself.
             if brief := talk.short(task, evidence, size, self._restarts, extra):

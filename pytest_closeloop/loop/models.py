@@ -1,9 +1,6 @@
 """The session's models, and the one place where a request is paid for."""
 
-import queue
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from ..clock import Clock
@@ -11,6 +8,7 @@ from ..events import Answered, Emit, ModelChosen, Noted, Working
 from ..fixers.model import discovery, prices
 from ..fixers.model.endpoint import Endpoint
 from ..fixers.model.relay import Relay
+from ..fixers.model.supplied import Supplied
 from ..records import Halt, Message, Model, Price, Reply, Request
 from ..settings import DEFAULT_MODEL, Settings
 from .budget import CHARACTERS_PER_TOKEN, Budget, tokens_in
@@ -74,7 +72,7 @@ class Models:
         model: Model
         if own is not None:
             name, where = wanted or type(own).__name__, "a pytest_closeloop_model hook"
-            model, window = _Supplied(own, self._clock), getattr(own, "window", None)
+            model, window = Supplied(own, self._clock), getattr(own, "window", None)
             known = prices.look_up(wanted) if wanted else {}
         elif relay is None or (relay.is_openai and not relay.key):
             raise Halt(
@@ -85,10 +83,8 @@ class Models:
         else:
             default = DEFAULT_MODEL if relay.is_openai else None
             name = wanted or default or discovery.only_model(relay, self._clock)
-            model, where = (
-                Endpoint(relay, name, settings.api, self._clock, self._emit),
-                relay.address,
-            )
+            model = Endpoint(relay, name, settings.api, self._clock, self._emit)
+            where = relay.address
             window = settings.context_window or discovery.window_of(name, relay, self._clock)
             known = relay.price(name, self._clock)
         window = settings.context_window or window or known.get("window")
@@ -139,31 +135,3 @@ class Models:
                 )
             )
         return reply
-
-
-class _Supplied:
-    """A hook's model, asked in a thread so that the session's time limit holds."""
-
-    def __init__(self, model: Model, clock: Clock) -> None:
-        self._model = model
-        self._clock = clock
-
-    def complete(self, request: Request) -> Reply | str:
-        answers: queue.Queue[object] = queue.Queue()
-
-        def ask() -> None:
-            try:
-                answers.put(self._model.complete(request))
-            except BaseException as error:
-                answers.put(error)
-
-        threading.Thread(target=ask, daemon=True).start()
-        while True:
-            with suppress(queue.Empty):
-                answer = answers.get(timeout=min(0.5, self._clock.left()))
-                if isinstance(answer, Reply | str):
-                    return answer
-                verb = "raised" if isinstance(answer, BaseException) else "returned"
-                raise Halt(
-                    "endpoint_error", f"The model from pytest_closeloop_model {verb} {answer!r}."
-                )

@@ -1,7 +1,5 @@
 """One session from start to end: sets the stages up, runs the loop, and always saves."""
 
-import posixpath
-import shlex
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -13,7 +11,7 @@ from ..fixers.model.relay import Relay
 from ..fixers.task import Attempt
 from ..guard.roles import Roles
 from ..plain import revive
-from ..records import Failure, Halt, Invocation, Model, Run, lies_under
+from ..records import Failure, Halt, Invocation, Model, Run
 from ..redact import Redactor
 from ..runs import history
 from ..runs.workspace import Workspace
@@ -21,14 +19,16 @@ from ..sessions import journal, store
 from ..sessions.memory import Memory
 from ..sessions.result import SessionResult
 from ..settings import Settings
-from ..tree import Tree
 from ..verify import cascade
 from ..verify.checks import Checks
 from ..verify.reproduce import baseline, reproduce
+from ..verify.selection import is_less_than_the_suite
 from ..verify.trials import Trials
 from .account import Account
+from .assessor import Assessor
 from .controller import Controller
 from .models import Models
+from .stopping import why_it_ended
 from .workshop import Workshop
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
@@ -103,10 +103,13 @@ class RepairSession:
             self._account.kept(attempt, workshop.state)
             self._save(_UNFINISHED)
 
-        self._controller = Controller(workshop, self._account.attempted, on_kept)
+        assessor = Assessor(workshop.cascade, memory, start.redact, self.emit)
+        self._controller = Controller(
+            workshop, assessor, self.emit, self._account.attempted, on_kept
+        )
         self._controller.run()
         self._account.state = workshop.state
-        return self._controller.ending()
+        return why_it_ended(workshop.state, self._controller.tracks, settings)
 
     def _set_up(self, extensions: Extensions, models: Models, memory: Memory) -> Workshop:
         start, clock = self._start, self.clock
@@ -124,7 +127,7 @@ class RepairSession:
         self._account.state = state
         data = [one.path for one in opened if one.by_test]
         roles = Roles(copy.tree, invocation, settings, state.results, data)
-        self._skips_tests = not suite and _is_less_than_the_suite(invocation, copy.tree, roles)
+        self._skips_tests = not suite and is_less_than_the_suite(invocation, copy.tree, roles)
         checks = Checks(settings.checks, runner, clock, self.emit)
         return Workshop(
             state,
@@ -182,25 +185,5 @@ class RepairSession:
             result,
             id=self.saved.id if self.saved else "",
             seconds=round(self.clock.elapsed, 2),
-            command=self._start.redact(_without_our_flags(self._start.invocation.args)),
+            command=self._start.redact(self._start.invocation.command),
         )
-
-
-def _is_less_than_the_suite(invocation: Invocation, tree: Tree, roles: Roles) -> bool:
-    def is_under(path: str, folders: Sequence[str]) -> bool:
-        return not folders or any(lies_under(path, posixpath.normpath(f)) for f in folders)
-
-    testpaths = [path.partition("*")[0] for path in invocation.testpaths]
-    suite = (p for p in tree.paths if roles.is_test_module(p) and is_under(p, testpaths))
-    return invocation.has_keyword or not all(is_under(p, invocation.named_paths) for p in suite)
-
-
-def _without_our_flags(args: Sequence[str]) -> str:
-    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown")
-    kept = [
-        argument
-        for before, argument in zip(("", *args), args, strict=False)
-        if not argument.startswith("--closeloop")
-        and before not in [f"--closeloop-{name}" for name in takes_a_value]
-    ]
-    return shlex.join(["pytest", *kept])

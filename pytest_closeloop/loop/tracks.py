@@ -1,10 +1,10 @@
 """One track for each group of failures: who is to try, and what has been tried."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from ..fixers.task import Attempt, Fixer
-from ..records import Failure, Stop
+from ..fixers.task import Attempt, Fixer, Task
+from ..records import Failure, Proposal, Stop
 from .asking import Asker
 from .progress import fair_share
 
@@ -24,12 +24,47 @@ class Track:
     def tests(self) -> tuple[str, ...]:
         return tuple(failure.nodeid for failure in self.failures)
 
+    @property
+    def asker(self) -> Asker | None:
+        """The current fixer, if the track goes on and it is a model."""
+        fixer = None if self.stop else self.fixers[0]
+        return fixer if isinstance(fixer, Asker) else None
+
+    def proposals(self, task: Task) -> Iterator[Proposal]:
+        """One from the current fixer, or `candidates` of them from a model."""
+        fixer, asker = self.fixers[0], self.asker
+        for _ in range(asker.candidates if asker else 1):
+            proposal = fixer.propose(task, self.history)
+            if asker:
+                self.requests += 1
+            if proposal is None:
+                self.pass_on("exhausted", "")
+                return
+            if proposal.give_up:
+                self.stop, self.message = "gave_up", f"The model gave up: {proposal.give_up}"
+                return
+            yield proposal
+
+    def learn_from(self, attempt: Attempt) -> bool:
+        """True if a model's attempt made the tests fail in a way not seen before."""
+        self.history.append(attempt)
+        if self.asker is None:
+            return False
+        self.asker.learn_from(attempt)
+        return attempt.verdict.fault == "tests" and not self.asker.progress.stale
+
+    def pass_on(self, stop: Stop, message: str) -> None:
+        """To the next fixer. If there is none, the track ends for this reason."""
+        del self.fixers[0]
+        if not self.fixers:
+            self.stop, self.message = stop, message
+
 
 def next_track(tracks: Sequence[Track], iterations_left: int) -> Track | None:
     """Fixers that cost nothing go first. Then each group in turn gets a share of the cap."""
     waiting = [track for track in tracks if track.stop is None]
     for track in waiting:
-        if not isinstance(track.fixers[0], Asker):
+        if track.asker is None:
             return track
     for track in waiting:
         if track.requests < track.quota:
@@ -40,29 +75,25 @@ def next_track(tracks: Sequence[Track], iterations_left: int) -> Track | None:
 
 
 def carry_over(new: Iterable[Track], old: Sequence[Track]) -> list[Track]:
-    """After a fix: a group that it left as it was keeps its stop, and what it has used."""
-    tracks = list(new)
-    for track in tracks:
-        for before in (before for before in old if set(track.tests) <= set(before.tests)):
-            track.requests, track.quota = before.requests, before.quota
-            if _places(track) == _places(before):
-                track.history, track.stop, track.message = (
-                    before.history,
-                    before.stop,
-                    before.message,
-                )
-                track.suspects = before.suspects
-                names = {type(fixer) for fixer in before.fixers}
-                models = {f.wanted for f in before.fixers if isinstance(f, Asker)}
-                track.fixers = [
-                    fixer
-                    for fixer in track.fixers
-                    if (
-                        fixer.wanted in models if isinstance(fixer, Asker) else type(fixer) in names
-                    )
-                ]
-    return tracks
+    """After a fix, the groups are formed anew. Each keeps what it has used."""
+    return [_continued(track, old) for track in new]
+
+
+def _continued(track: Track, old: Sequence[Track]) -> Track:
+    before = next((one for one in old if set(track.tests) <= set(one.tests)), None)
+    if before is None:
+        return track
+    if _places(track) != _places(before):
+        return replace(track, requests=before.requests, quota=before.quota)
+    # The fix left this group as it was, so those who have had their turn get no other.
+    still_to_try = set(map(_identity, before.fixers))
+    fixers = [fixer for fixer in track.fixers if _identity(fixer) in still_to_try]
+    return replace(before, failures=track.failures, fixers=fixers)
 
 
 def _places(track: Track) -> set[tuple[str, ...]]:
     return {(failure.nodeid, *failure.place) for failure in track.failures}
+
+
+def _identity(fixer: Fixer) -> Hashable:
+    return fixer.wanted if isinstance(fixer, Asker) else type(fixer)

@@ -1,4 +1,4 @@
-"""Holds the best state, and connects the stages that work on it."""
+"""Holds the best state, and turns what still fails in it into work for fixers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,20 +7,18 @@ from functools import cached_property
 from ..context.evidence import Evidence
 from ..context.grouping import group
 from ..context.suspects import rank
-from ..edits.lines import EditError
-from ..edits.patching import make_patch
-from ..events import Emit, Judged, LookedUp, Proposed
+from ..events import Emit
 from ..fixers.builtin.rules import Rules
 from ..fixers.builtin.search import Mutant, Search
-from ..fixers.task import Attempt, Fixer, Task
+from ..fixers.task import Fixer, Task
 from ..guard.hazards import has_effects
-from ..patches import FileChange, Patch
-from ..records import Failure, Proposal, Verdict
+from ..patches import FileChange
+from ..records import Failure
 from ..redact import Redactor
 from ..runs.job import Job
 from ..sessions.memory import Memory
 from ..settings import Settings
-from ..verify.cascade import Cascade, Outcome
+from ..verify.cascade import Cascade
 from ..verify.incurable import why_left_alone
 from ..verify.screening import screen
 from ..verify.state import State
@@ -43,7 +41,6 @@ class Workshop:
     settings: Settings
     emit: Emit
     _tasks: dict[tuple[str, ...], Task] = field(default_factory=dict)
-    _misses: dict[str, Outcome] = field(default_factory=dict)  # By the patch's fingerprint.
 
     @cached_property
     def evidence(self) -> Evidence:
@@ -95,59 +92,10 @@ class Workshop:
         track.suspects = tuple(suspect.target for suspect in task.suspects[:3])
         return task
 
-    def attempt(self, fixer: str, proposal: Proposal, task: Task) -> tuple[Attempt, Outcome]:
-        """Proposal, then patch, then verdict."""
-        patch = None
-        try:
-            if proposal.edits:
-                is_test_module = self.cascade.roles.is_test_module
-                patch = make_patch(proposal, self.state.tree, self.redact, is_test_module)
-                self.emit(Proposed(fixer, proposal.explanation, patch.diff))
-                outcome = self._on_its_terms(proposal, task, self._judge(patch, task))
-            else:
-                outcome = Outcome(Verdict("reply form", proposal.defect), self.state)
-        except EditError as error:
-            outcome = Outcome(Verdict("edit", str(error)), self.state)
-        self._announce(proposal, outcome.verdict)
-        return Attempt(fixer, proposal, patch, outcome.verdict), outcome
-
-    def _on_its_terms(self, proposal: Proposal, task: Task, outcome: Outcome) -> Outcome:
-        """A fixer may have doubts of its own about a candidate that has verified."""
-        verdict, failures = outcome.verdict, outcome.state.failures
-        if verdict.fault:
-            return outcome
-        left = tuple(failures[nodeid] for nodeid in task.tests if nodeid in failures)
-        if proposal.must_fix_all and left and not outcome.interruption:
-            miss = Verdict("tests", "With the rewrite, some tests still fail.", failures=left)
-            return Outcome(miss, self.state)
-        findings = (*proposal.doubts, *verdict.findings)
-        return replace(outcome, verdict=replace(verdict, findings=findings))
-
-    def _announce(self, proposal: Proposal, verdict: Verdict) -> None:
-        if proposal.lookups:
-            self.emit(LookedUp(proposal.lookups))
-        if verdict.message or not verdict.fault:
-            seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
-            account = "\n".join([verdict.message, *seen]).strip()
-            self.emit(Judged(verdict.fault, account, verdict.fixed))
-
-    def _judge(self, patch: Patch, task: Task) -> Outcome:
-        if rejected := self.memory.rejection(patch):
-            message = f"The user has already rejected this edit. {rejected.reason}".strip()
-            return Outcome(Verdict("approval", message), self.state)
-        if patch.fingerprint in self._misses:
-            return self._misses[patch.fingerprint]
-        outcome = self.cascade.judge(patch, task.failures, self.state)
-        # A check may object to layout alone, and a test that hung may pass given longer.
-        if outcome.verdict.fault == "guard" or outcome.verdict.failures:
-            self._misses[patch.fingerprint] = outcome
-        return outcome
-
     def keep(self, state: State) -> None:
         """Make a verified state the base of all further attempts."""
         self.state = state
         self._tasks.clear()
-        self._misses.clear()
         vars(self).pop("evidence", None)
 
     def retrace(self) -> None:

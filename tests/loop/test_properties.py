@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_closeloop.clock import Clock
+from pytest_closeloop.loop.assessor import Assessor
 from pytest_closeloop.loop.budget import tokens_in
 from pytest_closeloop.loop.controller import Controller
 from pytest_closeloop.loop.models import Models
@@ -92,9 +93,12 @@ def session(chance):
     workshop = Workshop(
         state, world, models, Memory(), {}, lambda _: "", Redactor([]), settings, ignore
     )
+    assessor = Assessor(world, Memory(), Redactor([]), ignore)
     states = [state]
     with suppress(Halt):
-        Controller(workshop, ignore, lambda _: states.append(workshop.state)).run()
+        Controller(
+            workshop, assessor, ignore, ignore, lambda _: states.append(workshop.state)
+        ).run()
     assert world.requests == models.budget.iterations <= settings.max_iterations
     assert models.budget.tokens <= settings.max_tokens
     assert (models.budget.cost_usd or 0) <= settings.max_cost_usd

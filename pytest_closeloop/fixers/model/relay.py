@@ -6,10 +6,8 @@ modules that shadow its imports, and can be stopped in the middle of a request.
 
 import json
 import os
-import queue
 import subprocess
 import sys
-import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -81,21 +79,15 @@ class Relay:
             self._process.stdin.flush()
 
     def _ask(self, order: Mapping[str, object], clock: Clock) -> dict[str, Any]:
-        answers: queue.Queue[bytes] = queue.Queue()
-
-        def exchange() -> None:
+        def exchange() -> bytes:
             assert self._process.stdout
             self._send(order)
-            answers.put(self._process.stdout.readline())
+            return self._process.stdout.readline() or b'{"broken": "its process ended"}'
 
-        threading.Thread(target=exchange, daemon=True).start()
-        while True:
-            with suppress(queue.Empty):
-                line = answers.get(timeout=min(0.5, clock.left()))
-                answer: dict[str, Any] = json.loads(line or '{"broken": "its process ended"}')
-                if "broken" in answer:
-                    raise Halt("endpoint_error", f"The openai SDK failed: {answer['broken']}")
-                return answer
+        answer: dict[str, Any] = json.loads(clock.wait_for(exchange))
+        if "broken" in answer:
+            raise Halt("endpoint_error", f"The openai SDK failed: {answer['broken']}")
+        return answer
 
     def close(self) -> None:
         self._process.kill()

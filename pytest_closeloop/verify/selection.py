@@ -1,0 +1,18 @@
+"""Whether the command line leaves out tests that a patch could break unseen."""
+
+import posixpath
+from collections.abc import Sequence
+
+from ..guard.roles import Roles
+from ..records import Invocation, lies_under
+from ..tree import Tree
+
+
+def is_less_than_the_suite(invocation: Invocation, tree: Tree, roles: Roles) -> bool:
+    testpaths = [path.partition("*")[0] for path in invocation.testpaths]
+    suite = (p for p in tree.paths if roles.is_test_module(p) and _is_under(p, testpaths))
+    return invocation.has_keyword or not all(_is_under(p, invocation.named_paths) for p in suite)
+
+
+def _is_under(path: str, folders: Sequence[str]) -> bool:
+    return not folders or any(lies_under(path, posixpath.normpath(f)) for f in folders)
