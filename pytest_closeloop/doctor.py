@@ -54,7 +54,8 @@ def _try(terminal: Terminal, models: Models, name: str | None, relay: Relay) -> 
     price, window = connection.price, connection.window
     terminal.say(f"  key     {f'from {relay.key_variable}' if relay.key else 'none is sent'}")
     size = f"{window:,} tokens" if window else "unknown; context_window sets it"
-    terminal.say(f"  window  {size}{', so it gets the short brief' * connection.is_small}")
+    brief = ", so it gets the short brief" if connection.is_small else ""
+    terminal.say(f"  window  {size}{brief}")
     rates = f"${price.input:g} in, ${price.output:g} out, per million tokens" if price else ""
     terminal.say(f"  price   {rates or 'unknown, so only max_tokens limits the spending'}")
     question = (Message("user", "Reply with the one word: ready"),)

@@ -165,6 +165,11 @@ def docstring_of(node: ast.AST) -> ast.Expr | None:
     return None
 
 
+def code_of(scope: Scope | ast.Module) -> list[ast.stmt]:
+    """The statements after the docstring."""
+    return scope.body[1:] if docstring_of(scope) else scope.body
+
+
 def definitions_in(scope: ast.AST, prefix: str = "", nested: bool = False) -> Iterator[Definition]:
     for node in ast.iter_child_nodes(scope):
         name = prefix + name_of(node)
@@ -187,6 +192,17 @@ def names_in(tree: ast.AST) -> Iterator[str]:
             yield node.id
         elif isinstance(node, ast.Attribute):
             yield node.attr
+
+
+def variables_in(tree: ast.AST) -> list[str]:
+    """The parameters and the names that the code assigns to, each once."""
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            names.append(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.append(node.id)
+    return list(dict.fromkeys(names))
 
 
 def imports_in(scope: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:

@@ -4,13 +4,13 @@ Rules, tracebacks and neighbouring code make such a model worse, not better.
 """
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from textwrap import dedent
 from typing import Literal
 
 from ..plain import clip
 from ..records import Brief, Excerpt, Failure
-from ..source import Definition, Function, Source, docstring_of, names_in
+from ..source import Definition, Function, Source, code_of, names_in, variables_in
 from .evidence import Evidence
 from .excerpts import headers, imports_for, render
 from .failures import around_failure, fenced
@@ -53,13 +53,9 @@ def _brief(lines: list[str], suspect: Excerpt) -> Brief:
 def _outline(source: Source, definition: Definition) -> str:
     """The signature and docstring of a function so short that rewriting it loses nothing."""
     node = definition.node
-    if (
-        not isinstance(node, Function)
-        or definition.parent
-        or len(node.body) == bool(docstring_of(node))
-    ):
+    if not isinstance(node, Function) or definition.parent or not code_of(node):
         return ""
-    start = node.body[bool(docstring_of(node))].lineno
+    start = code_of(node)[0].lineno
     is_tiny = node.lineno < start and definition.end - start < _TINY_BODY
     return "\n".join(source.lines[definition.start - 1 : start - 1]) if is_tiny else ""
 
@@ -69,7 +65,7 @@ def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> l
     found = []
     source = evidence.tree.source(failure.test.partition("::")[0])
     for test in (d for d in source.definitions if d.short_name.startswith("test")):
-        variables = set(_variables(test.node))
+        variables = set(variables_in(test.node))
         for node in (node for node in ast.walk(test.node) if isinstance(node, ast.Assert)):
             claim, names = _claim(node.test), set(names_in(node.test))
             if claim and definition.short_name in names and variables.isdisjoint(names):
@@ -108,7 +104,7 @@ def sentence(failure: Failure, evidence: Evidence) -> str:
         return ""
     asserts = (node for node in ast.walk(test[1].node) if isinstance(node, ast.Assert))
     claim = next((n.test for n in asserts if n.lineno <= frame.line <= (n.end_lineno or 0)), None)
-    variables = set(_variables(test[1].node)) - failure.parameters.keys()
+    variables = set(variables_in(test[1].node)) - failure.parameters.keys()
     if claim is None or not variables.isdisjoint(names_in(claim)):
         return ""
     if not (parts := _claim(claim)):
@@ -119,18 +115,10 @@ def sentence(failure: Failure, evidence: Evidence) -> str:
     elif failure.compared:
         actual, _, expected = failure.compared[:: 1 if claim.left is call else -1]
     given = ", ".join(f"{k} = {v}" for k, v in failure.parameters.items() if k in names_in(call))
-    start = f"With {given}, " * bool(given) + f"`{ast.unparse(call)}`"
+    start = f"With {given}, `{ast.unparse(call)}`" if given else f"`{ast.unparse(call)}`"
     if failure.exception != "AssertionError":
         return f"{start} raised {failure.headline} but should return {expected}."
     return f"{start} {f'returned {actual} but ' if actual else ''}should return {expected}."
-
-
-def _variables(function: ast.AST) -> Iterator[str]:
-    for node in ast.walk(function):
-        if isinstance(node, ast.arg):
-            yield node.arg
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            yield node.id
 
 
 def _account(failure: Failure, evidence: Evidence) -> str:

@@ -74,7 +74,8 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         words = _words(name)
         shared = (len(words & in_names) + len(words & in_texts)) / max(len(words), 1)
         reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
-        reason += ", on the traceback" * (target in nearness)
+        if target in nearness:
+            reason += ", on the traceback"
         score = score / best + _HINT * (nearness.get(target, 0) + shared)
         suspects.append(_with_history(Excerpt(path, name, score, reason), evidence))
     return _best(suspects)

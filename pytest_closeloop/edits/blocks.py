@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..plain import some
 from ..records import Block, Excerpt
-from ..source import Scope, Source, bound_name, names_in
+from ..source import Scope, Source, bound_name, names_in, variables_in
 from .imports import Import, add_import
 from .lines import EditError
 from .merge import merge
@@ -141,11 +141,8 @@ def _is_used(name: str, source: Source) -> bool:
     if source.tree is None or name not in source.text:
         return False
     for statement in source.tree.body:
-        nodes = list(ast.walk(statement))
-        local = {n.arg for n in nodes if isinstance(n, ast.arg)}
-        local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        declared = any(isinstance(n, ast.Global) and name in n.names for n in nodes)
-        if name in names_in(statement) and (declared or name not in local):
+        declared = any(isinstance(n, ast.Global) and name in n.names for n in ast.walk(statement))
+        if name in names_in(statement) and (declared or name not in variables_in(statement)):
             return True
     return False
 

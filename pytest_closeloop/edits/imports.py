@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from ..source import Source, bound_name, docstring_of, imports_in, last_line
+from ..source import Source, bound_name, code_of, imports_in, last_line
 from .lines import splice
 from .placement import comments_start, insert
 
@@ -73,16 +73,16 @@ def _insert(source: Source, statement: Import, leading: list[Import]) -> Source:
     if before and (
         _order(before[-1])[0] == order[0] or not after or _order(after[0])[0] > order[0]
     ):
-        gap = [""] * (_order(before[-1])[0] != order[0])
+        gap = [] if _order(before[-1])[0] == order[0] else [""]
         return splice(source, last_line(before[-1]), last_line(before[-1]), gap + line)
     if after:
-        gap = [""] * (_order(after[0])[0] != order[0])
+        gap = [] if _order(after[0])[0] == order[0] else [""]
         return splice(source, after[0].lineno - 1, after[0].lineno - 1, line + gap)
-    body = source.tree.body[bool(docstring_of(source.tree)) :]
+    body = code_of(source.tree)
     if not body:
         return insert(source, len(source.lines), line, 1, 0)
     is_scope = isinstance(body[0], ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
-    return insert(source, comments_start(source, body[0]), line, 1, 1 + is_scope)
+    return insert(source, comments_start(source, body[0]), line, 1, 2 if is_scope else 1)
 
 
 def _rewrite(source: Source, statement: Import, code: str) -> Source:

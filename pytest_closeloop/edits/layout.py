@@ -41,7 +41,7 @@ def _through_libcst(piece: Piece, indent: str, step: str) -> list[str] | None:
             own = updated_node.indent or module.default_indent
             return updated_node.with_changes(indent=own if keeps_its_steps else None)
 
-    code = "if 1:\n" * bool(piece.indent) + "\n".join(piece.lines) + "\n"
+    code = ("if 1:\n" if piece.indent else "") + "\n".join(piece.lines) + "\n"
     try:
         module = libcst.parse_module(code)
         if module.code != code:
@@ -52,9 +52,8 @@ def _through_libcst(piece: Piece, indent: str, step: str) -> list[str] | None:
             body = libcst.ensure_type(block, libcst.IndentedBlock).body
         if indent:
             body = [libcst.If(libcst.Integer("1"), libcst.IndentedBlock(body, indent=indent))]
-        lines = libcst.Module(cast("Any", body), default_indent=step).code.split("\n")[
-            bool(indent) : -1
-        ]
+        rendered = libcst.Module(cast("Any", body), default_indent=step).code
+        lines = rendered.split("\n")[1 if indent else 0 : -1]
     except (libcst.ParserSyntaxError, libcst.CSTValidationError, RecursionError):
         return None
     if len(lines) != len(piece.lines):

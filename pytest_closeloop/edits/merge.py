@@ -10,6 +10,7 @@ from ..source import (
     Function,
     Scope,
     Source,
+    code_of,
     docstring_of,
     first_line,
     indent_of,
@@ -73,8 +74,7 @@ def _with_what_was_left_out(
 
 
 def _work(function: Function) -> list[str]:
-    body = function.body[bool(docstring_of(function)) :]
-    return [ast.dump(node) for node in (function.args, *body)]
+    return _dumps([function.args, *code_of(function)])
 
 
 def _is_stub(node: ast.stmt) -> bool:

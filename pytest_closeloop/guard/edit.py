@@ -4,6 +4,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar
 
 from ..patches import FileChange
@@ -30,6 +31,10 @@ class Side:
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
             yield (node := self.parents[node])
+
+    def lineage(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+        """The node and each of its ancestors, paired with its parent."""
+        return pairwise([node, *self.ancestors(node)])
 
 
 class Edit:

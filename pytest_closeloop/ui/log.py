@@ -33,9 +33,8 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.Started(failures):
             terminal.paragraph(f"Failing: {some(failures, 10)}", "bold")
         case events.ModelChosen(model, endpoint, window):
-            terminal.paragraph(
-                f"Model: {model} at {endpoint}" + f", window {window}" * bool(window)
-            )
+            size = f", window {window}" if window else ""
+            terminal.paragraph(f"Model: {model} at {endpoint}{size}")
         case events.Asked(iteration, model, tests, strategy, context, prompt, temperature):
             terminal.rule(f"iteration {iteration}")
             row("task", some(tests, 3))
@@ -53,11 +52,8 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
             row("action", f"an edit from {fixer}. {explanation}".strip())
             show_diff(terminal, diff)
         case events.StageDone(stage, passed, detail):
-            row(
-                stage,
-                f"{'ok' if passed else 'failed'}{f' ({detail})' if detail else ''}",
-                "" if passed else "red",
-            )
+            word, style = ("ok", "") if passed else ("failed", "red")
+            row(stage, f"{word} ({detail})" if detail else word, style)
         case events.Judged(None, _, fixed):
             row("verified", some(fixed), "green")
         case events.Judged(fault, message):
@@ -69,6 +65,5 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.Stopped(stop, outcome, message):
             terminal.rule(f"{outcome} ({stop})")
             if message:
-                terminal.paragraph(
-                    "At fault is the endpoint. " * (stop == "endpoint_error") + message
-                )
+                blame = "At fault is the endpoint. " if stop == "endpoint_error" else ""
+                terminal.paragraph(blame + message)

@@ -25,7 +25,8 @@ def _parts(result: SessionResult) -> Iterator[str]:
         for flag in fix.flags:
             place = _code(f"{flag.path}:{flag.line}")
             yield f"**Flag** at {place}: {_code(f'{flag.rule}: {flag.message}')}"
-        yield f"Evidence:\n\n{_block(chr(10).join(fix.evidence))}"
+        yield "Evidence:"
+        yield _block("\n".join(fix.evidence))
     if result.remaining:
         yield f"### Still failing\n\n{_tests(result.remaining)}"
     if result.stop != "success":
@@ -38,8 +39,10 @@ def _parts(result: SessionResult) -> Iterator[str]:
 
 
 def _tests(nodeids: Sequence[str]) -> str:
-    rest = [f"- and {len(nodeids) - _MOST_TESTS} more"] * (len(nodeids) > _MOST_TESTS)
-    return "\n".join([*(f"- {_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]), *rest])
+    lines = [f"- {_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]]
+    if len(nodeids) > _MOST_TESTS:
+        lines.append(f"- and {len(nodeids) - _MOST_TESTS} more")
+    return "\n".join(lines)
 
 
 def _ticks(text: str, least: int) -> str:
@@ -48,9 +51,10 @@ def _ticks(text: str, least: int) -> str:
 
 def _code(text: str) -> str:
     text = " ".join(harmless(text).split())
-    pad = " " * ("`" in text or not text)
+    pad = " " if "`" in text or not text else ""
     return f"{_ticks(text, 1)}{pad}{text}{pad}{_ticks(text, 1)}"
 
 
 def _block(text: str, language: str = "text") -> str:
-    return f"{_ticks(text, 3)}{language}\n{harmless(text).strip(chr(10))}\n{_ticks(text, 3)}"
+    fence, content = _ticks(text, 3), harmless(text).strip("\n")
+    return f"{fence}{language}\n{content}\n{fence}"

@@ -23,7 +23,7 @@ class Progress:
         self._working = events.Working("starting")
         self._attempt = self._cap = 0
         self._spent = ""
-        self._label = ""
+        self._model = self._label = ""
         self._live: Live | None = None
 
     def start(self) -> None:
@@ -68,12 +68,13 @@ class Progress:
                 )
             case events.ModelChosen(model, endpoint):
                 self._say(-9, f"closeloop: sending source to {model} at {endpoint}")
-            case events.Asked(iteration, _, _, strategy):
+            case events.Asked(iteration, model, _, strategy):
+                self._model = model
                 self._attempt, self._label = iteration, f"attempt {iteration}/{self._cap}"
                 self._say(1, f"{self._label}: asking ({strategy})", "dim")
             case events.Answered(_, _, tokens, cost):
                 self._spent = spending(tokens, cost)
-            case events.Proposed(fixer) if fixer.startswith(("the ", "an ")):
+            case events.Proposed(fixer) if fixer != self._model:
                 self._label = fixer
             case events.LookedUp(lookups):
                 self._say(0, f"{self._label}: {', '.join(lookups)}")

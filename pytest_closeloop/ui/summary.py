@@ -24,9 +24,10 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     if result.remaining:
         shown = len(result.remaining) if verbosity > 0 else 3
         terminal.paragraph(f"Still failing: {some(result.remaining, shown)}", "red")
-    for line in result.handover[: None if verbosity > 0 else _HANDOVER_LINES * (verbosity == 0)]:
+    handover = result.handover if verbosity > 0 else result.handover[:_HANDOVER_LINES]
+    for line in handover if verbosity >= 0 else ():
         if line.strip() not in result.message:
-            terminal.paragraph(line.strip(), indent=2 + 2 * line.startswith(" "))
+            terminal.paragraph(line.strip(), indent=4 if line.startswith(" ") else 2)
     for note in result.notes:
         terminal.paragraph(f"Note: {note}", "yellow")
     terminal.paragraph(f"Cost: {wording.cost(result)}", "dim")

@@ -5,10 +5,15 @@ from ..sessions.result import SessionResult
 
 
 def headline(result: SessionResult) -> str:
-    parts = [f"{len(result.fixed)} fixed"] * bool(result.fixed)
-    parts += [f"{len(result.remaining)} still failing"] * bool(result.remaining)
-    parts += [count(len(result.flags), "flag")] * bool(result.flags)
-    parts += ["applied" if result.applied else "not applied"] * bool(result.fixes)
+    parts = []
+    if result.fixed:
+        parts.append(f"{len(result.fixed)} fixed")
+    if result.remaining:
+        parts.append(f"{len(result.remaining)} still failing")
+    if result.flags:
+        parts.append(count(len(result.flags), "flag"))
+    if result.fixes:
+        parts.append("applied" if result.applied else "not applied")
     return ", ".join(parts) or result.outcome
 
 
@@ -21,7 +26,7 @@ def cost(result: SessionResult) -> str:
     if not result.iterations:
         return f"no model request, {result.seconds:.1f} s"
     requests = f"{count(result.iterations, 'request')} to {', '.join(result.models)}"
-    unpriced = ", price unknown" * (result.cost_usd is None)
+    unpriced = ", price unknown" if result.cost_usd is None else ""
     return (
         f"{requests}, {spending(result.tokens, result.cost_usd)}{unpriced}, {result.seconds:.1f} s"
     )

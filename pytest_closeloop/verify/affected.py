@@ -33,7 +33,8 @@ def affected_by(patch: Patch, state: State) -> Affected:
     ran.sort(key=lambda nodeid: (nodeid not in state.failures, len(by_test[nodeid])))
     opaque = [n for n in state.results if n in state.calls.opaque or n not in by_test]
     tests = tuple(dict.fromkeys(ran + opaque))
-    return Affected(tests, f"they ran {names}" + ", or a subprocess" * (len(tests) > len(ran)))
+    what = f"{names}, or a subprocess" if len(tests) > len(ran) else names
+    return Affected(tests, f"they ran {what}")
 
 
 def _why_everything(change: FileChange) -> str:

@@ -7,6 +7,8 @@ from ..records import Run, function_of, lies_under
 from ..tree import Tree
 from .state import State
 
+_REALLY_RAN = ("passed", "failed")
+
 
 @dataclass
 class Comparison:
@@ -49,11 +51,11 @@ def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
 
 def _compare_one(nodeid: str, state: State, run: Run, found: Comparison) -> None:
     was, now = state.results[nodeid], run.results[nodeid]
-    if now.status == "failed":
-        found.broken += [nodeid] * (was.status != "failed")
-    elif now.status != "passed":
-        found.lost += [nodeid] * (was.status in ("passed", "failed"))
-    elif was.status == "failed":
+    if now.status == "failed" and was.status != "failed":
+        found.broken.append(nodeid)
+    elif now.status not in _REALLY_RAN and was.status in _REALLY_RAN:
+        found.lost.append(nodeid)
+    elif now.status == "passed" and was.status == "failed":
         found.fixed.append(nodeid)
         if was.case != now.case and function_of(nodeid) not in state.unstable:
             found.renamed.append(nodeid)
@@ -70,13 +72,12 @@ def _compare_cases(
     gone: list[str], before: list[str], after: list[str], state: State, run: Run, found: Comparison
 ) -> None:
     """A case may change its id if the function keeps as many distinct cases that really ran."""
-    counted = ("passed", "failed")
-    had = {state.results[n].case for n in before if state.results[n].status in counted}
-    has = {run.results[n].case for n in after if run.results[n].status in counted}
+    had = {state.results[n].case for n in before if state.results[n].status in _REALLY_RAN}
+    has = {run.results[n].case for n in after if run.results[n].status in _REALLY_RAN}
     failed = [nodeid for nodeid in gone if nodeid in state.failures]
     failing = [n for n in after if n in run.failures and n not in state.results]
     if len(has) < len(had):
-        found.lost += [n for n in gone if state.results[n].status in counted]
+        found.lost += [n for n in gone if state.results[n].status in _REALLY_RAN]
     elif len(failing) > len(failed):
         found.broken += failing
     elif not failing:

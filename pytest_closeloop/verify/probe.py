@@ -46,20 +46,27 @@ def probe(
     findings = inspection.after_passing(case, seen, settings)
     if call_state.RULE not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
         # Being watched can fail a test, so only a plain run counts against the patch.
-        orders = [] if _passed(run) else [tests]
-        orders += [(test,) for test in tests[1:][-_MOST_ALONE:] if call_state.adds_state(case)]
-        plain = (trials.run(_STAGE, tree, Job(order, order="tests"), state) for order in orders)
-        if not all(map(_passed, plain)):
-            change = case.patch.changes[0]
-            reject = call_state.adds_state(case)  # If not, the tests themselves need their order.
-            message = (
-                call_state.ORDER_MESSAGE if reject else "The tests pass only in their usual order."
-            )
-            findings.append(
-                Finding(call_state.RULE, change.path, change.first_line, message, reject)
-            )
+        findings += _order_dependence(case, tests, state, trials, reversed_passed=_passed(run))
     inputs = sum(len(call.trials) - 1 for call in seen.replayed)
     return findings, f"old and new code replayed on {inputs} nearby inputs" if inputs else ""
+
+
+def _order_dependence(
+    case: Case, tests: tuple[str, ...], state: State, trials: Trials, *, reversed_passed: bool
+) -> list[Finding]:
+    """Do the tests, which are in reverse, pass in that order and each alone?"""
+    tree, adds_state = state.tree.after(case.patch), call_state.adds_state(case)
+    orders = [] if reversed_passed else [tests]
+    if adds_state:
+        orders += [(test,) for test in tests[1:][-_MOST_ALONE:]]
+    if all(_passed(trials.run(_STAGE, tree, Job(order, order="tests"), state)) for order in orders):
+        return []
+    # If the patch adds no state, it is the tests themselves that need their order.
+    message = (
+        call_state.ORDER_MESSAGE if adds_state else "The tests pass only in their usual order."
+    )
+    change = case.patch.changes[0]
+    return [Finding(call_state.RULE, change.path, change.first_line, message, reject=adds_state)]
 
 
 def _passed(run: Run) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from ...source import Definition, Function, docstring_of
+from ...source import Definition, Function, code_of, docstring_of, variables_in
 from .spans import Node, Text
 
 _OPERATORS: dict[type, tuple[str, ...]] = {  # The operator as written, then what it may have to be.
@@ -63,7 +63,9 @@ class Mutator:
     def __init__(self, text: Text, definition: Definition) -> None:
         self._text = text
         self._definition = definition
-        self._variables = _variables(definition.node)
+        self._variables = [
+            n for n in variables_in(definition.node) if n not in ("self", "cls", "_")
+        ]
         owners = text.source.named(definition.parent)
         code = text.source.code(owners[-1]) if owners else ""
         self._attributes = list(dict.fromkeys(re.findall(r"self\.(\w+)\b(?!\()", code)))
@@ -178,7 +180,7 @@ class Mutator:
                 yield Mutation(end - len(name), end, other, 1.5)
         for one, other_argument in combinations(node.args[:4], 2):
             yield self._swap(one, other_argument, 1.5)
-        comma = ", " * bool(node.args or node.keywords)
+        comma = ", " if node.args or node.keywords else ""
         if name in ("sorted", "sort"):
             yield Mutation(close, close, f"{comma}reverse=True", 2)
         if name in ("split", "rsplit", "enumerate") and len(node.args) == 1:
@@ -260,7 +262,7 @@ class Mutator:
 
     def _mutable_defaults(self, function: Function) -> Iterator[Mutation]:
         arguments, defaults = function.args.args, function.args.defaults
-        first = function.body[min(bool(docstring_of(function)), len(function.body) - 1)]
+        first = (code_of(function) or function.body)[0]
         indent = self._text.source.lines[first.lineno - 1][: first.col_offset]
         step = indent[function.col_offset :]
         for argument, default in zip(reversed(arguments), reversed(defaults), strict=False):
@@ -269,16 +271,6 @@ class Mutator:
                 name, value = argument.arg, self._text.of(default)
                 fresh = f"if {name} is None:\n{indent}{step}{name} = {value}\n{indent}"
                 yield Mutation(start, body, f"None{self._text.source.text[end:body]}{fresh}", 1)
-
-
-def _variables(function: ast.AST) -> list[str]:
-    names = [
-        node.arg if isinstance(node, ast.arg) else node.id
-        for node in ast.walk(function)
-        if isinstance(node, ast.arg)
-        or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
-    ]
-    return [name for name in dict.fromkeys(names) if name not in ("self", "cls", "_")]
 
 
 def _not_behaviour(node: ast.AST) -> list[ast.AST]:

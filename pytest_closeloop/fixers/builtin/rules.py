@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 
 from ...records import Block, Failure, Frame, Proposal
-from ...source import Definition, Source, bound_name, imports_in
+from ...source import Definition, Source, bound_name, imports_in, variables_in
 from ...tree import Tree
 from ..task import Attempt, Task
 from .spans import Text
@@ -88,12 +88,7 @@ def _visible(scope: ast.AST, source: Source) -> set[str]:
     assert source.tree
     names = {d.name for d in source.definitions if not d.parent} | set(dir(builtins))
     names |= {bound_name(alias) for node in imports_in(source.tree) for alias in node.names}
-    for node in ast.walk(scope):
-        if isinstance(node, ast.arg):
-            names.add(node.arg)
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-    return names
+    return names | set(variables_in(scope))
 
 
 def _imports(

@@ -50,7 +50,7 @@ def _reported_windows(model: str, relay: Relay, clock: Clock) -> Iterator[object
 
     names = (model, f"{model}:latest")
     listed = _entries(ask("/models"), "data")
-    for entry in [e for e in listed if e.get("id") in names] or listed[: len(listed) == 1]:
+    for entry in (e for e in listed if e.get("id") in names or len(listed) == 1):
         yield entry.get("max_model_len")  # vLLM
         yield entry.get("context_length")  # OpenRouter
         yield (entry.get("meta") or {}).get("n_ctx")  # llama.cpp

@@ -11,6 +11,7 @@ from ..edit import Side
 
 RULE = "call-state"
 ORDER_MESSAGE = "The tests must pass alone and in any order, and with this edit they do not."
+_MEMBERS = (ast.Attribute, ast.Subscript)
 _MUTATORS = {"append", "add", "pop", "update", "setdefault", "extend", "insert", "remove", "clear"}
 
 
@@ -38,13 +39,10 @@ def adds_state(case: Case) -> bool:
     """Whether the patch could make one test depend on another."""
 
     def stores(_: Side, node: ast.AST) -> list[str]:
-        is_store = isinstance(getattr(node, "ctx", None), ast.Store) and not isinstance(
-            node, ast.Name
-        )
+        sets_member = isinstance(node, _MEMBERS) and isinstance(node.ctx, ast.Store)
         name = getattr(node, "attr", None) or getattr(node, "id", "")
-        keeps = (
-            is_store or isinstance(node, ast.Global | ast.Nonlocal) or name in {*_MUTATORS, "next"}
-        )
+        is_shared = isinstance(node, ast.Global | ast.Nonlocal)
+        keeps = sets_member or is_shared or name in {*_MUTATORS, "next"}
         return [ast.dump(node)] if keeps else []
 
     return any(edit.added(stores) for edit in case.edits)

@@ -36,7 +36,7 @@ def _live_checks(side: Side) -> int:
 
 
 def _is_dead(side: Side, node: ast.AST) -> bool:
-    for inner, outer in zip([node, *side.ancestors(node)], side.ancestors(node), strict=False):
+    for inner, outer in side.lineage(node):
         body = getattr(outer, "body", None)
         if isinstance(body, list) and inner in body:
             if isinstance(outer, ast.If) and _truth(side, outer.test) is False:

@@ -56,9 +56,8 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
         ):
             written = parse(ast.unparse(node))
             value = fold(getattr(written.body[0], "value", node)) if written else UNKNOWN
-            pairs = [(n.subject, value) for n in side.ancestors(node) if isinstance(n, ast.Match)][
-                :1
-            ]
+            statement = next(n for n in side.ancestors(node) if isinstance(n, ast.Match))
+            pairs = [(statement.subject, value)]
         case _:
             pairs = []
     yield from ((ast.unparse(subject), value) for subject, value in pairs if value is not UNKNOWN)
@@ -91,9 +90,7 @@ def _is_data(value: Any) -> bool:
 
 
 def _branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
-    for inner, outer in zip(
-        [node, *edit.new.ancestors(node)], edit.new.ancestors(node), strict=False
-    ):
+    for inner, outer in edit.new.lineage(node):
         if isinstance(outer, ast.match_case) or getattr(outer, "test", None) is inner:
             negated = isinstance(node, ast.Compare) and isinstance(
                 node.ops[0], ast.NotEq | ast.NotIn
