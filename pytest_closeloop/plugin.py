@@ -34,6 +34,10 @@ def _engage(config: pytest.Config, options: Any) -> Any:
     """The hand-over, made when it is first wanted; None without a flag."""
     wanted = options.closeloop or options.closeloop_apply or options.closeloop_review
     if wanted and _IN_A_CHILD not in os.environ and not config.pluginmanager.has_plugin(_NAME):
+        from .importing import import_ours_plainly
+
+        config.add_cleanup(import_ours_plainly())
+
         from .handover import Handover
 
         config.pluginmanager.register(Handover(config), _NAME)

@@ -54,3 +54,10 @@ def test_wheel_repairs_an_editable_install(tmp_path, from_wheel, backend, folder
     pip(from_wheel, "install", "-e", project.root)
     run = project.loop([RIGHT.replace("cart.py", path)], APPLY)
     assert (run.status, project.pytest().status) == (0, 0), run.output
+
+
+def test_a_session_runs_on_the_bytecode_that_pip_compiled(tmp_path, from_wheel):
+    assert Project(tmp_path / "shop", python=from_wheel).write(SHOP).loop([RIGHT]).fixed
+    [package] = Path(from_wheel).parents[1].glob("lib/*/site-packages/pytest_closeloop")
+    rewritten = {file.name.partition(".")[0] for file in package.rglob("*-pytest-*.pyc")}
+    assert rewritten <= {"__init__", "plugin", "hookspecs", "importing"}

@@ -16,6 +16,8 @@ SHARED = {
     "tree",
     "settings",
     "clock",
+    "importing",
+    "bytecode",
     "observations",
 }
 STAGES = {"runs", "context", "fixers", "edits", "guard", "sessions"}

@@ -18,7 +18,8 @@ def main() -> None:
         sys.stdin.readline()
         importlib.invalidate_caches()
     gc.disable()  # Loading pytest makes no garbage, only work for the collector.
-    importlib.import_module("pytest")
+    importlib.import_module("pytest_closeloop.runs.inside.plugin")  # And with it pytest.
+    gc.freeze()  # The collector need never look at those objects again.
     gc.enable()
     sys.argv[1:] = args
     runpy.run_module("pytest", run_name="__main__", alter_sys=True)

@@ -19,6 +19,7 @@ from pathlib import Path
 
 import pytest
 
+from ...importing import import_ours_plainly
 from ...plain import revive
 from ..elsewhere import foreign_packages, loaded_files
 from ..job import JOB_VARIABLE, Job
@@ -66,7 +67,8 @@ def _write(entry: Entry) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     job, register = _job(), early_config.pluginmanager.register
-    _write({"started": True})
+    _write({"started": True})  # The time limit counts from the last entry.
+    early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR2, _open("stack"))
     early_config.known_args_namespace.cov_source = []

@@ -19,6 +19,7 @@ class Swapper:
 
     def __init__(self, locate: Locator) -> None:
         self._functions: dict[tuple[str, str], list[FunctionType]] = {}
+        gc.unfreeze()  # The project may be one of the libraries that pytest itself loads.
         for thing in gc.get_objects():
             if type(thing) is FunctionType and (path := locate(thing.__code__.co_filename)):
                 self._functions.setdefault((path, thing.__code__.co_qualname), []).append(thing)
