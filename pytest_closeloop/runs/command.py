@@ -33,7 +33,8 @@ def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
 def interpreter() -> list[str]:
     """This Python, with the flags that change what tests do."""
     flags = ["-O"] * sys.flags.optimize + ["-b"] * sys.flags.bytes_warning
-    flags += ["-Xdev"] * sys.flags.dev_mode + ["-Xutf8"] * sys.flags.utf8_mode
+    modes = {"-Xdev": sys.flags.dev_mode, "-Xutf8": sys.flags.utf8_mode}
+    flags += [flag for flag, is_on in modes.items() if is_on]
     return [sys.executable, *flags, *(f"-W{option}" for option in sys.warnoptions)]
 
 

@@ -115,7 +115,7 @@ def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
         folder, inside_ignored = pending.pop()
         for entry in _entries(root / folder):
             is_folder = entry.is_dir(follow_symlinks=False)
-            path = folder + entry.name + "/" * is_folder
+            path = folder + entry.name + ("/" if is_folder else "")
             if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == str(skip):
                 continue
             if is_folder and _is_environment(entry.path):

@@ -15,6 +15,7 @@ from typing import BinaryIO
 from ..clock import Clock
 from ..records import Invocation, Run
 from . import command
+from .home import remove
 from .job import JOB_VARIABLE, Job
 from .processes import (
     BOOT,
@@ -27,7 +28,7 @@ from .processes import (
     resident_mb,
 )
 from .recorder import RunBuilder
-from .scratch import Scratch, remove
+from .scratch import Scratch
 
 _MOST_OUTPUT_MB = 100
 _GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.

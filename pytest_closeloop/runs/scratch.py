@@ -1,58 +1,22 @@
 """The scratch copy: where candidates are written and run, so that the user's files never are."""
 
-import glob
 import os
 import shutil
 import stat
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
 
+from .. import bytecode
 from ..clock import Clock
 from ..records import Invocation
 from ..settings import Settings
 from ..tree import Tree
 from . import inventory
+from .home import remove
 
-_PREFIX = "closeloop-"
 Stamp = tuple[int, int, int]
-
-
-def new_home() -> Path:
-    """A private temporary folder. Those of sessions that were killed are cleared first."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
-        owner = folder.name.split("-")[1]
-        if owner.isdigit() and (folder / "closeloop-scratch").exists() and _is_gone(int(owner)):
-            remove(folder)
-    home = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-")).resolve()
-    (home / "closeloop-scratch").touch()
-    return home
-
-
-def _is_gone(pid: int) -> bool:
-    if sys.platform == "win32":  # There, any signal ends the process.
-        return False
-    try:
-        os.kill(pid, 0)
-    except (OSError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
-
-
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists() and not folder.is_symlink():  # Tests leave read-only things behind.
-        for parent, folders, files in os.walk(folder):
-            for path in (Path(parent, name) for name in folders + files):
-                if not path.is_symlink():
-                    with suppress(OSError):
-                        path.chmod(stat.S_IRWXU)
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Scratch:
@@ -86,7 +50,10 @@ class Scratch:
                 self._fetch(path)
             except (FileNotFoundError, PermissionError):
                 self.inventory.left_out.append(path)
-        self._warm_tests()
+        # Before 9.2, pytest's rewritten tests would keep the original's file names.
+        version = pytest.__version__ if pytest.version_tuple >= (9, 2) else None
+        for folder in ["", *self.inventory.folders]:
+            bytecode.carry_over(self.origin / folder, self.root / folder, version)
         for path in self.inventory.links:
             target = Path(os.path.realpath(self.origin / path))  # `resolve` raises on a loop.
             if target.is_relative_to(self.origin.resolve()):
@@ -94,19 +61,6 @@ class Scratch:
                 if not f"{inner.as_posix()}/".startswith(tuple(self.inventory.environments)):
                     target = self.root / inner
             (self.root / path).symlink_to(target, target.is_dir())
-
-    def _warm_tests(self) -> None:
-        """Rewriting assertions is most of a cold start, so reuse pytest's own cache of that.
-
-        From 9.2 it is checked against a hash of the source and takes the copy's file names.
-        Any other bytecode could be stale, and stays behind.
-        """
-        pattern = f"*.{sys.implementation.cache_tag}-pytest-{pytest.__version__}.pyc"
-        for folder in ["", *self.inventory.folders] if pytest.version_tuple >= (9, 2) else ():
-            for cached in (self.origin / folder / "__pycache__").glob(pattern):
-                with suppress(OSError):
-                    (self.root / folder / "__pycache__").mkdir(exist_ok=True)
-                    shutil.copyfile(cached, self.root / folder / "__pycache__" / cached.name)
 
     def _fetch(self, path: str) -> None:
         shutil.copy2(f"{self.origin}/{path}", f"{self.root}/{path}")
@@ -128,7 +82,7 @@ class Scratch:
 
     def _write(self, path: str, data: bytes | None) -> None:
         file = self.root / path
-        _drop_bytecode(file)
+        bytecode.drop(file)
         if data is None:
             file.unlink(missing_ok=True)
             self._stamps.pop(path, None)
@@ -184,10 +138,3 @@ class Scratch:
 
 def _stamp(status: os.stat_result) -> Stamp:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _drop_bytecode(file: Path) -> None:
-    """Bytecode is matched by size and second, which a quick edit need not change."""
-    if file.suffix == ".py":
-        for cached in Path(cache_from_source(file)).parent.glob(f"{glob.escape(file.stem)}.*.pyc"):
-            cached.unlink(missing_ok=True)

@@ -6,9 +6,10 @@ from contextlib import ExitStack
 from ..clock import Clock
 from ..records import Invocation
 from ..settings import Settings
-from . import scratch
+from .home import new_home, remove
 from .processes import Supervisor
 from .runner import Runner
+from .scratch import Scratch
 
 
 class Workspace:
@@ -21,11 +22,11 @@ class Workspace:
         self._runner = self._thread.submit(self._prepare, invocation, settings)
 
     def _prepare(self, invocation: Invocation, settings: Settings) -> Runner:
-        home = scratch.new_home()
-        self._cleanup.callback(scratch.remove, home)
+        home = new_home()
+        self._cleanup.callback(remove, home)
         supervisor = Supervisor(home)
         self._cleanup.callback(supervisor.close)
-        copy = scratch.Scratch(home, invocation, settings, self.clock)
+        copy = Scratch(home, invocation, settings, self.clock)
         return Runner(invocation, copy, supervisor, self.clock, settings.max_memory_mb)
 
     def runner(self) -> Runner:

@@ -1,13 +1,12 @@
 """Writes a session's fixes to the user's files, or takes them back. All or nothing."""
 
-import glob
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from importlib.util import cache_from_source
 from pathlib import Path
 
+from .. import bytecode
 from . import hunks
 from .files import write_all
 from .hunks import Conflict, FileEdit
@@ -95,12 +94,10 @@ def _read(path: Path) -> bytes | None:
 
 def _tidy(path: Path, root: Path, *, removed: bool) -> None:
     """Stale bytecode would hide an edit of the same size, and an empty folder still imports."""
-    cache = Path(cache_from_source(path)).parent
     with suppress(OSError):
-        for file in cache.glob(f"{glob.escape(path.stem)}.*.pyc") if path.suffix == ".py" else ():
-            file.unlink()
-        if removed and cache.is_dir():
-            cache.rmdir()
+        bytecode.drop(path)
+        if removed:
+            (path.parent / "__pycache__").rmdir()
     with suppress(OSError):
         for folder in path.parents if removed else ():
             if folder == root.resolve():

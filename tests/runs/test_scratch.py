@@ -1,13 +1,15 @@
 """What the scratch copy holds, and that it always returns to it."""
 
+import os
 import time
 
 import pytest
 
 from pytest_closeloop.clock import Clock
 from pytest_closeloop.records import Halt, Invocation
-from pytest_closeloop.runs import scratch
+from pytest_closeloop.runs import home, scratch
 from pytest_closeloop.settings import Settings
+from support.harness import Project
 
 
 @pytest.fixture
@@ -90,6 +92,19 @@ def test_leftovers_of_a_dead_session_are_cleared(tmp_path, monkeypatch):
     for folder in (dead, unrelated):
         folder.mkdir()
     (dead / "closeloop-scratch").touch()
-    alive = scratch.new_home()
-    scratch.new_home()
+    alive = home.new_home()
+    home.new_home()
     assert [folder.exists() for folder in (dead, unrelated, alive)] == [False, True, True]
+
+
+def test_bytecode_comes_along_only_if_it_cannot_be_stale(project, copy):
+    project.write({"fresh.py": "X = 1\n", "stale.py": "X = 1\n"})
+    project.run(project.python, "-c", "import fresh, stale")
+    stale = project.root / "stale.py"
+    before = stale.stat()
+    stale.write_text("X = 2\n")
+    os.utime(stale, ns=(before.st_atime_ns, before.st_mtime_ns))
+    root = copy().root
+    assert [file.name.partition(".")[0] for file in root.rglob("*.pyc")] == ["fresh"]
+    show = "import fresh, stale; print(fresh.X, stale.X)"
+    assert Project(root).run(project.python, "-c", show).output == "1 2\n"

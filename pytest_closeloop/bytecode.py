@@ -1,0 +1,37 @@
+"""Cached bytecode. Python matches it to its source by size and second, so it can be stale."""
+
+import glob
+import shutil
+import sys
+from contextlib import suppress
+from importlib.util import cache_from_source
+from pathlib import Path
+
+
+def drop(source: Path) -> None:
+    """For a file that is rewritten: a quick edit need change neither its size nor its second."""
+    if source.suffix == ".py":
+        cache = Path(cache_from_source(source)).parent
+        for cached in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
+            cached.unlink(missing_ok=True)
+
+
+def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:
+    """Copy the bytecode that was written after its source last changed, and so is not stale.
+
+    Given a version, that includes the tests whose assertions that pytest rewrote.
+    """
+    tag = sys.implementation.cache_tag
+    endings = {f"{tag}.pyc", f"{tag}-pytest-{pytest_version}.pyc"}
+    for cached in (folder / "__pycache__").glob("*.pyc"):
+        stem, _, ending = cached.name.partition(".")
+        with suppress(OSError):
+            if ending in endings and cached.stat().st_mtime_ns > _changed(folder / f"{stem}.py"):
+                (copy / "__pycache__").mkdir(exist_ok=True)
+                shutil.copyfile(cached, copy / "__pycache__" / cached.name)
+
+
+def _changed(source: Path) -> int:
+    """Tools can set a file's modification time back, but not the time of its last change."""
+    status = source.stat()
+    return max(status.st_mtime_ns, status.st_ctime_ns)
