@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -100,19 +100,24 @@ def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
 
 
 def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
-    """Remove saved sessions, except those with a patch that is still on offer."""
+    """Remove saved sessions, except those that are running or have a patch on offer."""
     sessions = [store.find(root, args.id)] if args.id else store.sessions_in(root)
-    on_offer = {
-        s.id
-        for s, result in store.readable(root)
-        if any(f.state == "offered" for f in result.fixes)
-    }
-    kept = [session for session in sessions if session.id in on_offer and not (args.all or args.id)]
-    for session in (session for session in sessions if session not in kept):
+    running = [session for session in sessions if session.is_running]
+    offering = [] if args.all or args.id else list(_with_a_patch_on_offer(root))
+    removed = [session for session in sessions if session not in running + offering]
+    for session in removed:
         shutil.rmtree(session.folder)
-    terminal.say(f"Removed {len(sessions) - len(kept)} of {len(sessions)} sessions.")
-    if kept:
+    terminal.say(f"Removed {len(removed)} of {len(sessions)} sessions.")
+    for session in running:
+        terminal.say(f"Session {session.id} is still running.")
+    if any(session not in running for session in offering):
         terminal.say("The others hold a patch that was never applied; --all removes them too.")
+
+
+def _with_a_patch_on_offer(root: Path) -> Iterator[store.Session]:
+    for session, result in store.readable(root):
+        if any(fix.state == "offered" for fix in result.fixes):
+            yield session
 
 
 _JSON = "--json", "print JSON"
@@ -124,7 +129,7 @@ _COMMANDS: dict[Command, list[tuple[str, str]]] = {
     _apply: [],
     _revert: [],
     _doctor: [],
-    _clean: [("--all", "remove every session")],
+    _clean: [("--all", "also remove those with a patch on offer")],
 }
 
 

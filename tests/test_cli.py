@@ -105,3 +105,17 @@ def test_later_sessions_remember_misses_and_saved_fixes(shop):
     assert (again.fixed, again.requests) == (True, [])
     forgetful = shop.loop([RIGHT], CLOSELOOP_MEMORY="false")
     assert "price + 7 * count" not in forgetful.requests[0].text
+
+
+def test_a_running_session_is_neither_removed_nor_applied(shop):
+    outputs = []
+
+    def user_tidies_meanwhile(_):
+        outputs.extend(
+            shop.run("closeloop", *words).output for words in (["clean", "--all"], ["apply"])
+        )
+        return RIGHT
+
+    assert shop.loop([user_tidies_meanwhile]).fixed
+    assert ["is still running" in output for output in outputs] == [True, True]
+    assert "Removed 1 of 1" in shop.run("closeloop", "clean", "--all").output

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
@@ -15,7 +15,7 @@ from ..records import Failure, Halt, Invocation, Model, Run
 from ..redact import Redactor
 from ..runs import history
 from ..runs.workspace import Workspace
-from ..sessions import journal, store
+from ..sessions import journal, lock, store
 from ..sessions.memory import Memory
 from ..sessions.result import SessionResult
 from ..settings import Settings
@@ -62,6 +62,7 @@ class RepairSession:
         self._models: Models | None = None
         self._controller: Controller | None = None
         self._skips_tests = False
+        self._lock = ExitStack()
 
     def emit(self, event: Event) -> None:
         event = revive(type(event), self._start.redact.within(asdict(event)))
@@ -74,7 +75,7 @@ class RepairSession:
 
     def run(self, extensions: Extensions, before_saving: Callable[[], None]) -> SessionResult:
         """Never raises: whatever goes wrong becomes the result's `stop`."""
-        with closing(self._start.workspace):
+        with closing(self._start.workspace), self._lock:
             try:
                 ending = self._repair(extensions)
             except Halt as halt:
@@ -94,6 +95,7 @@ class RepairSession:
         start, settings = self._start, self._start.settings
         memory = Memory.of(start.invocation.root) if settings.memory else Memory()
         self.saved = store.create(start.invocation.root)
+        self._lock.enter_context(lock.hold(self.saved.folder))
         self._save(_UNFINISHED)
         self.emit(Started(tuple(start.run.failures), settings.max_iterations))
         self._models = Models(settings, start.relay, extensions.model, self.clock, self.emit)
@@ -156,6 +158,7 @@ class RepairSession:
             self._account.hear(Noted(note))
         try:
             result = self._save(ending)
+            self._lock.close()  # A listener may want to apply the patch.
             self.emit(Stopped(result.stop, result.outcome, result.message))
         except OSError as error:
             self.saved = None

@@ -15,6 +15,8 @@ from .store import Session, SessionError, as_json
 
 
 def steps_of(session: Session, result: SessionResult) -> tuple[Step, ...]:
+    if session.is_running:  # It would save over whatever is recorded now.
+        raise SessionError(f"Session {session.id} is still running. Wait for it, or stop it.")
     if not result.fixes:
         raise SessionError(f"Session {session.id} has no patch: {result.message}")
     steps = session.ledger().steps

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..plain import revive, some
+from . import lock
 from .files import write_all
 from .result import FORMAT, Ledger, SessionResult
 
@@ -40,6 +41,10 @@ class Session:
     @property
     def journal_path(self) -> Path:
         return self.folder / "journal.jsonl"
+
+    @property
+    def is_running(self) -> bool:
+        return lock.is_held(self.folder)
 
     def result(self) -> SessionResult:
         return self._read("session.json", SessionResult)
