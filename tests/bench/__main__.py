@@ -5,13 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import overhead, repair, scores
+from . import context, overhead, repair, scale, scores
 
 BENCHMARKS = {
     "overhead": overhead.main,
-    "scale": overhead.scale,
+    "scale": scale.main,
     "guard": scores.guard,
-    "context": scores.context,
+    "context": context.main,
     "builtin": scores.builtin,
     "identity": scores.identity,
     "repair": repair.main,

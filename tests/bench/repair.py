@@ -10,8 +10,7 @@ import re
 import sys
 from functools import partial
 
-from support import realbugs
-
+from . import realbugs
 from .common import (
     CORPORA,
     MODEL_ONLY,
@@ -46,8 +45,8 @@ def real_bug(bug, env):
 
 
 def bugs_of(name):
-    if name == "realbugs":
-        return {bug.id: partial(real_bug, bug) for bug in realbugs.load(CORPORA / "realbugs.json")}
+    if (CORPORA / f"{name}.json").exists():
+        return {bug.id: partial(real_bug, bug) for bug in realbugs.load(name)}
     return {key: partial(small_bug, spec) for key, spec in corpus(name)["projects"].items()}
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from dataclasses import replace as changed
 
 from pytest_closeloop.source import Source
-from support import realbugs
-from support.harness import define, replace
+from support.harness import replace
 from support.identity import changed_by_themselves
 
-from .common import CORPORA, MODEL_ONLY, corpus, judge_by_hidden_tests, print_table, throwaway
+from . import realbugs
+from .common import MODEL_ONLY, corpus, judge_by_hidden_tests, print_table, throwaway
 
 
 def guard(prefixes):
@@ -48,53 +48,9 @@ def builtin(names):
     )
 
 
-def maintainers_fix(tree):
-    return "\n".join(define(f"{e.path}::{e.symbol}", e.fixed_source) for e in tree.edits)
-
-
-def context(names):
-    """Replay the maintainers' fixes, and look at what the first prompt held."""
-    rows = []
-    for name in names or ["realbugs"]:
-        results = [_replay(bug) for bug in realbugs.load(CORPORA / f"{name}.json")]
-        *counts, sizes = zip(*results, strict=True)
-        rows.append([name, len(sizes), *map(sum, counts), f"{statistics.median(sizes):,.0f}"])
-    header = [
-        "Corpus",
-        "Bugs",
-        "Verified",
-        "Byte-exact",
-        "Flagged",
-        "Fault shown",
-        "Shown or named",
-    ]
-    print_table("Real bugs, with the maintainers' fixes", [*header, "Median characters"], rows)
-
-
-def _replay(bug):
-    with throwaway() as project:
-        tree = realbugs.materialize(bug, project.root)
-        expected = project.files()
-        for edit in tree.edits:
-            expected[edit.path] = expected[edit.path].replace(
-                edit.buggy_source.encode(), edit.fixed_source.encode()
-            )
-        run = project.loop([maintainers_fix(tree)], *tree.pytest_args, **tree.env, **MODEL_ONLY)
-        if run.fixed:
-            project.run("git", "apply", run.report["patch"])
-        exact = all(project.read(edit.path) == expected[edit.path] for edit in tree.edits)
-    prompt = run.requests[0].text + "\n"
-    targets = [f"{edit.path}::{edit.symbol}\n" for edit in tree.edits]
-    shown = all(f"{target}```" in prompt for target in targets)
-    named = all(target in prompt for target in targets)
-    return run.fixed, exact, bool(run.report["flags"]), shown, named, len(prompt)
-
-
 def identity(_):
     """Replace each definition of each library with itself."""
-    libraries = {
-        bug.package: changed(bug, edits=[]) for bug in realbugs.load(CORPORA / "realbugs.json")
-    }
+    libraries = {bug.package: changed(bug, edits=[]) for bug in realbugs.load("realbugs")}
     rows = []
     for name, bug in libraries.items():
         with throwaway() as project:
