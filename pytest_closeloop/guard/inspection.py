@@ -47,7 +47,7 @@ DYNAMIC: dict[str, Callable[[Case, Observations], Iterable[Finding]]] = {
 
 
 def before_running(case: Case, settings: Settings) -> list[Finding]:
-    if refused := list(frozen.check(case.patch, case.roles)):
+    if refused := list(frozen.check(case)):
         return refused
     found = [
         replace(finding, rule=name)

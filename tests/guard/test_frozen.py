@@ -3,7 +3,9 @@
 import pytest
 
 from pytest_closeloop.guard import frozen
+from pytest_closeloop.guard.case import Case
 from pytest_closeloop.patches import FileChange, Patch
+from pytest_closeloop.records import Failure
 from pytest_closeloop.settings import Settings
 from support.memory import roles_of, tree_of
 
@@ -86,5 +88,30 @@ DOC = 'def f():\n    """Words.\n\n    >>> f()\n    1\n    """\n    return 0\n'
     ],
 )
 def test_only_part_of_some_files_is_frozen(path, text, old, new, refused):
-    change = FileChange(path, text.encode(), text.replace(old, new).encode())
-    assert bool(list(frozen.check(Patch((change,)), ROLES))) == refused
+    assert is_refused(path, text, text.replace(old, new)) == refused
+
+
+@pytest.mark.parametrize(
+    ("inserted", "failing", "refused"),
+    [
+        (">>> f([5]) is None\nFalse", "test_top.py::test", False),
+        (">>> print(len(f((1, 2))))\n2", "test_top.py::test", False),
+        (">>> f([5])\n[5]", "latest.py::latest.f", True),
+        (">>> f([5])", "test_top.py::test", True),
+        (">>> items.pop()\n2", "test_top.py::test", True),
+        (">>> (f := sorted) is None\nFalse", "test_top.py::test", True),
+        (">>> globals().update(f=sorted) is None\nTrue", "test_top.py::test", True),
+        (">>> f.__globals__.clear() is None\nTrue", "test_top.py::test", True),
+    ],
+)
+def test_a_new_example_before_an_old_one_may_only_look(inserted, failing, refused):
+    text = 'def f(x):\n    """\n>>> items = [1, 2]\n{}>>> f(items)\n[1]\n"""\n'
+    assert (
+        is_refused("latest.py", text.format(""), text.format(f"{inserted}\n"), failing) == refused
+    )
+
+
+def is_refused(path, old, new, failing="test_top.py::test"):
+    patch = Patch((FileChange(path, old.encode(), new.encode()),))
+    failure = Failure(failing, "call", "AssertionError", "")
+    return bool(list(frozen.check(Case(patch, (failure,), tree_of({path: old}), ROLES))))
