@@ -41,6 +41,7 @@ class Asker:
     emit: Emit
     progress: Progress = field(default_factory=Progress)
     _conversation: Conversation | None = None
+    _asked: set[tuple[Message, ...]] = field(default_factory=set)
     _reply: str = ""
     _repeats: int = 0  # More proposals are due for the same question.
     _restarts: int = 0
@@ -65,19 +66,24 @@ class Asker:
         connection = self.models.connect(self.wanted)
         if self._repeats and self._conversation:
             self._repeats -= 1
-            temperature = max(_SAMPLING, self.settings.temperature)
         else:
             self._conversation = self._next(connection, task, history)
             self._repeats = self.settings.candidates - 1
-            # A short brief's second question is a new one, and needs no chance to differ.
-            is_new = self._restarts <= (1 if self._conversation.short else 0)
-            temperature = max(0.0 if is_new else _SAMPLING, self.settings.temperature)
+        temperature = self._temperature(self._conversation)
+        self._asked.add(self._conversation.messages)
         while True:
             try:
                 return self._ask(connection, task, self._conversation, temperature)
             except Overflow as overflow:
                 self._shrink(connection, self._conversation, overflow)
                 self._conversation = self._fresh(connection, task, history, "a smaller prompt")
+
+    def _temperature(self, conversation: Conversation) -> float:
+        """Raised where the answer would otherwise be the one that has already missed."""
+        # A short brief's second question usually takes another angle, which is change enough.
+        has_restarted = self._restarts > (1 if conversation.short else 0)
+        must_differ = has_restarted or conversation.messages in self._asked
+        return max(_SAMPLING if must_differ else 0.0, self.settings.temperature)
 
     def _next(self, connection: Connection, task: Task, history: Sequence[Attempt]) -> Conversation:
         before = self._conversation

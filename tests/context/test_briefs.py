@@ -150,3 +150,14 @@ def test_small_model_gets_new_questions_and_no_half_right_rewrite_is_kept(projec
     assert (run.fixed, len(run.report["fixes"])) == (True, 1)
     assert ["n / 0" in request.text for request in run.requests] == [True, False, True]
     assert "`half(2)` should return 1." in run.requests[1].text
+
+
+def test_a_question_with_no_other_angle_is_not_repeated_at_temperature_zero(project):
+    test = "from m import half\ndef test_a():\n    n = 8\n    assert half(n) == 4"
+    project.write({"m.py": "def half(n):\n    return n\n", "test_m.py": test})
+    run = project.loop(
+        ["No idea.", "def half(n):\n    return n / 2"], CLOSELOOP_CONTEXT_WINDOW="4096"
+    )
+    first, second = (request.body for request in run.requests)
+    assert first["messages"] == second["messages"]
+    assert (first["temperature"], second["temperature"]) == (0, 0.8)
