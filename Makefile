@@ -27,8 +27,10 @@ live: $(VENV)/.installed-dev
 	$(BIN)/python tests/live/serve.py $(BIN)/pytest -m live $(ARGS)
 
 # ARGS chooses, as in `make bench ARGS=overhead`; docs/benchmarks.md lists the choices.
-bench: $(VENV)/.installed-dev
-	cd tests && $(BIN)/python -m bench $(ARGS)
+# It has an environment of its own, where no other plugin adds to the times.
+bench:
+	@$(MAKE) -s $(VENV)-bench/.installed VENV=$(VENV)-bench
+	cd tests && $(abspath $(VENV))-bench/bin/python -m bench $(ARGS)
 
 screenshot: $(VENV)/.installed
 	$(BIN)/python scripts/screenshot.py
