@@ -1,6 +1,7 @@
 """Imports point one way: shared, stages, verify, loop, wiring."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest_closeloop
@@ -51,6 +52,20 @@ def test_imports_point_one_way():
         if part in MAY_IMPORT and target in ours - SHARED - MAY_IMPORT[part] - {part}
     ]
     assert wrong == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {
+        file.relative_to(PACKAGE).with_suffix("").parts: file for file in PACKAGE.rglob("*.py")
+    }
+    graph = {module: set() for module in files}
+    for module, file in files.items():
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = (*module[: -node.level], *filter(None, (node.module or "").split(".")))
+                graph[module] |= files.keys() & {base, *((*base, a.name) for a in node.names)}
+    order = list(TopologicalSorter(graph).static_order())  # Raises for a circle, and names it.
+    assert order.index(("records",)) < order.index(("loop", "controller"))
 
 
 def test_each_heavy_library_has_one_user():

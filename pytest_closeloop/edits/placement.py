@@ -89,10 +89,10 @@ def _place(body: list[ast.stmt], node: ast.stmt, after: str, before: str, in_sco
         place = len(names) - names[::-1].index(after)
     elif users and not in_scope:
         place = users[0]
+    elif body and isinstance(body[-1], ast.If) and "__name__" in names_in(body[-1].test):
+        place = len(body) - 1
     else:
-        place = len(body) - (
-            bool(body) and "__name__" in names_in(getattr(body[-1], "test", ast.Pass()))
-        )
+        place = len(body)
     place = min([place, *run_on_import])
     return max(place, earliest) if isinstance(node, ast.ClassDef) else place
 

@@ -16,7 +16,9 @@ def replace_text(source: Source, old: str, new: str) -> Source:
     whole_lines = (
         source.text[start - 1 : start] in ("", "\n") and source.text[end : end + 1] == "\n"
     )
-    text = source.text[:start] + new + source.text[end + (whole_lines and not new) :]
+    if whole_lines and not new:
+        end += 1  # Deleted lines take their line ending with them.
+    text = source.text[:start] + new + source.text[end:]
     return splice(source, 0, len(source.lines), text.removesuffix("\n").split("\n") if text else [])
 
 
