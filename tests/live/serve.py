@@ -3,7 +3,8 @@
     python tests/live/serve.py pytest -m live
 
 The command finds the model in CLOSELOOP_BASE_URL and CLOSELOOP_MODEL. The first run needs
-micromamba, and about 10 GB of disk for a while; 1 GB stays in the cache folder.
+micromamba and about 10 GB of disk. 3 GB stay in ~/.cache/closeloop-live, and the downloaded
+checkpoint's 3 GB in Hugging Face's cache.
 """
 
 import os
@@ -32,8 +33,9 @@ def install():
         if not (HOME / name / "bin").exists():
             if not shutil.which("micromamba"):
                 sys.exit("The local model needs micromamba on the PATH, to install Ollama.")
-            run("micromamba", "create", "-y", "-p", HOME / name, "-c", "conda-forge", package)
+            run("micromamba", "create", "-qy", "-p", HOME / name, "-c", "conda-forge", package)
     if not (HOME / "smollm2.gguf").exists():
+        print("Fetching and converting the model, once.", flush=True)
         # Ollama's own import of this checkpoint tokenises wrongly.
         run(sys.executable, "-m", "venv", "convert")
         run("convert/bin/pip", "install", "-q", "gguf", "huggingface_hub", "numpy")
@@ -43,7 +45,8 @@ def install():
             CHECKPOINT,
             "bf16.gguf",
         )
-        run("llama/bin/llama-quantize", "bf16.gguf", "quantised.gguf", "Q4_0")
+        with (HOME / "quantise.log").open("wb") as log:
+            run("llama/bin/llama-quantize", "bf16.gguf", "quantised.gguf", "Q4_0", stderr=log)
         (HOME / "bf16.gguf").unlink()
         (HOME / "quantised.gguf").rename(HOME / "smollm2.gguf")
 
