@@ -23,6 +23,7 @@ from .common import (
 
 CAP = 6
 SAMPLING = "0.8"  # The loop's own temperature after a miss.
+NOT_THE_MODELS_DOING = ("endpoint_error", "cancelled", "error")
 
 
 def endpoint():
@@ -41,7 +42,7 @@ def real_bug(bug, env):
     with throwaway() as project:
         tree = realbugs.materialize(bug, project.root)
         run = project.loop(None, *tree.pytest_args, **tree.env, **env)
-        return run, "right" if run.fixed else "crashed" if run.crashed else "unfixed"
+        return run, "right" if run.fixed else "unfixed"
 
 
 def bugs_of(name):
@@ -61,8 +62,8 @@ class Notebook:
     def session(self, key, repair, **settings):
         if key not in self.rows:
             run, verdict = repair(endpoint() | MODEL_ONLY | settings)
-            if run.ending[1] in ("endpoint_error", "cancelled"):
-                sys.exit(run.output)
+            if run.crashed or run.ending[1] in NOT_THE_MODELS_DOING:
+                sys.exit(f"{key} gave no measurement:\n{run.output}")
             figures = {name: run.report.get(name, 0) for name in ("iterations", "tokens")}
             self.rows[key] = {"key": key, "verdict": verdict, "seconds": run.seconds, **figures}
             with self.path.open("a") as file:
