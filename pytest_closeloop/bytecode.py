@@ -19,7 +19,7 @@ def drop(source: Path) -> None:
 def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:
     """Copy the bytecode that was written after its source last changed, and so is not stale.
 
-    Given a version, that includes the tests whose assertions that pytest rewrote.
+    Given pytest's version, that includes the tests whose assertions it rewrote.
     """
     tag = sys.implementation.cache_tag
     endings = {f"{tag}.pyc", f"{tag}-pytest-{pytest_version}.pyc"}

@@ -1,5 +1,6 @@
 """Dataclasses from JSON, and text cut to size."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -50,6 +51,11 @@ def clip(text: str, most: int) -> str:
 
 def tail(text: str, most: int) -> str:
     return text if len(text) <= most else "..." + text[-most:]
+
+
+def ticks_around(text: str, least: int = 3) -> str:
+    """Backticks for Markdown code: more than any run of them inside it."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def count(number: int, noun: str) -> str:

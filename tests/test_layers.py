@@ -31,42 +31,46 @@ MAY_IMPORT = {
 ONLY_USER = {"rich": "ui", "libcst": "edits", "openai": "fixers", "genai_prices": "fixers"}
 
 
+def module_of(file):
+    return file.relative_to(PACKAGE).with_suffix("").parts
+
+
 def imports():
-    """The importing part, the imported part or library, and the file."""
+    """The importing file, and each imported name in parts. Ours start below the package."""
     for file in PACKAGE.rglob("*.py"):
-        parts = file.relative_to(PACKAGE).with_suffix("").parts
         for node in ast.walk(ast.parse(file.read_bytes())):
             if isinstance(node, ast.Import):
-                yield from ((parts[0], alias.name.split(".")[0], file) for alias in node.names)
+                yield from ((file, tuple(alias.name.split("."))) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                base = parts[: -node.level] if node.level else ()
-                for alias in node.names:
-                    yield parts[0], (*base, *(node.module or alias.name).split("."))[0], file
+                base = module_of(file)[: -node.level] if node.level else ()
+                base += tuple(node.module.split(".")) if node.module else ()
+                yield from ((file, (*base, alias.name)) for alias in node.names)
+
+
+def imports_between_parts():
+    """The importing part, the imported part or library, and the file."""
+    return [(module_of(file)[0], name[0], file) for file, name in imports()]
 
 
 def test_imports_point_one_way():
     ours = {path.stem for path in PACKAGE.iterdir()}
     wrong = [
         f"{file} imports {target}"
-        for part, target, file in imports()
+        for part, target, file in imports_between_parts()
         if part in MAY_IMPORT and target in ours - SHARED - MAY_IMPORT[part] - {part}
     ]
     assert wrong == []
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    files = {
-        file.relative_to(PACKAGE).with_suffix("").parts: file for file in PACKAGE.rglob("*.py")
-    }
-    graph = {module: set() for module in files}
-    for module, file in files.items():
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                base = (*module[: -node.level], *filter(None, (node.module or "").split(".")))
-                graph[module] |= files.keys() & {base, *((*base, a.name) for a in node.names)}
+    graph = {module_of(file): set() for file in PACKAGE.rglob("*.py")}
+    for file, name in imports():
+        graph[module_of(file)] |= graph.keys() & {name, name[:-1]}
     order = list(TopologicalSorter(graph).static_order())  # Raises for a circle, and names it.
     assert order.index(("records",)) < order.index(("loop", "controller"))
 
 
 def test_each_heavy_library_has_one_user():
-    assert {(lib, part) for part, lib, _ in imports() if lib in ONLY_USER} == set(ONLY_USER.items())
+    assert {(lib, part) for part, lib, _ in imports_between_parts() if lib in ONLY_USER} == set(
+        ONLY_USER.items()
+    )

@@ -1,9 +1,8 @@
 """A failure as compact text: the test, what went wrong, and the values on the way."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..plain import clip, some, tail
+from ..plain import clip, some, tail, ticks_around
 from ..records import Failure, Frame
 from ..source import Definition, Source
 from .evidence import Evidence
@@ -17,7 +16,7 @@ _PHASES = {
 
 
 def fenced(code: str, language: str = "python") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", code))])
+    fence = ticks_around(code)
     return f"{fence}{language}\n{code}\n{fence}"
 
 

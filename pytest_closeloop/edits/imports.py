@@ -3,7 +3,7 @@
 import ast
 import sys
 
-from ..source import Source, bound_name, code_of, imports_in, last_line
+from ..source import Scope, Source, bound_name, code_of, imports_in, last_line
 from .lines import splice
 from .placement import comments_start, insert
 
@@ -81,7 +81,7 @@ def _insert(source: Source, statement: Import, leading: list[Import]) -> Source:
     body = code_of(source.tree)
     if not body:
         return insert(source, len(source.lines), line, 1, 0)
-    is_scope = isinstance(body[0], ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    is_scope = isinstance(body[0], Scope)
     return insert(source, comments_start(source, body[0]), line, 1, 2 if is_scope else 1)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..events import Emit
 from ..fixers.task import Attempt, Task
 from ..verify.cascade import Outcome
 from .assessor import Assessor
@@ -16,7 +15,6 @@ from .workshop import Workshop
 class Controller:
     workshop: Workshop
     assessor: Assessor
-    emit: Emit
     on_attempt: Callable[[Task, Attempt], None]
     on_kept: Callable[[Attempt], None]
     tracks: list[Track] = field(default_factory=list)
@@ -30,7 +28,7 @@ class Controller:
                 workshop.retrace()
                 self.tracks = carry_over(workshop.tracks(), self.tracks)
             else:
-                escalate_if_stuck(track, models.budget, self.emit)
+                escalate_if_stuck(track, models.budget, workshop.emit)
 
     def _take_turn(self, track: Track) -> bool:
         """Once round the loop, for one group of failures. True if a fix was kept."""

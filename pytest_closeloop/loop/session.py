@@ -106,9 +106,7 @@ class RepairSession:
             self._save(_UNFINISHED)
 
         assessor = Assessor(workshop.cascade, memory, start.redact, self.emit)
-        self._controller = Controller(
-            workshop, assessor, self.emit, self._account.attempted, on_kept
-        )
+        self._controller = Controller(workshop, assessor, self._account.attempted, on_kept)
         self._controller.run()
         self._account.state = workshop.state
         return why_it_ended(workshop.state, self._controller.tracks, settings)

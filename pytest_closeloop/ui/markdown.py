@@ -1,8 +1,8 @@
 """A report for a pull request or a job summary. Text from outside appears only as code."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from ..plain import ticks_around
 from ..sessions.result import SessionResult
 from . import wording
 from .terminal import harmless
@@ -45,16 +45,13 @@ def _tests(nodeids: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
     text = " ".join(harmless(text).split())
     pad = " " if "`" in text or not text else ""
-    return f"{_ticks(text, 1)}{pad}{text}{pad}{_ticks(text, 1)}"
+    ticks = ticks_around(text, 1)
+    return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
 def _block(text: str, language: str = "text") -> str:
-    fence, content = _ticks(text, 3), harmless(text).strip("\n")
+    fence, content = ticks_around(text), harmless(text).strip("\n")
     return f"{fence}{language}\n{content}\n{fence}"

@@ -96,9 +96,7 @@ def session(chance):
     assessor = Assessor(world, Memory(), Redactor([]), ignore)
     states = [state]
     with suppress(Halt):
-        Controller(
-            workshop, assessor, ignore, ignore, lambda _: states.append(workshop.state)
-        ).run()
+        Controller(workshop, assessor, ignore, lambda _: states.append(workshop.state)).run()
     assert world.requests == models.budget.iterations <= settings.max_iterations
     assert models.budget.tokens <= settings.max_tokens
     assert (models.budget.cost_usd or 0) <= settings.max_cost_usd
