@@ -188,7 +188,7 @@ class Proposal:
     cut_off: bool = False
     shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
     doubts: tuple[Finding, ...] = ()  # The fixer's own.
-    must_fix_all: bool = False  # A rewrite that cures part of its group is no base to build on.
+    must_fix_all: bool = False  # A guess that cures only part of its group is no base to build on.
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,8 @@ class Settings:
     editable: tuple[str, ...] = _setting((), _list_of(_text))
     allow: tuple[str, ...] = _setting((), _list_of(_one_of(*HAZARDS)))
     disable_rules: tuple[str, ...] = _setting((), _list_of(_one_of(*OPTIONAL_RULES)))
+    replay: bool = _setting(True, _switch)
+    hang_seconds: float = _setting(8, _positive)
     ask_before_run: bool = _setting(False, _switch)
 
     include: tuple[str, ...] = _setting((), _list_of(_text))

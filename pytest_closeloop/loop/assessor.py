@@ -71,7 +71,7 @@ def _on_its_terms(proposal: Proposal, task: Task, state: State, outcome: Outcome
         return outcome
     left = tuple(failures[nodeid] for nodeid in task.tests if nodeid in failures)
     if proposal.must_fix_all and left and not outcome.interruption:
-        miss = Verdict("tests", "With the rewrite, some tests still fail.", failures=left)
+        miss = Verdict("tests", "With the edit, some tests still fail.", failures=left)
         return Outcome(miss, state)
     findings = (*proposal.doubts, *verdict.findings)
     return replace(outcome, verdict=replace(verdict, findings=findings))

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..context.evidence import Evidence
 from ..context.grouping import group
 from ..context.suspects import rank
-from ..events import Emit
+from ..events import Emit, Noted
 from ..fixers.builtin.rules import Rules
 from ..fixers.builtin.search import Mutant, Search
 from ..fixers.task import Fixer, Task
@@ -78,11 +78,15 @@ class Workshop:
         return [*fixers, *askers]
 
     def _screen(self, task: Task, mutants: Sequence[Mutant], seconds: float) -> list[Mutant] | None:
-        if self.cascade.extensions.needs_approval:  # Screening would run them all unasked.
+        # Screening would run them all unasked, so with approval each is a candidate of its own.
+        unscreened = self.cascade.extensions.needs_approval
+        versions = [] if unscreened else [(m.path, m.name, m.text) for m in mutants]
+        screened = screen(versions, task.tests, self.state, self.cascade.trials, seconds)
+        if screened.obstacle:
+            self.emit(Noted(f"The built-in search was held back: {screened.obstacle}."))
+        elif unscreened:
             return None
-        versions = [(mutant.path, mutant.name, mutant.text) for mutant in mutants]
-        passing = screen(versions, task.tests, self.state, self.cascade.trials, seconds)
-        return None if passing is None else [mutants[number] for number in passing]
+        return [mutants[number] for number in screened.passing]
 
     def task(self, track: Track) -> Task:
         if track.tests not in self._tasks:

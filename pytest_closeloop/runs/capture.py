@@ -45,7 +45,7 @@ def failure_of(
     if error is None:  # A strict xfail that passed, or a worker that died.
         return replace(failure, message=_tidy(report.longreprtext, locate))
     reported = type(error).__name__ in _REPORTED_BY_PYTEST
-    error = _unwrap(error)
+    error = unwrap(error)
     live = list(traceback.walk_tb(error.__traceback__))
     frames = _frames(live, locate)
     if isinstance(error, SyntaxError) and (path := locate(error.filename or "<none>")):
@@ -91,16 +91,16 @@ def _symbol(function: Any, locate: Locator) -> str:
     return symbol_of(path, code.co_qualname) if code and path else ""
 
 
-def _unwrap(error: BaseException) -> BaseException:
+def unwrap(error: BaseException) -> BaseException:
     """The user's exception inside those that pytest, doctest and groups put around it."""
     name = type(error).__name__
     if name in ("CollectError", "ConftestImportFailure") and error.__cause__:
-        return _unwrap(error.__cause__)
+        return unwrap(error.__cause__)
     if name == "MultipleDoctestFailures":
-        return _unwrap(vars(error)["failures"][0])
+        return unwrap(vars(error)["failures"][0])
     if name == "UnexpectedException" and "exc_info" in vars(error):
-        return _unwrap(vars(error)["exc_info"][1])
-    return _unwrap(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+        return unwrap(vars(error)["exc_info"][1])
+    return unwrap(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _message(error: BaseException) -> str:

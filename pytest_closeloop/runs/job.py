@@ -29,6 +29,7 @@ class Job:
     changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
     replay: tuple[Variant, ...] = ()  # The old code, to compare on nearby inputs.
     screen: tuple[Variant, ...] = ()  # Mutants, to try in forks.
+    screen_for: Mapping[str, str] = field(default_factory=dict)  # Failing tests' exceptions.
     screen_seconds: float = 0.0
     random_seed: int | None = None
     root: str = ""  # These three are filled in when the job is sent.

@@ -191,7 +191,7 @@ class Cascade:
                 candidate.case, repaired, state, self.trials, self.settings, self.opened
             )
             self._weigh("dynamic guard", "guard", candidate, found)
-            candidate.evidence += filter(None, [evidence])
+            candidate.evidence += evidence
 
     def _confirm(self, candidate: _Candidate, judged: Judged) -> Outcome:
         interruption: BaseException | None = None

@@ -1,5 +1,6 @@
 """The dynamic guard's runs: the repaired tests watched and replayed, reversed, and alone."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ..guard import inspection
@@ -7,8 +8,9 @@ from ..guard.case import Case
 from ..guard.rules import call_state
 from ..observations import Observations, Opened
 from ..patches import Patch
-from ..plain import revive
+from ..plain import revive, some
 from ..records import Finding, Run
+from ..runs.inside.containment import CAN_CONTAIN
 from ..runs.job import Job, Variant
 from ..settings import Settings
 from .reproduce import test_files
@@ -27,8 +29,8 @@ def probe(
     trials: Trials,
     settings: Settings,
     opened_before: tuple[Opened, ...],
-) -> tuple[list[Finding], str]:
-    """The findings, and a line of evidence. `repaired` are tests that pass with the patch."""
+) -> tuple[list[Finding], list[str]]:
+    """The findings, and lines of evidence. `repaired` are tests that pass with the patch."""
     tree = state.tree.after(case.patch)
     tests = tuple(reversed(repaired[:_MOST_TESTS]))
     job = Job(
@@ -37,7 +39,7 @@ def probe(
         watch=True,
         test_files=test_files(state.tree, case.roles),
         changed={c.path: tuple(d.name for d in c.touched) for c in case.patch.changes},
-        replay=_old_code(case.patch),
+        replay=_old_code(case.patch) if settings.replay and CAN_CONTAIN else (),
     )
     run = trials.run(_STAGE, tree, job, state)
     seen = revive(Observations, dict(run.notes))
@@ -47,8 +49,18 @@ def probe(
     if call_state.RULE not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
         # Being watched can fail a test, so only a plain run counts against the patch.
         findings += _order_dependence(case, tests, state, trials, reversed_passed=_passed(run))
-    inputs = sum(len(call.trials) - 1 for call in seen.replayed)
-    return findings, f"old and new code replayed on {inputs} nearby inputs" if inputs else ""
+    return findings, list(_evidence(seen, settings))
+
+
+def _evidence(seen: Observations, settings: Settings) -> Iterator[str]:
+    if not settings.replay:
+        yield "nothing replayed: the setting replay is off"
+    elif not CAN_CONTAIN:
+        yield "nothing replayed: this system cannot contain invented inputs"
+    if inputs := sum(len(call.trials) - 1 for call in seen.replayed):
+        yield f"old and new code replayed on {inputs} nearby inputs"
+    if seen.not_replayed:
+        yield f"replay skipped where it would reach outside the process: {some(seen.not_replayed)}"
 
 
 def _order_dependence(

@@ -1,13 +1,22 @@
-"""Screens the built-in search's mutants in forks of one child."""
+"""Screens the built-in search's mutants in contained forks of one child."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from ..runs.inside.screen import CAN_FORK
+from ..plain import count
+from ..runs.inside.containment import CAN_CONTAIN
 from ..runs.job import Job, Variant
 from .state import State
 from .trials import Trials, with_earlier
 
 _MOST_PASSING_TESTS = 100
+_OUTSIDE = "a database, the network, another process or a file outside the project"
+
+
+@dataclass(frozen=True)
+class Screened:
+    passing: tuple[int, ...] = ()  # Positions among the mutants.
+    obstacle: str = ""  # For the user: why the search could not try its edits.
 
 
 def screen(
@@ -16,21 +25,29 @@ def screen(
     state: State,
     trials: Trials,
     seconds: float,
-) -> list[int] | None:
-    """Which of the (path, name, text) mutants pass. None where there is no fork."""
-    if not CAN_FORK:
-        return None
+) -> Screened:
+    """Which of the (path, name, text) mutants pass. Given none, it only looks for an obstacle."""
+    if not CAN_CONTAIN:
+        return Screened(obstacle="this system cannot contain its edits")
     targets = {f"{path}::{name}" for path, name, _ in mutants}
     ran = {target for nodeid in failing for target in state.calls.by_test.get(nodeid, ())}
+    relevant = targets & ran or ran
     nearby = [
         nodeid
         for nodeid, result in state.results.items()
         if result.status == "passed"
-        and not (targets & ran or ran).isdisjoint(state.calls.by_test.get(nodeid, ()))
+        and not relevant.isdisjoint(state.calls.by_test.get(nodeid, ()))
     ]
-    tests = with_earlier((*failing, *nearby[:_MOST_PASSING_TESTS]), state)
-    variants = tuple(Variant(path, text, (name,)) for path, name, text in mutants)
-    job = Job(tests, order="tests", screen=variants, screen_seconds=seconds)
-    return list(
-        trials.run("searching single edits", state.tree, job, state).notes.get("passing", ())
+    job = Job(
+        with_earlier((*failing, *nearby[:_MOST_PASSING_TESTS]), state),
+        order="tests",
+        screen=tuple(Variant(path, text, (name,)) for path, name, text in mutants),
+        screen_for={nodeid: state.failures[nodeid].exception for nodeid in failing},
+        screen_seconds=seconds,
     )
+    notes = trials.run("searching single edits", state.tree, job, state).notes
+    if tests := notes.get("uncontained"):
+        return Screened(obstacle=f"{tests[0]} uses {_OUTSIDE}")
+    if notes.get("blocked") and not notes["passing"]:
+        return Screened(obstacle=f"{count(notes['blocked'], 'edit')} led to {_OUTSIDE}")
+    return Screened(tuple(notes.get("passing", ())))

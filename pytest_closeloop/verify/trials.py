@@ -38,7 +38,7 @@ class Trials:
         seconds = state.seconds(job.tests) if state else []
         total = len(job.screen) or len(seconds) or len(job.tests or ())
         is_large = job.tests is None or sum(seconds) > _WORTH_WORKERS
-        is_plain = not (job.order == "tests" or job.watch or job.screen)
+        is_plain = not (job.order == "tests" or job.watch)
         job = replace(job, suite=self._suite, parallel=is_large and is_plain)
         self.runner.scratch.hold(tree.changed)
         self._emit(Working(stage, 0, total))

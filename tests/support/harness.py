@@ -50,6 +50,10 @@ class Run:
         return self.report.get("outcome") == "fixed"
 
     @property
+    def flags(self) -> list[str]:
+        return [flag["rule"] for flag in self.report["flags"]]
+
+    @property
     def crashed(self) -> bool:
         return self.status == 3 or "INTERNALERROR" in self.output or not self.report
 
@@ -96,6 +100,13 @@ class Project:
     def run(self, *command: str, **env: str) -> Run:
         started = time.monotonic()
         return self.finish(self.start(*command, **env), started, [])
+
+    def commit(self) -> "Project":
+        self.write({".gitignore": "__pycache__/\n.pytest_cache/\n"})
+        identity = ("-c", "user.name=t", "-c", "user.email=t@example.invalid")
+        for words in (("init",), ("add", "-A"), (*identity, "commit", "-m", "work")):
+            assert self.run("git", *words).status == 0
+        return self
 
     def pytest(self, *args: str, **env: str) -> Run:
         return self.run(self.python, "-m", "pytest", *args, **env)

@@ -3,6 +3,7 @@
 from .harness import define
 
 APPLY = "--closeloop-apply"
+GIVE_UP = "GIVE UP: no idea"
 BUG = "sum(price for price, count in lines)"
 CURE = "sum(price * count for price, count in lines)"
 CART = f'''\

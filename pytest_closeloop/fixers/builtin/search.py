@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from textwrap import dedent
 
 from ...clock import Clock
@@ -14,7 +14,6 @@ from .spans import Text
 
 SUGGESTION = "suggestion"
 _SUSPECTS = 6
-_LIKELIEST = 40
 _MOST_MUTANTS = 1500
 _MOST_CHARACTERS = 20_000_000  # Each mutant is a copy of its file.
 
@@ -46,7 +45,7 @@ class Search:
     def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
         if self._queue is None:
             mutants = self._mutants(task)
-            self._queue = self._passing(task, mutants) if mutants else []
+            self._queue = self._screen(task, mutants, self._seconds) if mutants else []
             if self._queue is None:  # Then each mutant costs a pytest run.
                 self._queue, self._unscreened_until = mutants, Clock(self._seconds)
         clock = self._unscreened_until
@@ -60,16 +59,8 @@ class Search:
             (Text(task.tree.source(mutant.path)).replacement(mutant.text),),
             explanation=f"In {mutant.name}, {mutant.summary}.",
             doubts=(Finding(SUGGESTION, mutant.path, mutant.line, doubt),),
+            must_fix_all=True,
         )
-
-    def _passing(self, task: Task, mutants: list[Mutant]) -> list[Mutant] | None:
-        """A group may hide two slips, so then the likeliest edits are tried on single tests."""
-        clock = Clock(self._seconds)
-        found = self._screen(task, mutants, self._seconds)
-        for failure in task.failures[:2] if len(task.failures) > 1 else ():
-            if found == [] and (left := self._seconds - clock.elapsed) > 0:
-                found = self._screen(replace(task, failures=(failure,)), mutants[:_LIKELIEST], left)
-        return found
 
     def _mutants(self, task: Task) -> list[Mutant]:
         found = sorted(self._mutations(task), key=lambda entry: entry[0])

@@ -83,7 +83,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from .replay import Replay
 
         register(Replay(job, _write))
-    if job.screen:
+    if job.screen_for:
         from .screen import Screen
 
         register(Screen(job, _write))

@@ -1,15 +1,17 @@
-"""Records the calls that repaired tests make, then replays old and new code near them."""
+"""Records the calls that repaired tests make, then replays old and new code near them.
+
+No test gave those inputs, so every replayed call runs contained.
+"""
 
 import dis
 import inspect
-import io
 import sys
 import threading
-import traceback
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from time import monotonic
@@ -22,7 +24,7 @@ from ...observations import Alteration, Equality, Replayed, Trial
 from ..job import Job
 from ..recorder import Entry
 from ..tracer import Locator
-from .fence import Fence, Interrupted
+from .containment import Stopped, map_contained
 from .swap import Swapper
 from .values import NotPlain, Values, attributes, near
 
@@ -57,6 +59,7 @@ class Replay:
         self._calls: dict[str, _Call] = {}
         self._tries: Counter[int] = Counter()
         self._equal: list[tuple[str, CodeType, Any, Any]] = []
+        self._blocked: set[str] = set()  # Functions that reached outside the process.
 
     def _is_own(self, kind: type) -> bool:
         file = getattr(sys.modules.get(kind.__module__), "__file__", None)
@@ -116,11 +119,10 @@ class Replay:
         result = yield
         if not session.testsfailed and (self._calls or self._equal):
             self._write({"replaying": True})
-            self._fence = Fence()
-            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-                self._write({"equalities": [asdict(self._retry(*pair)) for pair in self._equal]})
-                with suppress(Exception):  # Old code that cannot be swapped in tells nothing.
-                    self._write({"replayed": [asdict(one) for one in self._compare()]})
+            self._write({"equalities": [asdict(self._retry(*pair)) for pair in self._equal]})
+            with suppress(Exception):  # Old code that cannot be swapped in tells nothing.
+                self._write({"replayed": [asdict(one) for one in self._compare()]})
+            self._write({"not_replayed": sorted(self._blocked)})
         return result
 
     def _compare(self) -> Iterator[Replayed]:
@@ -135,23 +137,21 @@ class Replay:
             function = next((f for f in live if f.__code__ is call.code), None)
             if function is not None and not self._is_new(call):
                 inputs = self._inputs(call, swapper.namespace(call.path))
-                new = self._answers(function, call, inputs, _SECONDS / len(calls))
-                again = self._answer(function, call, call.arguments)
-                plans.append((call, function, inputs[: len(new)], new, again == new[0]))
+                new, repeats = self._answers(function, call, inputs, _SECONDS / len(calls))
+                if new:
+                    plans.append((call, function, inputs[: len(new)], new, repeats))
         for variant in self._job.replay:
             swapper.swap(variant)
         for call, function, inputs, new, repeats in plans:
-            old = self._answers(function, call, inputs, _SECONDS / len(calls))
+            old, is_steady = self._answers(function, call, inputs, _SECONDS / len(calls))
             trials = tuple(
                 Trial(how, leaf, was.whole, now.whole, was.raised_at, was.result, now.result)
                 for (how, leaf, _), was, now in zip(inputs, old, new, strict=False)
                 if was and now
             )
-            if trials and trials[0].alteration == "none":
+            if trials and is_steady:
                 leaves = tuple(map(repr, self._values.leaves(call.arguments)))
-                steady = old[0] == self._answer(function, call, call.arguments)
-                if steady:
-                    yield Replayed(call.path, call.code.co_qualname, leaves, trials, repeats)
+                yield Replayed(call.path, call.code.co_qualname, leaves, trials, repeats)
 
     def _is_new(self, call: _Call) -> bool:
         name = call.code.co_qualname
@@ -179,13 +179,21 @@ class Replay:
 
     def _answers(
         self, function: FunctionType, call: _Call, inputs: list[Any], seconds: float
-    ) -> list[_Answer | None]:
-        deadline, answers = monotonic() + seconds, []
-        for _, _, arguments in inputs:
-            answers.append(self._answer(function, call, arguments))
-            if monotonic() > deadline:
+    ) -> tuple[list[_Answer | None], bool]:
+        """The answers that there was time for, and whether the test's own input repeats its own.
+
+        There are none if that input, which comes first, gets no answer.
+        """
+        deadline = monotonic() + seconds
+        answers: list[_Answer | None] = []
+        given = [call.arguments, *(arguments for _, _, arguments in inputs)]
+        for answer in map_contained(partial(self._answer, function, call), given, _SECONDS_A_CALL):
+            if answer is Stopped.BLOCKED:
+                self._blocked.add(call.code.co_qualname)
+            answers.append(None if isinstance(answer, Stopped) else answer)
+            if not answers[0] or (len(answers) > 1 and monotonic() > deadline):
                 break
-        return answers
+        return answers[1:] if all(answers[:2]) else [], answers[:1] == answers[1:2]
 
     def _answer(self, function: FunctionType, call: _Call, given: dict[str, Any]) -> _Answer | None:
         code, describe = call.code, self._values.describe
@@ -201,13 +209,12 @@ class Replay:
                 del positional[function.__code__.co_argcount :]
             if not stars:
                 keywords = {k: v for k, v in keywords.items() if k in function.__code__.co_varnames}
-            with self._fence.around(_SECONDS_A_CALL):
-                value = function(*positional, **keywords)
-                if isinstance(value, GeneratorType):
-                    value = list(islice(value, 50))
-                result = describe(value)
-                return _Answer(f"{result} {describe(arguments)}"[:3000], result[:300])
-        except (Interrupted, NotPlain, MemoryError):
+            value = function(*positional, **keywords)
+            if isinstance(value, GeneratorType):
+                value = list(islice(value, 50))
+            result = describe(value)
+            return _Answer(f"{result} {describe(arguments)}"[:3000], result[:300])
+        except (NotPlain, MemoryError):
             return None
         except (Exception, SystemExit) as error:
             name = f"!{type(error).__name__}"
@@ -220,14 +227,13 @@ class Replay:
         if last is None or not self._locate(last.tb_frame.f_code.co_filename):
             return ""
         code = last.tb_frame.f_code
-        traceback.clear_frames(error.__traceback__)
         deliberate = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
         return f"{self._locate(code.co_filename)}:{last.tb_lineno}" if deliberate else ""
 
     def _retry(self, path: str, code: CodeType, one: Any, other: Any) -> Equality:
         """Alter one side of a comparison that held: it should hold no longer."""
         plain = type(other) in (int, float, str, bytes, list, tuple, dict, set)
-        held = []
+        twins = []
         with suppress(NotPlain, ArithmeticError, TypeError):
             private = [] if plain else [v for k, v in attributes(other).items() if k[0] == "_"]
             leaves = self._values.leaves(other)
@@ -235,7 +241,7 @@ class Replay:
                 if len(private) < len(leaves) and any(leaf is value for value in private):
                     continue
                 for altered in near(leaf) if plain else near(leaf)[:1]:
-                    twin = self._values.with_leaf(other, number, altered)
-                    with suppress(Exception, Interrupted), self._fence.around(_SECONDS_A_CALL):
-                        held.append(one.__eq__(twin) is True)
+                    twins.append(self._values.with_leaf(other, number, altered))
+        answers = map_contained(lambda twin: one.__eq__(twin) is True, twins, _SECONDS_A_CALL)
+        held = [answer for answer in answers if not isinstance(answer, Stopped)]
         return Equality(path, code.co_qualname, len(held), sum(held), plain)

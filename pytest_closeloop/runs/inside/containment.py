@@ -1,0 +1,151 @@
+"""Runs code on inputs that no test gave, in a fork from which it can change nothing real.
+
+The fork loses every descriptor that it inherits, so an open database, socket or file is out of
+its reach. On Linux the kernel then keeps it from making new ones (see `linux`). Elsewhere it may
+open nothing at all, and an audit hook stops what Python can do by path alone.
+"""
+
+import os
+import signal
+import stat
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from enum import Enum
+from multiprocessing.connection import Connection, Pipe
+from typing import NoReturn, TypeVar
+
+from . import linux
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+CAN_CONTAIN = hasattr(os, "fork")
+_SECONDS_TO_START = 10
+_LARGEST_FILE = 50 * 2**20
+_EFFECTS = (
+    *("os.remove", "os.rmdir", "os.rename", "os.truncate", "os.mkdir", "os.link", "os.symlink"),
+    *("os.chmod", "os.chown", "os.utime", "os.kill", "os.system", "os.exec", "os.spawn"),
+    *("os.posix_spawn", "os.fork", "subprocess.", "socket.", "ctypes.", "open"),
+)
+
+
+class Stopped(Enum):
+    """Why a call has no result."""
+
+    BLOCKED = "it reached outside its process"
+    OVER_LIMIT = "it took too long, or crashed"
+
+
+def map_contained(
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
+    seconds_each: float,
+    writable: Sequence[str] = (),
+) -> Iterator[Value | Stopped]:
+    """Like `map`, in a contained fork. After a call that is stopped, a new fork takes the rest.
+
+    Results must be picklable. `writable` names folders that the calls may change; where the
+    system cannot limit writing to those, nothing may be written.
+    """
+    done = 0
+    while done < len(items):
+        for result in _in_one_fork(function, items[done:], seconds_each, writable):
+            done += 1
+            yield result
+
+
+def _in_one_fork(
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
+    seconds_each: float,
+    writable: Sequence[str],
+) -> Iterator[Value | Stopped]:
+    results, sender = Pipe(duplex=False)
+    with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
+        pid = os.fork()
+    if not pid:
+        _serve(function, items, sender, writable)
+    sender.close()
+    is_contained, received = False, 0
+    try:
+        with suppress(EOFError):
+            is_contained = results.poll(_SECONDS_TO_START) and results.recv()
+            while is_contained and received < len(items) and results.poll(seconds_each):
+                yield results.recv()
+                received += 1
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        results.close()
+    if received < len(items):
+        was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
+        yield Stopped.BLOCKED if was_blocked else Stopped.OVER_LIMIT
+
+
+def _serve(
+    function: Callable[[Item], Value],
+    items: Sequence[Item],
+    sender: Connection,
+    writable: Sequence[str],
+) -> NoReturn:
+    """The life of the fork. If it cannot be contained, it calls nothing."""
+    try:
+        _contain(sender.fileno(), writable)
+        sender.send(True)
+        for item in items:
+            sender.send(function(item))
+    finally:
+        os._exit(0)
+
+
+def _contain(kept: int, writable: Sequence[str]) -> None:
+    import resource
+
+    sys.dont_write_bytecode = True
+    connections = _disconnect(kept)
+    limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: _LARGEST_FILE}
+    if not linux.restrict(connections, writable):
+        limits[resource.RLIMIT_NOFILE] = 0
+        sys.addaudithook(_stop_at_an_effect)
+    for limit, most in limits.items():
+        with suppress(ValueError):  # The user's own limit is lower.
+            resource.setrlimit(limit, (most, most))
+
+
+def _disconnect(kept: int) -> list[int]:
+    """Point every descriptor but `kept` at something harmless.
+
+    Returns those that led to a database, a socket or the like: code that uses one now gets
+    nonsense, so its result means nothing. Output and logs are not among them.
+    """
+    import fcntl
+
+    inherited = {}
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):  # The listing names its own descriptor too.
+            inherited[descriptor] = os.fstat(descriptor)
+    del inherited[kept]
+    nothing = os.open(os.devnull, os.O_RDWR)
+    twins: dict[int, int] = {}  # By inode.
+    connections = []
+    for descriptor, status in inherited.items():
+        if stat.S_ISREG(status.st_mode) and not status.st_nlink:
+            # pytest captures output in nameless files, and has to read it back.
+            if status.st_ino not in twins:
+                twins[status.st_ino], name = tempfile.mkstemp()
+                os.unlink(name)
+            os.dup2(twins[status.st_ino], descriptor)
+            continue
+        is_log = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_APPEND
+        if descriptor > 2 and not is_log and not stat.S_ISCHR(status.st_mode):
+            connections.append(descriptor)
+        os.dup2(nothing, descriptor)
+    return connections
+
+
+def _stop_at_an_effect(event: str, _: object) -> None:
+    if event.startswith(_EFFECTS):
+        os._exit(signal.SIGSYS)
