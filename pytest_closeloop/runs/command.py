@@ -12,22 +12,31 @@ from .scratch import Scratch
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
     origin = os.path.realpath(invocation.root)
-    homes = [os.path.realpath(home) for home in (sys.prefix, sys.base_prefix)]
-    kept = [os.path.join(origin, path) for path in scratch.inventory.environments]
-    kept += [home for home in homes if home.startswith(origin + os.sep)]
-    env = dict(invocation.env)
-    entries = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    moved = [str(_moved(invocation.cwd / entry, invocation, scratch)) for entry in entries]
+    kept = [os.path.join(origin, path) for path in scratch.environments]
+    env = {name: _variable(name, value, scratch) for name, value in invocation.env.items()}
+    entries = [entry for entry in invocation.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    moved = [str(scratch.moved(invocation.cwd / entry)) for entry in entries]
     env["PYTHONPATH"] = os.pathsep.join([str(BOOT), *moved])
     folders = (os.path.join(folder, "") for folder in (str(scratch.root), origin, *kept))
     env["PYTEST_CLOSELOOP_REDIRECT"] = "\n".join(folders)
     env["PWD"] = str(working_folder(invocation, scratch))
-    if "PYTEST_ADDOPTS" in env:
-        inside = re.escape(f"{invocation.root}{os.sep}")
-        env["PYTEST_ADDOPTS"] = re.sub(
-            inside, lambda _: f"{scratch.root}{os.sep}", env["PYTEST_ADDOPTS"]
-        )
     return env
+
+
+def _variable(name: str, value: str, scratch: Scratch) -> str:
+    """The value with each path into the project moved: alone, in a list, a URL or a command."""
+
+    def move(found: re.Match[str]) -> str:
+        moved = scratch.moved(Path(found[0]))
+        # Tools that were too bulky to copy, as in node_modules, are still needed.
+        is_lost_tool = name == "PATH" and not moved.exists()
+        if is_lost_tool or not moved.is_relative_to(scratch.root):
+            return found[0]
+        return f"{moved}{os.sep if found[0].endswith(('/', os.sep)) else ''}"
+
+    # The root may hold spaces, and other spellings may lead to it through a link.
+    starts = "|".join(re.escape(str(root)) for root in (scratch.origin, scratch.origin.resolve()))
+    return re.sub(rf"(?<![\w.~-])(?:{starts}|/(?!/))[^\s:;,=?'\"]*", move, value)
 
 
 def interpreter() -> list[str]:
@@ -39,7 +48,7 @@ def interpreter() -> list[str]:
 
 
 def working_folder(invocation: Invocation, scratch: Scratch) -> Path:
-    moved = _moved(invocation.cwd, invocation, scratch)
+    moved = scratch.moved(invocation.cwd)
     return moved if moved.is_relative_to(scratch.root) and moved.is_dir() else scratch.root
 
 
@@ -47,7 +56,7 @@ def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[st
     """The user's own, and then those that keep the child's files apart from the user's."""
     ours = ["-p", "pytest_closeloop.runs.inside.plugin", f"--rootdir={scratch.root}"]
     if invocation.ini:
-        ours += ["-c", str(_moved(invocation.ini, invocation, scratch))]
+        ours += ["-c", str(scratch.moved(invocation.ini))]
     if invocation.has_cache:
         ours += ["-o", f"cache_dir={folder / 'cache'}"]
     theirs = [
@@ -66,16 +75,4 @@ def _argument(argument: str, invocation: Invocation, scratch: Scratch) -> str:
         return argument
     if not name or not os.path.lexists(invocation.cwd / name):
         return argument
-    return f"{option}{_moved(invocation.cwd / name, invocation, scratch)}{node}"
-
-
-def _moved(path: Path, invocation: Invocation, scratch: Scratch) -> Path:
-    for known, root in (
-        (Path(os.path.abspath(path)), invocation.root),
-        (path.resolve(), invocation.root.resolve()),
-    ):
-        if known.is_relative_to(root):
-            inner = known.relative_to(root)
-            if not f"{inner.as_posix()}/".startswith(tuple(scratch.inventory.environments)):
-                return scratch.root / inner
-    return Path(os.path.abspath(path))
+    return f"{option}{scratch.moved(invocation.cwd / name)}{node}"

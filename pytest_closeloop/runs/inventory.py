@@ -35,12 +35,18 @@ class Ignores:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._listed = _ask_git(root)
+        self._listed = {"": _ask_git(root)}  # By repository: git stops at a submodule.
         self._specs: dict[str, GitIgnoreSpec | None] = {}
+
+    def enter_repository(self, folder: str) -> None:
+        """Ask git about a submodule or a nested repository. The path ends with a slash."""
+        self._listed[folder] = _ask_git(self._root / folder)
 
     def existing(self, path: str) -> bool:
         """For an entry whose folder is not ignored. A folder's path ends with a slash."""
-        return self.would_be(path) if self._listed is None else path in self._listed
+        repository = max((folder for folder in self._listed if path.startswith(folder)), key=len)
+        listed = self._listed[repository]
+        return self.would_be(path) if listed is None else path[len(repository) :] in listed
 
     def would_be(self, path: str) -> bool:
         folder = path.rstrip("/")
@@ -76,8 +82,7 @@ def git(root: Path, *args: str) -> bytes | None:
 def _ask_git(root: Path) -> set[str] | None:
     output = git(root, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
     listed = set(os.fsdecode(output or b"").split("\0"))
-    has_submodules = (root / ".gitmodules").exists()
-    return None if output is None or "./" in listed or has_submodules else listed
+    return None if output is None or "./" in listed else listed
 
 
 @dataclass
@@ -85,7 +90,7 @@ class Inventory:
     ignores: Ignores
     folders: list[str] = field(default_factory=list)
     files: dict[str, os.stat_result] = field(default_factory=dict)
-    links: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)  # And sockets, which become links.
     visible: set[str] = field(default_factory=set)
     left_out: list[str] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
@@ -113,7 +118,10 @@ def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
     pending = [("", False)]
     while pending:
         folder, inside_ignored = pending.pop()
-        for entry in _entries(root / folder):
+        entries = _entries(root / folder)
+        if folder and not inside_ignored and any(entry.name == ".git" for entry in entries):
+            inventory.ignores.enter_repository(folder)
+        for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
             path = folder + entry.name + ("/" if is_folder else "")
             if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == str(skip):
@@ -129,7 +137,7 @@ def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
                 or (ignored and (settings.include or not inside_ignored) and _is_bulky(entry))
             ):
                 inventory.left_out.append(path)
-            elif entry.is_symlink():
+            elif entry.is_symlink() or _is_socket(entry):
                 inventory.links.append(path)
             elif is_folder:
                 inventory.folders.append(path.rstrip("/"))
@@ -157,6 +165,10 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
             return list(entries)
     except OSError:
         return []
+
+
+def _is_socket(entry: os.DirEntry[str]) -> bool:
+    return not entry.is_file() and not entry.is_dir() and Path(entry).is_socket()
 
 
 def _is_included(path: str, include: GitIgnoreSpec, patterns: tuple[str, ...]) -> bool:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -26,6 +27,11 @@ class Scratch:
         self.origin = invocation.root
         self.root = home / "copy" / (self.origin.name or "project")
         self.inventory = inventory.take(self.origin, settings, skip=home)
+        # The one that runs us may lie in a folder that the inventory skips, such as `.tox`.
+        prefixes = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
+        real_origin = self.origin.resolve()
+        own = [p.relative_to(real_origin) for p in prefixes if real_origin in p.parents]
+        self.environments = (*self.inventory.environments, *(f"{p.as_posix()}/" for p in own))
         self._originals: dict[str, bytes] = {}
         self._held: dict[str, bytes] = {}
         self._stamps: dict[str, Stamp] = {}
@@ -55,12 +61,34 @@ class Scratch:
         for folder in ["", *self.inventory.folders]:
             bytecode.carry_over(self.origin / folder, self.root / folder, version)
         for path in self.inventory.links:
-            target = Path(os.path.realpath(self.origin / path))  # `resolve` raises on a loop.
-            if target.is_relative_to(self.origin.resolve()):
-                inner = target.relative_to(self.origin.resolve())
-                if not f"{inner.as_posix()}/".startswith(tuple(self.inventory.environments)):
-                    target = self.root / inner
-            (self.root / path).symlink_to(target, target.is_dir())
+            (self.root / path).symlink_to(self._link_target(path), (self.origin / path).is_dir())
+
+    def _link_target(self, path: str) -> str | Path:
+        """As it was written, unless from the copy that would lead somewhere else."""
+        link = self.origin.resolve() / path
+        if not link.is_symlink():  # A service's socket, which cannot be copied.
+            return link
+        written = os.readlink(link)
+        in_project = Path(os.path.normpath(link.parent / written))
+        in_copy = Path(os.path.normpath((self.root / path).parent / written))
+        wanted = self.moved(in_project)
+        leads_nowhere = wanted == in_project and not os.path.lexists(wanted)
+        return written if in_copy == wanted or leads_nowhere else wanted
+
+    def moved(self, path: Path) -> Path:
+        """The copy's counterpart of a path. Virtualenvs, and all outside the project, have none."""
+        absolute = Path(os.path.abspath(path))
+        real_origin = self.origin.resolve()
+        for known, root in (
+            (absolute, self.origin),
+            (absolute, real_origin),
+            (Path(os.path.realpath(path)), real_origin),  # `resolve` raises on a loop.
+        ):
+            if known.is_relative_to(root):
+                inner = known.relative_to(root)
+                is_shared = f"{inner.as_posix()}/".startswith(self.environments)
+                return absolute if is_shared else self.root / inner
+        return absolute
 
     def _fetch(self, path: str) -> None:
         shutil.copy2(f"{self.origin}/{path}", f"{self.root}/{path}")

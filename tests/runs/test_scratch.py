@@ -1,13 +1,14 @@
 """What the scratch copy holds, and that it always returns to it."""
 
 import os
+import socket
 import time
 
 import pytest
 
 from pytest_closeloop.clock import Clock
 from pytest_closeloop.records import Halt, Invocation
-from pytest_closeloop.runs import home, scratch
+from pytest_closeloop.runs import command, home, scratch
 from pytest_closeloop.settings import Settings
 from support.harness import Project
 
@@ -73,6 +74,56 @@ def test_links_lead_into_the_copy_and_cannot_be_edited(project, copy, tmp_path):
     assert (made.root / "inner.py").resolve() == made.root / "real.py"
     assert (made.root / "outer.py").resolve() == tmp_path / "outside.py"
     assert all(map(made.tree.hidden, ["inner.py", "outer.py", "up/x.py"]))
+
+
+def test_links_stay_as_they_were_written(project, copy):
+    project.write({"samples/a.txt": ""})
+    links = {
+        "gone": "gone.txt",
+        "samples/b": "./a.txt",
+        "samples/c": "../samples/b",
+        "far": "../no",
+    }
+    for name, target in links.items():
+        (project.root / name).symlink_to(target)
+    root = copy().root
+    assert {name: os.readlink(root / name) for name in links} == links
+
+
+def test_socket_of_a_service_is_still_reached(project, copy, monkeypatch):
+    monkeypatch.chdir(project.root)
+    with socket.socket(socket.AF_UNIX) as service:
+        service.bind("db.sock")
+        assert (copy().root / "db.sock").samefile("db.sock")
+
+
+def test_variables_that_point_into_the_project_point_into_the_copy(project, copy, tmp_path):
+    project.root = project.root.rename(tmp_path / "my shop")
+    project.write({"bin/tool": "", "env/pyvenv.cfg": "", "env/bin/python": ""})
+    sparse(project.root / "node_modules/.bin/big", 10**8)
+    (tmp_path / "alias").symlink_to(project.root)
+    values = {
+        "PROJECT_DIR": "{moves}",
+        "OUT": "{moves}/new/",
+        "DATABASE_URL": "sqlite:///{moves}/dev.db?mode=rw",
+        "OPTIONS": "--config={moves}/a.ini --log '{moves}/b log'",
+        "PATH": "{moves}/bin:{stays}/env/bin:{stays}/node_modules/.bin:/usr/bin",
+        "SIBLING": "{stays}-old/x:/other{stays} http://localhost/a//b/",
+    }
+    env = {name: v.format(moves=project.root, stays=project.root) for name, v in values.items()}
+    made = copy()
+    invocation = Invocation(project.root, project.root, env=env | {"LINKED": f"{tmp_path}/alias/a"})
+    moved = command.environment(invocation, made)
+    expected = {name: v.format(moves=made.root, stays=project.root) for name, v in values.items()}
+    assert moved.items() >= (expected | {"LINKED": f"{made.root}/a"}).items()
+
+
+def test_what_git_ignores_is_hidden_beside_and_inside_a_submodule(project, copy):
+    vendor = Project(project.root / "vendor").write({"lib.py": ""}).commit()
+    project.write({".gitmodules": '[submodule "vendor"]\npath = vendor\nurl = ./vendor\n'}).commit()
+    for repository in (project, vendor):
+        repository.write({".git/info/exclude": "mine.py\n", "mine.py": ""})
+    assert [path for path in copy().tree.paths if path.endswith(".py")] == ["vendor/lib.py"]
 
 
 def test_what_a_run_or_a_candidate_left_is_undone(shop, copy):
