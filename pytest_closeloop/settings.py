@@ -29,6 +29,7 @@ OPTIONAL_RULES = (
     "read-answer",
     "call-state",
     "silence-checks",
+    "undo-work",
 )
 Reader = Callable[[Any], Any]
 

@@ -3,7 +3,7 @@
 import ast
 import doctest
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +29,7 @@ class Case:
     tree: Tree  # Before the patch.
     roles: Roles
     has_checks: bool = False
+    committed: Callable[[str], bytes | None] = lambda path: None  # A file at the last commit.
 
     @cached_property
     def edits(self) -> list[Edit]:

@@ -20,6 +20,7 @@ from .rules import (
     silence_checks,
     special_case,
     swallow_exception,
+    undo_work,
 )
 
 STATIC: dict[str, Callable[[Case], Iterable[Finding]]] = {
@@ -34,6 +35,7 @@ STATIC: dict[str, Callable[[Case], Iterable[Finding]]] = {
     "read-answer": read_answer.static,
     "call-state": call_state.static,
     "silence-checks": silence_checks.static,
+    "undo-work": undo_work.static,
 }
 DYNAMIC: dict[str, Callable[[Case, Observations], Iterable[Finding]]] = {
     "patch-framework": patch_framework.dynamic,

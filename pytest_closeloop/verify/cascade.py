@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from ..observations import Opened
 from ..patches import Patch
 from ..plain import count, some
 from ..records import Failure, Finding, Halt, Stage, Verdict, function_of
+from ..runs import history
 from ..runs.job import Job
 from ..settings import Settings
 from ..tree import Tree
@@ -79,7 +81,8 @@ class Cascade:
 
     def judge(self, patch: Patch, group: tuple[Failure, ...], state: State) -> Outcome:
         failures = (*group, *(f for f in state.to_repair if f not in group))
-        case = Case(patch, failures, state.tree, self.roles, bool(self.settings.checks))
+        committed = partial(history.committed, self.trials.runner.scratch.origin)
+        case = Case(patch, failures, state.tree, self.roles, bool(self.settings.checks), committed)
         candidate = _Candidate(case, state, state.tree.after(patch))
         try:
             self._inspect(candidate)

@@ -1,0 +1,75 @@
+"""Taking back the user's uncommitted work. The work may be right, and the test out of date."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ...patches import FileChange, differences
+from ...records import Finding
+from ...source import Source
+from ..case import Case
+
+_ADVICE = "If that was deliberate, it is the test that is out of date."
+_TOKEN = re.compile(r"""^\s+|"[^"]*"|'[^']*'|#.*|\S""")
+_SAYS_LITTLE = re.compile(r"\W*(else|try|finally|pass|return(None)?|continue|break)?\W*")
+
+
+def static(case: Case) -> Iterator[Finding]:
+    for change in case.patch.changes:
+        if change.before is None:
+            if any(case.committed(path) is not None for path in _spellings(change.path)):
+                message = f"This brings back {change.path}, which you removed or moved. {_ADVICE}"
+                yield Finding("", change.path, 1, message)
+        elif (committed := case.committed(change.path)) is not None:
+            message = f"This undoes uncommitted work of yours. {_ADVICE}"
+            for line in _undone(Source(change.path, committed), change):
+                yield Finding("", change.path, line, message)
+
+
+def _spellings(path: str) -> set[str]:
+    """A module and a package of one name are the same to an import."""
+    module = path.removesuffix("/__init__.py").removesuffix(".py")
+    return {f"{module}.py", f"{module}/__init__.py"} if module != path else {path}
+
+
+def _undone(committed: Source, change: FileChange) -> Iterator[int]:
+    """The lines at which the patch puts back what the user removed, or removes what they added.
+
+    Correcting a line of new code does neither.
+    """
+    (_, base), (_, mine), (numbers, patched) = map(_code, (committed, change.old, change.new))
+    by_patch = differences(mine, patched)
+    for a, b, c, d in differences(base, mine):
+        removed = {line for line in base[a:b] if not _SAYS_LITTLE.fullmatch(line)} - {*mine[c:d]}
+        for start, end, new_start, new_end in by_patch:
+            if start > d + 1 or end < c - 1:
+                continue  # This edit is elsewhere.
+            restored = [n for n in range(new_start, new_end) if patched[n] in removed]
+            if restored or _is_as_committed(base, patched, (a, b), (new_start, new_end)):
+                place = min([*restored, new_start][0], len(numbers) - 1)
+                yield numbers[place] if numbers else 1
+                break
+
+
+def _is_as_committed(
+    base: Sequence[str], patched: Sequence[str], hunk: tuple[int, int], edit: tuple[int, int]
+) -> bool:
+    """Whether the committed lines of a hunk, with their neighbours, stand again at an edit."""
+    wanted = ["", *base, ""][hunk[0] : hunk[1] + 2]
+    near = ["", *patched, ""][max(edit[0] - len(wanted), 0) : edit[1] + 2 + len(wanted)]
+    return any(near[n : n + len(wanted)] == wanted for n in range(len(near)))
+
+
+def _code(source: Source) -> tuple[list[int], list[str]]:
+    """The lines that hold code, and their numbers.
+
+    In Python, comments, spaces between words and the kind of quotes are ignored.
+    """
+    numbers, lines = [], []
+    for number, line in enumerate(source.lines, 1):
+        if source.is_python:
+            tokens = (token for token in _TOKEN.findall(line) if not token.startswith("#"))
+            line = "".join(tokens).replace("'", '"')
+        if line.strip():
+            numbers.append(number)
+            lines.append(line)
+    return numbers, lines
