@@ -81,9 +81,7 @@ def _apply_unasked(saved: Session, result: SessionResult) -> SessionResult:
     try:
         if result.flags:
             raise SessionError("a patch with a flag needs your review.")
-        if not apply.is_untouched(saved):
-            raise SessionError("a file that the patch changes was saved while the loop ran.")
-        return apply.apply(saved)
+        return apply.apply(saved, only_untouched=True)
     except SessionError as error:
         result = replace(result, notes=(*result.notes, f"Not applied: {error}"))
         with suppress(OSError):

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-from .sessions import apply, journal, store
+from .sessions import apply, journal, store, transaction
 from .sessions.store import SessionError
 from .settings import SettingsError
 from .ui import review, wording
@@ -28,13 +28,14 @@ def _list(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     results = []
     for session in store.sessions_in(root):
         try:
-            results.append(session.result())
+            results.append((session.result(), session.is_running))
         except SessionError as error:
             print(error, file=sys.stderr)
     if args.json:
-        return _print_json([asdict(result) for result in results])
-    for result in results:
-        terminal.say(f"{result.id}  {result.stop:<14}  {wording.headline(result)}")
+        return _print_json([asdict(result) | {"running": running} for result, running in results])
+    for result, running in results:
+        state = "running" if running else result.stop
+        terminal.say(f"{result.id}  {state:<14}  {wording.headline(result)}")
     if not results:
         terminal.say("No session yet. Run `pytest --closeloop` first.")
     return None
@@ -155,17 +156,29 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _is_all_that_was_asked(recovery: transaction.Recovery, args: argparse.Namespace) -> bool:
+    """`revert` after a killed apply means that apply, not the one before it."""
+    if args.command is not _revert or recovery.intent.action != "apply":
+        return False
+    undone, wanted = recovery.intent.session, args.id or ""
+    return undone.startswith(wanted) or undone.endswith(wanted)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     terminal = Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
+    errors = Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr))
     try:
-        return args.command(terminal, store.root_above(Path.cwd()), args) or 0
+        root = store.root_above(Path.cwd())
+        if recovery := transaction.recover(root):
+            errors.say(f"closeloop: {recovery.message}", "yellow")
+            if _is_all_that_was_asked(recovery, args):
+                return 1 if recovery.conflicts else 0
+        return args.command(terminal, root, args) or 0
     except KeyboardInterrupt:
         return 2
     except BrokenPipeError:
         return 1
     except (SessionError, SettingsError, OSError) as error:
-        Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr)).say(
-            f"closeloop: {error}", "red"
-        )
+        errors.say(f"closeloop: {error}", "red")
         return 4 if isinstance(error, SettingsError) else 1

@@ -27,6 +27,7 @@ class Handover:
         self._relay: Relay | None = None
         self._builder = RunBuilder()
         self._interrupted = False
+        _recover(config)
         self._witness = Witness(config.rootpath, trace=True)
         config.add_cleanup(self._witness.stop)
         config.pluginmanager.register(self._witness)
@@ -119,3 +120,17 @@ class Handover:
             result = cancelled if self._interrupted else without_session("green", "success")
             if problem := write_reports(self._config, result):
                 print(problem, file=sys.stderr)
+
+
+def _recover(config: pytest.Config) -> None:
+    """Undo an apply that was killed, before any test imports the half-written files."""
+    if not (config.rootpath / ".closeloop" / "intent.json").exists():
+        return  # The usual case, which loads nothing.
+    from .sessions import transaction
+    from .sessions.store import SessionError
+
+    try:
+        if recovery := transaction.recover(config.rootpath):
+            print(f"closeloop: {recovery.message}", file=sys.stderr)
+    except (SessionError, OSError) as error:
+        raise pytest.UsageError(f"closeloop: {error}") from None

@@ -112,10 +112,12 @@ def test_a_running_session_is_neither_removed_nor_applied(shop):
 
     def user_tidies_meanwhile(_):
         outputs.extend(
-            shop.run("closeloop", *words).output for words in (["clean", "--all"], ["apply"])
+            shop.run("closeloop", *words).output
+            for words in (["clean", "--all"], ["apply"], ["list"])
         )
         return RIGHT
 
     assert shop.loop([user_tidies_meanwhile]).fixed
-    assert ["is still running" in output for output in outputs] == [True, True]
+    assert ["is still running" in output for output in outputs[:2]] == [True, True]
+    assert outputs[2].split()[1] == "running"
     assert "Removed 1 of 1" in shop.run("closeloop", "clean", "--all").output

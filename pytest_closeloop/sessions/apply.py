@@ -2,15 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
-from .. import bytecode
-from . import hunks
-from .files import write_all
+from . import hunks, transaction
+from .files import read_or_none
 from .hunks import Conflict, FileEdit
-from .result import Fix, SessionResult, Step
+from .result import FixState, SessionResult, Step
 from .store import Session, SessionError, as_json
 
 
@@ -29,79 +26,84 @@ def is_untouched(session: Session) -> bool:
     """Whether the files that the patch changes are still exactly those that it was tested on."""
     edits = [edit for step in session.ledger().steps for edit in step.forward]
     first = {edit.path: edit.before for edit in reversed(edits)}
-    return all(hunks.digest_of(_read(session.root / p)) == before for p, before in first.items())
+    return all(_digest(session, path) == before for path, before in first.items())
 
 
-def apply(session: Session, chosen: Collection[int] | None = None) -> SessionResult:
+def is_exactly_applied(session: Session) -> bool:
+    """Whether those files are now exactly what was tested with the whole patch."""
+    last = {edit.path: edit.after for step in session.ledger().steps for edit in step.forward}
+    return all(_digest(session, path) == after for path, after in last.items())
+
+
+def _digest(session: Session, path: str) -> str | None:
+    return hunks.digest_of(read_or_none(session.root / path))
+
+
+def apply(
+    session: Session, chosen: Collection[int] | None = None, *, only_untouched: bool = False
+) -> SessionResult:
     """By default, every fix that is on offer."""
-    result = session.result()
-    steps = steps_of(session, result)
-    offered = [n for n, fix in enumerate(result.fixes) if fix.state == "offered"]
-    numbers = sorted(offered if chosen is None else chosen)
-    if not numbers:
-        states = " or ".join(sorted({fix.state for fix in result.fixes}))
-        raise SessionError(f"Every fix of session {session.id} is already {states}.")
-    fixes = [replace(f, state="applied") if n in numbers else f for n, f in enumerate(result.fixes)]
-    return _write(session, result, fixes, (edit for n in numbers for edit in steps[n].forward))
+    with transaction.exclusive(session.root):
+        result = session.result()
+        steps = steps_of(session, result)
+        if only_untouched and not is_untouched(session):
+            raise SessionError("a file that the patch changes was saved while the loop ran.")
+        numbers = [n for n in _in_state(result, "offered") if chosen is None or n in chosen]
+        if not numbers:
+            states = " or ".join(sorted({fix.state for fix in result.fixes}))
+            raise SessionError(f"Every fix of session {session.id} is already {states}.")
+        edits = [edit for n in numbers for edit in steps[n].forward]
+        return _write(session, "apply", _with_state(result, numbers, "applied"), edits)
 
 
 def revert(session: Session) -> SessionResult:
-    result = session.result()
-    steps = steps_of(session, result)
-    numbers = [n for n, fix in enumerate(result.fixes) if fix.state == "applied"][::-1]
-    if not numbers:
-        raise SessionError(f"Session {session.id} is not applied, so there is nothing to revert.")
-    fixes = [replace(f, state="offered") if n in numbers else f for n, f in enumerate(result.fixes)]
-    return _write(session, result, fixes, (edit for n in numbers for edit in steps[n].backward))
+    with transaction.exclusive(session.root):
+        result = session.result()
+        steps = steps_of(session, result)
+        numbers = _in_state(result, "applied")
+        if not numbers:
+            raise SessionError(
+                f"Session {session.id} is not applied, so there is nothing to revert."
+            )
+        edits = [edit for n in reversed(numbers) for edit in steps[n].backward]
+        return _write(session, "revert", _with_state(result, numbers, "offered"), edits)
 
 
 def reject(session: Session, number: int, reason: str) -> SessionResult:
-    result = session.result()
-    fixes = list(result.fixes)
-    fixes[number] = replace(fixes[number], state="rejected", reason=reason)
-    return _write(session, result, fixes, ())
+    with transaction.exclusive(session.root):
+        result = _with_state(session.result(), [number], "rejected", reason)
+        return _write(session, "review", result, ())
+
+
+def _in_state(result: SessionResult, state: FixState) -> list[int]:
+    return [number for number, fix in enumerate(result.fixes) if fix.state == state]
+
+
+def _with_state(
+    result: SessionResult, numbers: Collection[int], state: FixState, reason: str = ""
+) -> SessionResult:
+    fixes = tuple(
+        replace(fix, state=state, reason=reason) if number in numbers else fix
+        for number, fix in enumerate(result.fixes)
+    )
+    return replace(result, fixes=fixes, applied=any(fix.state == "applied" for fix in fixes))
 
 
 def _write(
-    session: Session, result: SessionResult, fixes: list[Fix], edits: Iterable[FileEdit]
+    session: Session, action: str, result: SessionResult, edits: Iterable[FileEdit]
 ) -> SessionResult:
-    contents: dict[Path, bytes | None] = {}
-    result = replace(result, fixes=tuple(fixes), applied=any(f.state == "applied" for f in fixes))
+    contents: dict[str, bytes | None] = {}
     try:
         for edit in edits:
-            path = _inside(session.root, edit.path)
-            contents[path] = hunks.apply(edit, contents[path] if path in contents else _read(path))
-        write_all(contents | {session.folder / "session.json": as_json(result)})
+            path = transaction.inside(session.root, edit.path)
+            if path.exists() and not os.access(path, os.W_OK):
+                raise Conflict(f"{edit.path} is read-only")
+            current = contents[edit.path] if edit.path in contents else read_or_none(path)
+            contents[edit.path] = hunks.apply(edit, current)
+        saved = (session.folder / "session.json").relative_to(session.root).as_posix()
+        transaction.commit(session, action, contents | {saved: as_json(result)})
     except Conflict as conflict:
         raise SessionError(f"Conflict: {conflict}. No file was changed.") from None
     except (OSError, UnicodeError) as error:
         raise SessionError(f"Cannot write: {error}. No file was changed.") from None
-    for path, data in contents.items():
-        _tidy(path, session.root, removed=data is None)
     return result
-
-
-def _inside(root: Path, name: str) -> Path:
-    path = (root / name).resolve()
-    if not path.is_relative_to(root.resolve()):
-        raise Conflict(f"{name} leads outside the project")
-    if path.exists() and not os.access(path, os.W_OK):
-        raise Conflict(f"{name} is read-only")
-    return path
-
-
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
-
-
-def _tidy(path: Path, root: Path, *, removed: bool) -> None:
-    """Stale bytecode would hide an edit of the same size, and an empty folder still imports."""
-    with suppress(OSError):
-        bytecode.drop(path)
-        if removed:
-            (path.parent / "__pycache__").rmdir()
-    with suppress(OSError):
-        for folder in path.parents if removed else ():
-            if folder == root.resolve():
-                break
-            folder.rmdir()

@@ -9,39 +9,43 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..patches import digest
+
+
+def read_or_none(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
 
 def write_all(contents: Mapping[Path, bytes | None]) -> None:
-    """All or nothing. None removes a file. Modes and owners stay."""
-    previous = {path: path.read_bytes() if path.exists() else None for path in contents}
-    staged: dict[Path, Path] = {}
-    done: list[Path] = []
+    """None removes a file. Modes and owners stay.
+
+    All the new contents are on disk before the first file is replaced.
+    """
     with _uninterrupted():
         try:
             for path, data in contents.items():
                 if data is not None:
-                    staged[path] = _beside(path)
-                    _stage(staged[path], path, data)
-            for path in contents:
-                if path in staged:
-                    staged[path].replace(path)
-                else:
+                    _stage(staging_path(path), path, data)
+            for path, data in contents.items():
+                if data is None:
                     path.unlink(missing_ok=True)
-                done.append(path)
+                else:
+                    staging_path(path).replace(path)
         except OSError:
-            for file in staged.values():
+            for path in contents:
                 with suppress(OSError):
-                    file.unlink()
-            if done:
-                write_all({path: previous[path] for path in done})
+                    staging_path(path).unlink()
             raise
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".closeloop-{os.urandom(6).hex()}.tmp")
+def staging_path(path: Path) -> Path:
+    """Where a file's new content waits. It is always the same, so that a leftover is found."""
+    return path.with_name(f".closeloop-{digest(os.fsencode(path.name))}.tmp")
 
 
 def _stage(staged: Path, path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
+    staged.unlink(missing_ok=True)
     with staged.open("xb") as file:
         if path.exists():
             shutil.copymode(path, staged)

@@ -7,6 +7,7 @@ from ..records import Outcome, Stop
 from .hunks import FileEdit
 
 FORMAT = 1
+FixState = Literal["offered", "applied", "rejected"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Fix:
     evidence: tuple[str, ...]
     flags: tuple[Flag, ...]
     diff: str  # For reading: redacted, and with plain line endings.
-    state: Literal["offered", "applied", "rejected"] = "offered"
+    state: FixState = "offered"
     reason: str = ""  # Of a rejection.
 
 

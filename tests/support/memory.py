@@ -8,6 +8,9 @@ from pytest_closeloop.fixers.model.replies import read_reply
 from pytest_closeloop.guard.roles import Roles
 from pytest_closeloop.records import Excerpt, Invocation
 from pytest_closeloop.redact import Redactor
+from pytest_closeloop.sessions import hunks, store
+from pytest_closeloop.sessions.files import read_or_none
+from pytest_closeloop.sessions.result import Fix, Ledger, Step, without_session
 from pytest_closeloop.settings import Settings
 from pytest_closeloop.tree import Tree
 
@@ -33,3 +36,20 @@ def patch_from(files, reply, *, cut_off=False, redactor=None):
 def edited(source, reply, path="m.py"):
     [change] = patch_from({path: source}, reply).changes
     return change.after.decode() if isinstance(source, str) else change.after
+
+
+def saved_session(root, *fixes):
+    """A session on disk with one fix for each mapping of paths to their new text."""
+    session, steps = store.create(root), []
+    for files in fixes:
+        changes = [(path, read_or_none(root / path), text.encode()) for path, text in files.items()]
+        forward = tuple(hunks.record(path, old, new) for path, old, new in changes)
+        backward = tuple(hunks.record(path, new, old) for path, old, new in changes)
+        steps.append(Step(forward, backward, ""))
+    result = replace(
+        without_session("fixed", "success"),
+        id=session.id,
+        fixes=(Fix(("test_it.py::test_it",), "a test", "", (), (), ""),) * len(fixes),
+    )
+    session.save(result, Ledger(tuple(steps)), b"")
+    return session
