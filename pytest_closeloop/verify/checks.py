@@ -1,10 +1,11 @@
 """The user's linter, type checker or build, run in the scratch copy."""
 
 import os
+import posixpath
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..clock import Clock
 from ..events import Emit, Working
@@ -14,6 +15,10 @@ from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 from ..settings import search_path
 from ..tree import Tree
+
+_ERROR = re.compile(r"(?i:\b(error|warning)\b)|\b[A-Z]{1,4}\d{3,4}\b")
+_TOTALS = re.compile(r"(?<![:\d])\d+ (error|warning|problem|issue)")
+_QUOTED_SOURCE = re.compile(r"\s*\d*\s[|+-](\s|$)")
 
 
 class Checks:
@@ -42,7 +47,7 @@ class Checks:
             errors = [
                 f"`{command}` fails:\n{clip(output, 2500)}"
                 for command, output in failing.items()
-                if _is_worse(before[command], output, patch)
+                if is_worse(before[command], output, base.after(patch).paths)
             ]
             if errors:
                 return "\n\n".join(errors), []
@@ -80,13 +85,20 @@ class Checks:
         return outputs
 
 
-def _is_worse(before: str | None, after: str, patch: Patch) -> bool:
-    """Of a check that already failed: whether it has more to say about a changed file."""
+def is_worse(before: str | None, after: str, paths: Iterable[str]) -> bool:
+    """Of a check that fails: whether it passed before, or has a complaint that it had not."""
     if before is None:
         return True
+    files = {posixpath.basename(path).rpartition(" ")[2] for path in paths}
+    return bool(_complaints(after, files) - _complaints(before, files))
 
-    def complaints(output: str) -> Counter[str]:
-        lines = [s for s in output.split("\n") if any(c.path in s for c in patch.changes)]
-        return Counter(re.sub(r"[\d\s]+", " ", line) for line in lines)
 
-    return bool(complaints(after) - complaints(before))
+def _complaints(output: str, files: set[str]) -> Counter[str]:
+    """The lines that name a project file or an error, without numbers, which an edit shifts."""
+    found: Counter[str] = Counter()
+    for line in output.split("\n"):
+        names_a_file = not files.isdisjoint(re.findall(r"[^\s/\\:,'\"()\[\]]+\.\w+", line))
+        is_an_error = _ERROR.search(line) and not _TOTALS.search(line)
+        if (names_a_file or is_an_error) and not _QUOTED_SOURCE.match(line):
+            found[re.sub(r"(\b\d+\b|\s)+", " ", line)] += 1
+    return found
