@@ -219,6 +219,12 @@ class Cascade:
             )
         for nodeid in judged.comparison.renamed[:1]:
             candidate.flag("shrink-parameters", f"{nodeid} passes, but with other parameters.")
+        if xpassed := judged.comparison.xpassed:
+            candidate.flag(
+                "strict-xfail",
+                f"This also cures {some(xpassed, 3)}, marked as a strict expected failure. "
+                "Remove the mark, or pytest will fail it.",
+            )
         verdict = Verdict(
             fixed=tuple(judged.comparison.fixed),
             findings=tuple(inspection.distinct(candidate.findings)),
@@ -231,7 +237,8 @@ class Cascade:
         before, run = candidate.state, judged.run
         unseen = [n for n, aside in before.aside.items() if aside.stop == "not_reproduced"]
         results = {**run.results, **{n: before.results[n] for n in (*judged.unjudged, *unseen)}}
-        return advanced(before, candidate.tree, replace(run, results=results), judged.scope)
+        after = advanced(before, candidate.tree, replace(run, results=results), judged.scope)
+        return replace(after, unselected=after.unselected.union(judged.comparison.xpassed))
 
     def _weigh(
         self, stage: str, fault: Stage, candidate: _Candidate, found: Sequence[Finding]

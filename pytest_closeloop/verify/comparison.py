@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ..records import Run, function_of, lies_under
+from ..records import Failure, Run, function_of, lies_under
 from ..tree import Tree
 from .state import State
 
@@ -16,6 +16,7 @@ class Comparison:
     broken: list[str] = field(default_factory=list)  # They fail now, and did not before.
     lost: list[str] = field(default_factory=list)  # Skipped, xfailed, deselected or gone.
     renamed: list[str] = field(default_factory=list)  # Fixed, but with other parameters.
+    xpassed: list[str] = field(default_factory=list)  # They fail only for passing a strict xfail.
 
     @property
     def harmed(self) -> list[str]:
@@ -51,7 +52,9 @@ def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
 
 def _compare_one(nodeid: str, state: State, run: Run, found: Comparison) -> None:
     was, now = state.results[nodeid], run.results[nodeid]
-    if now.status == "failed" and was.status != "failed":
+    if now.status == "failed" and was.status == "xfailed" and _only_passed(run.failures[nodeid]):
+        found.xpassed.append(nodeid)
+    elif now.status == "failed" and was.status != "failed":
         found.broken.append(nodeid)
     elif now.status not in _REALLY_RAN and was.status in _REALLY_RAN:
         found.lost.append(nodeid)
@@ -59,6 +62,11 @@ def _compare_one(nodeid: str, state: State, run: Run, found: Comparison) -> None
         found.fixed.append(nodeid)
         if was.case != now.case and function_of(nodeid) not in state.unstable:
             found.renamed.append(nodeid)
+
+
+def _only_passed(failure: Failure) -> bool:
+    """As pytest and unittest word it."""
+    return failure.message.startswith(("[XPASS(strict)]", "Unexpected success"))
 
 
 def _by_function(nodeids: Iterable[str], functions: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -24,7 +24,8 @@ class State:
     failures: Mapping[str, Failure]
     calls: CallMap
     aside: Mapping[str, Aside] = field(default_factory=dict)
-    unselected: frozenset[str] = frozenset()  # Failures outside the command line's selection.
+    # Failures that are no work of ours: outside the selection, or strict xfails that now pass.
+    unselected: frozenset[str] = frozenset()
     needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
     unstable: frozenset[str] = frozenset()  # Test functions whose cases differ from run to run.
 

@@ -151,3 +151,16 @@ def test_suite_is_testpaths_and_what_the_command_names_beside_them(shop):
         [RIGHT], "test_cart.py"
     )
     assert "4 tests passed, none broke: the whole suite" in run.output
+
+
+def test_fix_that_also_cures_a_strict_xfail_is_offered_with_a_flag(shop):
+    known = """import cart, pytest, unittest
+@pytest.mark.xfail(strict=True)
+def test_known(): assert cart.total([(5, 2)]) == 10
+class Old(unittest.TestCase):
+    @unittest.expectedFailure
+    def test_known(self): assert cart.total([(5, 3)]) == 15
+"""
+    run = shop.write({"test_known.py": known}).loop([RIGHT], APPLY)
+    assert (run.status, run.fixed, run.flags) == (1, True, ["strict-xfail"])
+    assert "test_known.py::Old::test_known" in run.report["flags"][0]["message"]
