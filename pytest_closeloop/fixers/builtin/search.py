@@ -2,18 +2,22 @@
 
 import ast
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from textwrap import dedent
 
 from ...clock import Clock
-from ...records import Finding, Proposal
+from ...records import Finding, Proposal, Replacement
 from ...source import Definition, Source, parse
+from ...tree import Tree
 from ..task import Attempt, Task
 from .mutations import Mutation, Mutator
 from .spans import Text
 
 SUGGESTION = "suggestion"
 _SUSPECTS = 6
+_LIKELIEST = 40
+_MOST_PAIRS = 4
 _MOST_MUTANTS = 1500
 _MOST_CHARACTERS = 20_000_000  # Each mutant is a copy of its file.
 
@@ -25,6 +29,7 @@ class Mutant:
     text: str  # The whole file.
     line: int
     summary: str
+    mutation: Mutation
 
 
 # Given mutants and a time limit, returns those that pass; None where it cannot screen.
@@ -39,28 +44,44 @@ class Search:
         self._screen = screen
         self._has_effects = has_effects
         self._seconds = seconds
-        self._queue: list[Mutant] | None = None
+        self._queue: list[tuple[Mutant, ...]] | None = None  # Each entry is one proposal.
         self._unscreened_until: Clock | None = None
 
     def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
         if self._queue is None:
             mutants = self._mutants(task)
-            self._queue = self._screen(task, mutants, self._seconds) if mutants else []
+            self._queue = self._promising(task, mutants) if mutants else []
             if self._queue is None:  # Then each mutant costs a pytest run.
-                self._queue, self._unscreened_until = mutants, Clock(self._seconds)
+                self._queue = [(mutant,) for mutant in mutants]
+                self._unscreened_until = Clock(self._seconds)
         clock = self._unscreened_until
         if not self._queue or (clock and clock.elapsed > self._seconds):
             return None
-        mutant = self._queue.pop(0)
-        others = [] if clock else [f"{m.path}:{m.line} {m.summary}" for m in self._queue]
+        chosen = self._queue.pop(0)
+        singles = [] if clock else [entry[0] for entry in self._queue if len(entry) == 1]
+        others = "; ".join(f"{m.path}:{m.line} {m.summary}" for m in singles)
         doubt = "Found by trying edits until the tests passed, so it may be wrong."
-        doubt += f" Other edits passed too: {'; '.join(others)}." if others else ""
+        doubt += f" Other edits passed too: {others}." if others else ""
         return Proposal(
-            (Text(task.tree.source(mutant.path)).replacement(mutant.text),),
-            explanation=f"In {mutant.name}, {mutant.summary}.",
-            doubts=(Finding(SUGGESTION, mutant.path, mutant.line, doubt),),
+            tuple(_edits(chosen, task.tree)),
+            explanation=" ".join(f"In {mutant.name}, {mutant.summary}." for mutant in chosen),
+            doubts=(Finding(SUGGESTION, chosen[0].path, chosen[0].line, doubt),),
             must_fix_all=True,
         )
+
+    def _promising(self, task: Task, mutants: list[Mutant]) -> list[tuple[Mutant, ...]] | None:
+        """Edits that cure the group. It may hide two slips, so failing that, pairs of edits."""
+        clock = Clock(self._seconds)
+        found = self._screen(task, mutants, self._seconds)
+        if found != [] or len(task.failures) < 2:
+            return None if found is None else [(mutant,) for mutant in found]
+        halves = []
+        for failure in task.failures[0], task.failures[-1]:
+            left, one_test = self._seconds - clock.elapsed, replace(task, failures=(failure,))
+            if left <= 0 or not (half := self._screen(one_test, mutants[:_LIKELIEST], left)):
+                return []
+            halves.append(half)
+        return [(a, b) for a, b in product(*halves) if a.name != b.name][:_MOST_PAIRS]
 
     def _mutants(self, task: Task) -> list[Mutant]:
         found = sorted(self._mutations(task), key=lambda entry: entry[0])
@@ -93,6 +114,16 @@ class Search:
                         yield mutation.cost + doubt, text, definition, mutation
 
 
+def _edits(mutants: Sequence[Mutant], tree: Tree) -> Iterator[Replacement]:
+    for path in dict.fromkeys(mutant.path for mutant in mutants):
+        source = tree.source(path)
+        text = source.text
+        changes = [mutant.mutation for mutant in mutants if mutant.path == path]
+        for change in sorted(changes, key=lambda change: -change.start):
+            text = text[: change.start] + change.new + text[change.end :]
+        yield Text(source).replacement(text)
+
+
 def _meaning(code: str) -> str:
     tree = parse(dedent(code)) or parse(f"if 1:\n{code}")
     return ast.dump(tree) if tree else ""
@@ -105,4 +136,4 @@ def _mutant(source: Source, definition: Definition, mutation: Mutation, edited: 
     if old == new:
         added = mutation.new.strip()
         summary = f"`{added}` is added" if added else f"`{old}` moves out of its block"
-    return Mutant(source.path, definition.name, edited, line, summary)
+    return Mutant(source.path, definition.name, edited, line, summary, mutation)
