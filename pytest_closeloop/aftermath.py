@@ -15,8 +15,10 @@ import pytest
 from .hooks import Hooks
 from .loop.session import RepairSession, Start
 from .patches import Patch
+from .plain import some
 from .records import Halt, Invocation
 from .reports import write_reports
+from .runs.snapshot import Snapshot
 from .sessions import apply
 from .sessions.result import SessionResult
 from .sessions.store import Session, SessionError
@@ -24,7 +26,7 @@ from .ui import review
 from .ui.progress import Progress
 from .ui.summary import show_summary
 from .ui.terminal import Terminal, wants_colour, why_nobody_can_answer
-from .verify.cascade import UNCONFIRMED
+from .verify.cascade import FLAKY, UNCONFIRMED
 
 
 def repair(session: pytest.Session, start: Start) -> None:
@@ -33,24 +35,24 @@ def repair(session: pytest.Session, start: Start) -> None:
     with warnings.catch_warnings(action="ignore"):
         terminal = _terminal(config)
         verbosity = config.get_verbosity() if hasattr(config.option, "verbose") else 0
-        result, saved = _run(config, start, terminal, verbosity)
+        result, saved, green_on = _run(config, start, terminal, verbosity)
         if saved and config.option.closeloop_apply and result.fixes:
             result = _apply_unasked(saved, result)
         show_summary(terminal, result, verbosity)
-        is_as_tested = saved is not None and (result.applied or apply.is_untouched(saved))
         if saved and config.option.closeloop_review and result.fixes and result.stop != "cancelled":
             result = _review(terminal, saved, invocation)
+        is_green = saved and green_on and _is_green(terminal, result, saved, green_on)
         if problem := write_reports(config, result):
             terminal.say(problem, "bold red")
     if result.stop == "cancelled":
         session.exitstatus = pytest.ExitCode.INTERRUPTED
-    elif is_as_tested and _is_green(result):
+    elif is_green:
         session.exitstatus = pytest.ExitCode.OK
 
 
 def _run(
     config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
-) -> tuple[SessionResult, Session | None]:
+) -> tuple[SessionResult, Session | None, Snapshot | None]:
     progress = Progress(terminal, verbosity)
 
     def may_run(patch: Patch) -> bool:
@@ -70,7 +72,7 @@ def _run(
     with _cancellable() as ignore_further_signals:
         progress.start()
         try:
-            return session.run(hooks, ignore_further_signals), session.saved
+            return session.run(hooks, ignore_further_signals), session.saved, session.green_on
         finally:
             progress.stop()
 
@@ -101,10 +103,17 @@ def _review(terminal: Terminal, saved: Session, invocation: Invocation) -> Sessi
     return saved.result()
 
 
-def _is_green(result: SessionResult) -> bool:
+def _is_green(terminal: Terminal, result: SessionResult, saved: Session, tested: Snapshot) -> bool:
+    """Whether the user's files are now exactly those with which their command exited 0."""
     is_written = all(fix.state == "applied" for fix in result.fixes)
-    is_confirmed = all(flag.rule != UNCONFIRMED for flag in result.flags)
-    return result.outcome == "fixed" and is_written and is_confirmed
+    if not is_written or any(flag.rule in (UNCONFIRMED, FLAKY) for flag in result.flags):
+        return False
+    patched = apply.as_tested(saved)
+    changed = [path for path in tested.changed_since() if not patched.get(path)]
+    if changed:
+        reason = f"{some(changed, 3)} changed while the loop ran. Check with: {result.command}"
+        terminal.paragraph(f"The exit status stays pytest's: {reason}", "yellow")
+    return not changed
 
 
 def _terminal(config: pytest.Config) -> Terminal:

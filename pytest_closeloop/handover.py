@@ -106,9 +106,12 @@ class Handover:
         variables = [*self._env.items(), *os.environ.items()]
         redact = Redactor(variables, self._relay.key if self._relay else "")
         is_whole = ran_whole_selection(session, run)
+        may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
         repair(
             session,
-            Start(invocation, self._settings, run, is_whole, workspace, self._relay, redact),
+            Start(
+                invocation, self._settings, run, is_whole, workspace, self._relay, redact, may_apply
+            ),
         )
 
     def _report_without_session(self, failures: tuple[str, ...]) -> None:

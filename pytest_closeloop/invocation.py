@@ -41,14 +41,25 @@ def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
         has_cache=config.pluginmanager.has_plugin("cacheprovider"),
         named_paths=tuple(_named_paths(config)),
         has_keyword=bool(config.option.keyword),
+        has_coverage_gate=_has_coverage_gate(config),
+        takes_a_short_cut=_takes_a_short_cut(config),
         random_seed=seed if isinstance(seed, int) else None,
     )
 
 
 def ran_whole_selection(session: pytest.Session, run: Run) -> bool:
-    shortcuts = (session.config.getoption(name, False) for name in ("lf", "stepwise"))
-    cut_short = session.shouldfail or session.shouldstop or any(shortcuts)
+    cut_short = session.shouldfail or session.shouldstop or _takes_a_short_cut(session.config)
     return not cut_short and all(failure.phase != "collect" for failure in run.failures.values())
+
+
+def _takes_a_short_cut(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in ("lf", "stepwise"))
+
+
+def _has_coverage_gate(config: pytest.Config) -> bool:
+    """pytest-cov's own options also hold a limit that it read from coverage's settings."""
+    options = getattr(config.pluginmanager.get_plugin("_cov"), "options", None)
+    return bool(getattr(options, "cov_fail_under", None))
 
 
 def _plugin_files(config: pytest.Config) -> Iterator[str]:

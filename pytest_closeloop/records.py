@@ -50,6 +50,8 @@ class Invocation:
     has_cache: bool = True
     named_paths: tuple[str, ...] = ()  # On the command line; from the root.
     has_keyword: bool = False  # -k
+    has_coverage_gate: bool = False  # pytest-cov fails the run below some percentage.
+    takes_a_short_cut: bool = False  # --lf or --sw
     random_seed: int | None = None
     started: float = 0.0
 
@@ -123,7 +125,13 @@ class Run:
     collected: frozenset[str] = frozenset()  # Files and folders that were collected.
     calls: CallMap = CallMap()
     trouble: str = ""  # Why the run did not reach its end.
+    timed_out: bool = False
+    stuck_at: tuple[
+        tuple[str, int], ...
+    ] = ()  # The project's part of its stack, if it was stopped.
+    exit_status: int | None = None  # None if it did not exit by itself.
     startup_seconds: float = 0.0
+    longest_wait: float = 0.0  # Between two of its reports.
     notes: Mapping[str, Any] = field(default_factory=dict)  # From observers in the child.
 
 
@@ -203,6 +211,7 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     evidence: tuple[str, ...] = ()
     calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of failures that moved.
+    inconclusive: bool = False  # The miss may not be the patch's fault, so it is not remembered.
 
 
 @dataclass(frozen=True)

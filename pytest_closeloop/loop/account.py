@@ -34,6 +34,8 @@ class Account:
     def attempted(self, task: Task, attempt: Attempt) -> None:
         if attempt.patch is None or attempt.verdict.fault in (None, "approval"):
             return
+        if attempt.verdict.inconclusive:
+            return
         withheld = [f for f in attempt.verdict.findings if f.rule.startswith(hazards.RULE)]
         if withheld:
             allow = sorted({finding.rule.partition("-")[2] for finding in withheld})

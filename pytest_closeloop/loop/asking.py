@@ -113,7 +113,11 @@ class Asker:
             self._restarts = self._restarts or len(remembered)  # Else it would repeat itself.
             if brief := talk.short(task, evidence, size, self._restarts, extra):
                 return brief
-        tried = [prompts.lesson(attempt) for attempt in history if attempt.patch]
+        tried = [
+            prompts.lesson(attempt)
+            for attempt in history
+            if attempt.patch and not attempt.verdict.inconclusive
+        ]
         lessons = list(dict.fromkeys([*remembered, *tried[-_LESSONS:]]))
         notes = "\n\n".join(filter(None, (extra, prompts.already_tried(lessons))))
         return talk.opening(task, evidence, size, notes, strategy)

@@ -39,9 +39,6 @@ class Assessor:
         self._announce(proposal, outcome.verdict)
         return Attempt(fixer, proposal, patch, outcome.verdict), outcome
 
-    def allow_longer_runs(self) -> None:
-        self.cascade.trials.allow_longer()
-
     def _judge(self, patch: Patch, task: Task, state: State) -> Outcome:
         if rejected := self.memory.rejection(patch):
             message = f"The user has already rejected this edit. {rejected.reason}".strip()
@@ -50,7 +47,7 @@ class Assessor:
         if known and known.state is state:
             return known
         outcome = self.cascade.judge(patch, task.failures, state)
-        # A check may object to layout alone, and a test that hung may pass given longer.
+        # A check may object to layout alone, and a run that hung showed nothing for certain.
         if outcome.verdict.fault == "guard" or outcome.verdict.failures:
             self._misses[patch.fingerprint] = outcome
         return outcome

@@ -31,7 +31,7 @@ class Controller:
                 escalate_if_stuck(track, models.budget, workshop.emit)
 
     def _take_turn(self, track: Track) -> bool:
-        """Once round the loop, for one group of failures. True if a fix was kept."""
+        """Once round the loop, for one group of failures. True if the state has changed."""
         workshop, fixer = self.workshop, track.fixers[0]
         task = workshop.task(track)
         verified: list[tuple[Attempt, Outcome]] = []
@@ -39,10 +39,12 @@ class Controller:
             for proposal in track.proposals(task):
                 attempt, outcome = self.assessor.assess(fixer.name, proposal, task, workshop.state)
                 self.on_attempt(task, attempt)
-                if track.learn_from(attempt):
-                    self.assessor.allow_longer_runs()
+                track.learn_from(attempt)
                 if not attempt.verdict.fault:
                     verified.append((attempt, outcome))
+                elif outcome.state is not workshop.state:  # It showed that a failure is gone.
+                    workshop.keep(outcome.state)
+                    return True
                 if outcome.interruption:
                     raise outcome.interruption
         finally:  # Whatever ends the session, what has verified is not lost.

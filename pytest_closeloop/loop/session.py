@@ -14,6 +14,7 @@ from ..plain import revive
 from ..records import Failure, Halt, Invocation, Model, Run
 from ..redact import Redactor
 from ..runs import history
+from ..runs.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..sessions import journal, lock, store
 from ..sessions.memory import Memory
@@ -23,6 +24,8 @@ from ..verify import cascade
 from ..verify.checks import Checks
 from ..verify.reproduce import baseline, reproduce
 from ..verify.selection import is_less_than_the_suite
+from ..verify.state import State
+from ..verify.status import why_not_zero
 from ..verify.trials import Trials
 from .account import Account
 from .assessor import Assessor
@@ -50,12 +53,14 @@ class Start:
     workspace: Workspace
     relay: Relay | None
     redact: Redactor
+    may_apply: bool  # The patch may be written before pytest exits.
 
 
 class RepairSession:
     def __init__(self, start: Start, listeners: Sequence[Emit]) -> None:
         self.clock = start.workspace.clock
         self.saved: store.Session | None = None
+        self.green_on: Snapshot | None = None  # Files with which, patched, the command exits 0.
         self._start = start
         self._account = Account(tuple(start.run.failures), start.redact)
         self._listeners = [self._account.hear, self._write_journal, *listeners]
@@ -108,8 +113,18 @@ class RepairSession:
         assessor = Assessor(workshop.cascade, memory, start.redact, self.emit)
         self._controller = Controller(workshop, assessor, self._account.attempted, on_kept)
         self._controller.run()
-        self._account.state = workshop.state
+        self._account.state = state = workshop.state
+        if start.may_apply and not state.remaining and state.tree.changed:
+            self._check_status(state, workshop.cascade.trials)
         return why_it_ended(workshop.state, self._controller.tracks, settings)
+
+    def _check_status(self, state: State, trials: Trials) -> None:
+        start = self._start
+        is_waived = start.settings.confirm == "affected" and state.exit_status is None
+        if reason := "" if is_waived else why_not_zero(state, trials, start.invocation):
+            self.emit(Noted(f"The exit status stays pytest's: {reason}."))
+        else:
+            self.green_on = trials.runner.scratch.snapshot
 
     def _set_up(self, extensions: Extensions, models: Models, memory: Memory) -> Workshop:
         start, clock = self._start, self.clock
@@ -119,7 +134,7 @@ class RepairSession:
         copy = runner.scratch
         is_chosen = bool(invocation.named_paths or invocation.has_keyword)
         suite = settings.confirm == "suite" and is_chosen
-        trials = Trials(runner, self.emit, start.run.startup_seconds)
+        trials = Trials(runner, self.emit, settings.hang_seconds, start.run.startup_seconds)
         state = baseline(start.run, start.is_whole, copy.tree, trials, suite=suite)
         state, opened = reproduce(
             state, trials, Roles(copy.tree, invocation, settings, state.results)

@@ -45,13 +45,10 @@ class Track:
                 return
             yield proposal
 
-    def learn_from(self, attempt: Attempt) -> bool:
-        """True if a model's attempt made the tests fail in a way not seen before."""
+    def learn_from(self, attempt: Attempt) -> None:
         self.history.append(attempt)
-        if self.asker is None:
-            return False
-        self.asker.learn_from(attempt)
-        return attempt.verdict.fault == "tests" and not self.asker.progress.stale
+        if self.asker:
+            self.asker.learn_from(attempt)
 
     def pass_on(self, stop: Stop, message: str) -> None:
         """To the next fixer. If there is none, the track ends for this reason."""

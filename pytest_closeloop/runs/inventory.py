@@ -104,9 +104,14 @@ class Inventory:
             or any(f"{path}/".startswith(f"{name.rstrip('/')}/") for name in behind)
             or any(str(parent) in self.files for parent in Path(path).parents)
             or not CACHES.isdisjoint(path.split("/"))
-            or bool(_PRIVATE.search(path))
+            or is_private(path)
             or self.ignores.would_be(path)
         )
+
+
+def is_private(path: str) -> bool:
+    """Whether the name is that of a file which holds keys or passwords."""
+    return bool(_PRIVATE.search(path))
 
 
 def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
@@ -147,7 +152,7 @@ def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
                 size = max(entry.stat().st_size, _BLOCK)
                 sizes[path.partition("/")[0]] += size
                 total += size
-                if not ignored and not _PRIVATE.search(path):
+                if not ignored and not is_private(path):
                     inventory.visible.add(path)
         if total > settings.max_copy_mb * 1e6:
             largest = some([name for name, _ in sizes.most_common(3)])

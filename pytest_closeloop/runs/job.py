@@ -20,6 +20,8 @@ class Variant:
 class Job:
     tests: tuple[str, ...] | None = None  # None runs the whole selection.
     suite: bool = False  # Without the command line's paths and -k.
+    as_typed: bool = False  # Just what the command line selects, and with its coverage limit.
+    hash_seed: str | None = None  # None is the session's.
     order: Literal["pytest", "files", "tests"] = "pytest"  # The last two follow `tests`.
     most_failures: int = 0  # The run stops after so many; 0 is no limit.
     parallel: bool = False  # With the user's xdist workers, if there are any.

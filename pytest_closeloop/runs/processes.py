@@ -1,6 +1,5 @@
 """Child processes that never outlive the session."""
 
-import mmap
 import os
 import select
 import signal
@@ -94,15 +93,6 @@ def has_ended(process: Process, within: float) -> bool:
     with suppress(subprocess.TimeoutExpired):
         process.wait(within)
     return process.poll() is not None
-
-
-def resident_mb(pid: int) -> float:
-    """The memory that a process holds; 0 where the system does not tell."""
-    try:
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    except (OSError, IndexError):
-        return 0
-    return pages * mmap.PAGESIZE / 1e6
 
 
 def printed_mb(pid: int, log: Path) -> float:

@@ -114,7 +114,13 @@ class RunBuilder:
         calls = CallMap(self._calls, frozenset(self._at_import), opaque)
         collected = frozenset(self._collected)
         return Run(
-            self.results, self._failures, collected, calls, trouble, self._startup, self.notes
+            self.results,
+            self._failures,
+            collected,
+            calls,
+            trouble,
+            startup_seconds=self._startup,
+            notes=self.notes,
         )
 
 

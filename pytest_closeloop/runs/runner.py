@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import secrets
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
@@ -17,6 +18,7 @@ from ..records import Invocation, Run
 from . import command
 from .home import remove
 from .job import JOB_VARIABLE, Job
+from .memory import ProcessTree, resident_mb
 from .processes import (
     BOOT,
     Process,
@@ -25,13 +27,25 @@ from .processes import (
     has_ended,
     log_tail,
     printed_mb,
-    resident_mb,
 )
 from .recorder import RunBuilder
 from .scratch import Scratch
 
 _MOST_OUTPUT_MB = 100
 _GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.
+
+
+@dataclass(frozen=True)
+class Patience:
+    seconds: float  # Without a test finishing.
+    exit_seconds: float  # Once all have, if `must_exit` says so of their results.
+    must_exit: Callable[[Run], bool]
+
+
+@dataclass(frozen=True)
+class _Child:
+    process: Process
+    folder: Path
 
 
 class Runner:
@@ -50,9 +64,20 @@ class Runner:
         self._clock = clock
         self._most_memory_mb = most_memory_mb or max(2000, 4 * resident_mb(os.getpid()))
         self._count = 0
-        self._spare: tuple[Process, Path] | None = self._start()
+        self._users_seed = invocation.env.get("PYTHONHASHSEED", "").removeprefix("random")
+        self.hash_seed = self.new_hash_seed()  # Of every run that names no other.
+        self._spares: dict[str, _Child] = {}  # Started ahead of time, by hash seed.
+        self._prepare(self.hash_seed)
 
-    def _start(self) -> tuple[Process, Path]:
+    def new_hash_seed(self) -> str:
+        """A seed that the user has set is the only one: their tests may rely on it."""
+        return self._users_seed or str(1 + secrets.randbelow(2**32 - 1))
+
+    def _prepare(self, seed: str) -> None:
+        if seed not in self._spares:
+            self._spares[seed] = self._start(seed)
+
+    def _start(self, seed: str) -> _Child:
         self._count += 1
         folder = self.scratch.root.parents[1] / f"run-{self._count}"
         folder.mkdir()
@@ -65,29 +90,39 @@ class Runner:
             *command.arguments(invocation, scratch, folder),
         ]
         cwd = command.working_folder(invocation, scratch)
-        env = self.env | {JOB_VARIABLE: str(folder / "job")}
-        return self.supervisor.start(launch, cwd, env, folder / "log"), folder
+        env = self.env | {JOB_VARIABLE: str(folder / "job"), "PYTHONHASHSEED": seed}
+        return _Child(self.supervisor.start(launch, cwd, env, folder / "log"), folder)
 
-    def run(self, job: Job, patience: float, progress: Callable[[int], None]) -> Run:
-        """`patience` is how long the child may go without finishing a test."""
-        process, folder = self._spare or self._start()
-        builder = RunBuilder()
+    def run(
+        self,
+        job: Job,
+        patience: Patience,
+        progress: Callable[[int], None],
+        upcoming_seeds: Sequence[str] = (),
+    ) -> Run:
+        """Children for `upcoming_seeds`, or else for the session's, start meanwhile."""
+        seed = job.hash_seed or self.hash_seed
+        child = self._spares.pop(seed, None) or self._start(seed)
+        process, folder = child.process, child.folder
+        builder, family = RunBuilder(), ProcessTree(process.pid)
         with (folder / "entries").open("w+b") as entries:
             self._send(job, process, folder)
-            self._spare = self._start() if job.tests else None  # A whole run is often the last.
+            if job.tests:  # A whole run is often the last.
+                for upcoming in upcoming_seeds or [self.hash_seed]:
+                    self._prepare(upcoming)
             try:
-                trouble = self._follow(process, folder, entries, builder, patience, progress)
-                if trouble and sys.platform != "win32":
+                run = self._follow(child, entries, builder, family, patience, progress)
+                if process.poll() is None and sys.platform != "win32":
                     with suppress(OSError):
                         process.send_signal(signal.SIGUSR2)  # It dumps its stack.
                     has_ended(process, 0.2)
             finally:
                 self.supervisor.end(process)
-        if trouble or "end" not in builder.notes:
-            trouble = self._explain(trouble, process, folder, builder.running)
+                family.kill()
+        if run.exit_status is None or "end" not in run.notes:
+            run = self._explained(run, child, builder.running)
         remove(folder)
-        builder.notes["altered"] = self.scratch.restore()
-        return builder.build(trouble)
+        return replace(run, notes={**run.notes, "altered": self.scratch.restore()})
 
     def _send(self, job: Job, process: Process, folder: Path) -> None:
         job = replace(
@@ -103,44 +138,58 @@ class Runner:
 
     def _follow(
         self,
-        process: Process,
-        folder: Path,
+        child: _Child,
         entries: BinaryIO,
         builder: RunBuilder,
-        patience: float,
+        family: ProcessTree,
+        patience: Patience,
         progress: Callable[[int], None],
-    ) -> str:
-        """Read entries until the child ends. Returns why it has to be stopped, if it has."""
-        heard, partial = monotonic(), b""
+    ) -> Run:
+        """Read entries until the child ends, or has to be stopped."""
+        heard, partial, longest_wait = monotonic(), b"", 0.0
         while True:
-            ended = has_ended(process, min(0.1, self._clock.left()))
+            ended = has_ended(child.process, min(0.1, self._clock.left()))
             *lines, partial = (partial + entries.read()).split(b"\n")
             for line in lines:
                 with suppress(ValueError):
                     builder.add(json.loads(line))
             if lines:
-                heard = monotonic()
+                longest_wait, heard = max(longest_wait, monotonic() - heard), monotonic()
                 progress(builder.notes.get("screened", len(builder.results)))
             silence = monotonic() - heard
             if ended or ("end" in builder.notes and silence > _GRACE_SECONDS):
-                return ""
-            if silence > patience:
-                return f"The run hung: nothing finished for {patience:.0f} s"
-            if printed_mb(process.pid, folder / "log") > _MOST_OUTPUT_MB:
-                return f"The run printed more than {_MOST_OUTPUT_MB} MB"
-            if resident_mb(process.pid) > self._most_memory_mb:
-                return f"The run took more than {self._most_memory_mb:.0f} MB of memory"
+                run = replace(builder.build(), longest_wait=longest_wait)
+                if not ended and patience.must_exit(run):
+                    self._wait(child.process, until=heard + patience.exit_seconds)
+                return replace(run, exit_status=child.process.poll())
+            if silence > patience.seconds and "end" not in builder.notes:
+                trouble = f"The run hung: nothing finished for {patience.seconds:.0f} s"
+                return replace(builder.build(trouble), timed_out=True)
+            if printed_mb(child.process.pid, child.folder / "log") > _MOST_OUTPUT_MB:
+                return builder.build(f"The run printed more than {_MOST_OUTPUT_MB} MB")
+            most = self._most_memory_mb * builder.notes.get("workers", 1)
+            if family.holds_more_than(most):
+                return builder.build(f"The run took more than {most:.0f} MB of memory")
 
-    def _explain(self, trouble: str, process: Process, folder: Path, running: str) -> str:
-        log = log_tail(folder / "log", 20_000)
-        if (folder / "stack").exists():
-            log += log_tail(folder / "stack", 20_000)
+    def _wait(self, process: Process, until: float) -> None:
+        while monotonic() < until and not has_ended(process, min(0.1, self._clock.left())):
+            pass
+
+    def _explained(self, run: Run, child: _Child, running: str) -> Run:
+        """Adds what went wrong, and where, to a run that did not end as it should."""
+        log = log_tail(child.folder / "log", 20_000)
+        if (child.folder / "stack").exists():
+            log += log_tail(child.folder / "stack", 20_000)
         root = re.escape(f"{self.scratch.root}{os.sep}")
-        places = dict.fromkeys(re.findall(rf'File "{root}(.+)", line (\d+) in (.+)', log))
-        stack = "".join(f"\n  {path}:{line} in {name}" for path, line, name in list(places)[:8])
-        if not trouble and process.returncode < 0:
-            trouble = f"The run crashed ({signal.strsignal(-process.returncode)})"
+        places = list(dict.fromkeys(re.findall(rf'File "{root}(.+)", line (\d+) in (.+)', log)))
+        run = replace(run, stuck_at=tuple((path, int(line)) for path, line, _ in places))
+        if "end" in run.notes and not run.trouble:
+            return run  # Its tests are done. That it did not exit is for the verdict to weigh.
+        stack = "".join(f"\n  {path}:{line} in {name}" for path, line, name in places[:8])
+        trouble, status = run.trouble, child.process.returncode
+        if not trouble and status < 0:
+            trouble = f"The run crashed ({signal.strsignal(-status)})"
         elif not trouble:
             trouble = "The run ended before pytest had finished"
             stack = stack or "\n" + log[-1500:].replace(f"{self.scratch.root}{os.sep}", "").strip()
-        return f"{trouble}{f' in {running}' if running else ''}.{stack}"
+        return replace(run, trouble=f"{trouble}{f' in {running}' if running else ''}.{stack}")

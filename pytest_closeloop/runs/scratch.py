@@ -16,6 +16,7 @@ from ..settings import Settings
 from ..tree import Tree
 from . import inventory
 from .home import remove
+from .snapshot import Snapshot
 
 Stamp = tuple[int, int, int]
 
@@ -41,6 +42,9 @@ class Scratch:
             path for path, was in self.inventory.files.items() if was.st_mtime >= invocation.started
         }
         self._copy(clock)
+        self.snapshot = Snapshot(
+            self.origin, settings, self.inventory, frozenset(self._volatile), home
+        )
         self.tree = Tree(
             frozenset(self.inventory.visible & self._stamps.keys()),
             self._read_original,

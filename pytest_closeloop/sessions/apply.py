@@ -29,10 +29,10 @@ def is_untouched(session: Session) -> bool:
     return all(_digest(session, path) == before for path, before in first.items())
 
 
-def is_exactly_applied(session: Session) -> bool:
-    """Whether those files are now exactly what was tested with the whole patch."""
+def as_tested(session: Session) -> dict[str, bool]:
+    """For each of those files, whether it is now exactly what the whole patch made of it."""
     last = {edit.path: edit.after for step in session.ledger().steps for edit in step.forward}
-    return all(_digest(session, path) == after for path, after in last.items())
+    return {path: _digest(session, path) == after for path, after in last.items()}
 
 
 def _digest(session: Session, path: str) -> str | None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from ..events import Emit, StageDone
+from ..events import Emit, Noted, StageDone
 from ..guard import frozen, inspection
 from ..guard.case import Case
 from ..guard.roles import Roles
@@ -19,14 +19,18 @@ from ..runs.job import Job
 from ..settings import Settings
 from ..tree import Tree
 from .affected import affected_by
+from .causation import establish
 from .checks import Checks
 from .comparison import advanced
 from .probe import probe
 from .regressions import Judged, Referee
-from .state import State
+from .state import Aside, State
 from .trials import Trials, with_earlier
 
-UNCONFIRMED = "unconfirmed"
+UNCONFIRMED, FLAKY = "unconfirmed", "flaky"
+_PASSES_ANYWAY = (
+    "now passes without the patch too: it is flaky, or a run left something outside the copy"
+)
 # Affected tests this quick, in this few more files, join the first run: a process costs more.
 _QUICK_SECONDS, _QUICK_FILES = 1.0, 2
 
@@ -60,6 +64,8 @@ class _Candidate:
     tree: Tree
     findings: list[Finding] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
+    proven: set[str] = field(default_factory=set)  # Tests that the patch is shown to cure.
+    unproven: set[str] = field(default_factory=set)  # They passed, but perhaps not by its doing.
 
     def flag(self, rule: str, message: str) -> None:
         change = self.case.patch.changes[0]
@@ -78,9 +84,10 @@ class Cascade:
 
     def __post_init__(self) -> None:
         self._referee = Referee(self.trials)
+        self._has_dropped_one = False  # A candidate that ran, and may have left something behind.
 
     def judge(self, patch: Patch, group: tuple[Failure, ...], state: State) -> Outcome:
-        failures = (*group, *(f for f in state.to_repair if f not in group))
+        failures = tuple({f.nodeid: f for f in (*group, *state.to_repair)}.values())
         committed = partial(history.committed, self.trials.runner.scratch.origin)
         case = Case(patch, failures, state.tree, self.roles, bool(self.settings.checks), committed)
         candidate = _Candidate(case, state, state.tree.after(patch))
@@ -88,10 +95,14 @@ class Cascade:
             self._inspect(candidate)
             judged = self._test(candidate, tuple(failure.nodeid for failure in group))
             self._check(candidate)
+            self._prove(candidate, judged)
             self._probe(candidate, judged)
             return self._confirm(candidate, judged)
         except _Miss as miss:
-            return Outcome(miss.verdict, state)
+            self._has_dropped_one |= miss.verdict.fault in ("tests", "checks") or bool(
+                candidate.proven
+            )
+            return Outcome(miss.verdict, candidate.state)
 
     def _inspect(self, candidate: _Candidate) -> None:
         patch = candidate.case.patch
@@ -116,7 +127,8 @@ class Cascade:
             return judged
         if not _is_quick(wider, first, state):
             self._run("failing tests", candidate, first)
-        judged = self._run("affected tests", candidate, wider)
+        is_all = len(wider) == len(state.results)
+        judged = self._run("affected tests", candidate, None if is_all else wider)
         candidate.evidence.append(f"{count(len(wider), 'affected test')} rerun: {affected.reason}")
         return judged
 
@@ -124,11 +136,12 @@ class Cascade:
         state = candidate.state
         judged = self._referee.run(stage, state, candidate.tree, tests)
         run, found = judged.run, judged.comparison
-        found.fixed = [n for n in found.fixed if n not in state.aside and n not in state.unselected]
+        no_credit = {*state.aside, *state.unselected, *candidate.unproven}
+        found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
         found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
         changed = {change.path for change in candidate.case.patch.changes}
         altered = [p for p in run.notes["altered"] if p in changed or self.roles.why_frozen(p)]
-        problem = run.trouble or _problem(judged)
+        problem = run.trouble or _problem(judged, sorted(candidate.proven))
         self.emit(StageDone(stage, not problem, f"{count(len(run.results), 'test')} ran"))
         if altered:
             message = f"While it ran, the edit changed {some(altered)}, which must stay as it is."
@@ -145,10 +158,15 @@ class Cascade:
     def _missed(self, problem: str, judged: Judged, candidate: _Candidate) -> Verdict:
         run, state = judged.run, candidate.state
         if run.trouble:
-            return Verdict("tests", problem)
+            if run.timed_out:
+                self.emit(
+                    Noted("A run was stopped as hung. If it is only slow, raise hang_seconds.")
+                )
+            return Verdict("tests", problem, inconclusive=run.timed_out)
         own = [f for n, f in run.failures.items() if n in state.failures or n not in state.results]
         failures = [run.failures[n] for n in judged.comparison.broken]
-        failures += [f for f in own if f not in failures and f.nodeid not in state.aside]
+        listed = {*judged.comparison.broken, *state.aside}
+        failures += [failure for failure in own if failure.nodeid not in listed]
         moved = tuple(
             f.nodeid
             for f in failures
@@ -179,15 +197,50 @@ class Cascade:
         if found := self.extensions.validate(patch, patched_root):
             self._weigh("validators", "checks", candidate, found)
 
+    def _prove(self, candidate: _Candidate, judged: Judged) -> None:
+        """Credit the patch only with the tests that it is shown to cure."""
+        state, comparison = candidate.state, judged.comparison
+        new = [nodeid for nodeid in comparison.fixed if nodeid not in candidate.proven]
+        if not new:
+            return
+        found = establish(new, state, candidate.tree, self.trials)
+        doubted = [*found.still_flaky, *found.pass_anyway, *found.were_flaky]
+        self.emit(StageDone("with and without the patch", not doubted, some(doubted, 3)))
+        flaky = f"{some(found.still_flaky, 3)} is flaky: with the edit it passes only in some runs."
+        if found.still_flaky:
+            self.emit(Noted(flaky))
+        candidate.unproven.update(found.still_flaky)
+        if found.were_flaky:
+            names = some(found.were_flaky, 3)
+            candidate.flag(FLAKY, f"{names} is flaky without the patch, so this may be luck.")
+        # Alone, and the first to run, the patch may itself have filled a cache or a table.
+        is_all_there_is = len(found.pass_anyway) == len(comparison.fixed)
+        if is_all_there_is and not self._has_dropped_one:
+            candidate.flag(FLAKY, f"{some(found.pass_anyway, 3)} {_PASSES_ANYWAY}.")
+        elif found.pass_anyway:
+            candidate.unproven.update(found.pass_anyway)
+            aside = dict.fromkeys(found.pass_anyway, Aside("not_reproduced", _PASSES_ANYWAY))
+            candidate.state = replace(state, aside={**state.aside, **aside})
+        comparison.fixed = [n for n in comparison.fixed if n not in candidate.unproven]
+        if not comparison.fixed and found.still_flaky:
+            raise _Miss(Verdict("tests", flaky, failures=tuple(found.failures.values())))
+        if not comparison.fixed:
+            message = f"{some(found.pass_anyway, 3)} {_PASSES_ANYWAY}."
+            raise _Miss(Verdict("tests", message, inconclusive=True))
+        if not candidate.proven and not is_all_there_is:
+            candidate.evidence.append(found.evidence)
+        candidate.proven.update(comparison.fixed)
+
     def _probe(self, candidate: _Candidate, judged: Judged) -> None:
         fixed, state = judged.comparison.fixed, candidate.state
+        has_collector = "::" not in fixed[0]
         functions = {function_of(nodeid) for nodeid in fixed}
         repaired = tuple(
             nodeid
             for nodeid, result in judged.run.results.items()
             if result.status == "passed"
-            and (nodeid in fixed or nodeid not in state.results)
-            and (function_of(nodeid) in functions or "::" not in fixed[0])
+            and (nodeid in candidate.proven or nodeid not in state.results)
+            and (function_of(nodeid) in functions or has_collector)
         )
         if repaired:
             found, evidence = probe(
@@ -199,15 +252,19 @@ class Cascade:
     def _confirm(self, candidate: _Candidate, judged: Judged) -> Outcome:
         interruption: BaseException | None = None
         name = "suite" if self.settings.confirm == "suite" else "selection"
-        is_whole = len(judged.scope) == len(candidate.state.results)
-        if self.settings.confirm != "affected" and not is_whole:
+        if self.settings.confirm != "affected" and not judged.is_whole:
             try:
-                judged, is_whole = self._run(f"whole {name}", candidate, None), True
+                whole = self._run(f"whole {name}", candidate, None)
+                self._prove(candidate, whole)  # More may pass than the call map led us to run.
+                judged = whole
             except (Halt, KeyboardInterrupt) as error:
                 interruption = error
                 candidate.flag(
                     UNCONFIRMED, f"Only the affected tests ran: the whole {name} had no time to."
                 )
+        is_whole = judged.is_whole
+        if judged.run.exit_status is None:
+            candidate.flag(UNCONFIRMED, "pytest does not exit by itself, even without the patch.")
         passed = sum(result.status == "passed" for result in judged.run.results.values())
         scope = f"the whole {name}" if is_whole else f"affected tests only, not the whole {name}"
         candidate.evidence.insert(0, f"{count(passed, 'test')} passed, none broke: {scope}")
@@ -236,9 +293,14 @@ class Cascade:
         """What the copy cannot judge stays as the user saw it: a pass there proves nothing."""
         before, run = candidate.state, judged.run
         unseen = [n for n, aside in before.aside.items() if aside.stop == "not_reproduced"]
-        results = {**run.results, **{n: before.results[n] for n in (*judged.unjudged, *unseen)}}
+        as_before = (*judged.unjudged, *unseen, *candidate.unproven)
+        results = {**run.results, **{nodeid: before.results[nodeid] for nodeid in as_before}}
         after = advanced(before, candidate.tree, replace(run, results=results), judged.scope)
-        return replace(after, unselected=after.unselected.union(judged.comparison.xpassed))
+        return replace(
+            after,
+            unselected=after.unselected.union(judged.comparison.xpassed),
+            exit_status=run.exit_status if judged.is_whole else None,
+        )
 
     def _weigh(
         self, stage: str, fault: Stage, candidate: _Candidate, found: Sequence[Finding]
@@ -251,12 +313,15 @@ class Cascade:
         candidate.findings += found
 
 
-def _problem(judged: Judged) -> str:
+def _problem(judged: Judged, passed_earlier: list[str]) -> str:
     found = judged.comparison
     if found.lost:
         return f"The edit makes {some(found.lost)} skip, xfail or disappear. Every test must run."
     if found.broken:
         return f"The edit breaks {count(len(found.broken), 'test')} that did not fail before."
+    if passed_earlier and not found.fixed:
+        names = some(passed_earlier, 3)
+        return f"{names} passed, then failed among more tests: it is flaky, or depends on them."
     return "" if found.fixed else "With the edit, the tests still fail."
 
 

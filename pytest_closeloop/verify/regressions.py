@@ -10,6 +10,7 @@ from .state import State
 from .trials import Trials
 
 _STAGE = "checking those tests without the patch"
+_NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
 _ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
 
@@ -19,6 +20,7 @@ class Judged:
     run: Run
     comparison: Comparison
     scope: tuple[str, ...]
+    is_whole: bool  # It was pytest's own selection, in its own order.
     unjudged: tuple[str, ...] = ()  # They pass for the user, but not in the copy.
 
 
@@ -27,12 +29,21 @@ class Referee:
         self._trials = trials
         self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
         self._may_cut_short = True
+        self._never_exits = False  # Even unpatched.
 
     def run(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
         judged = self._cleared(stage, state, tree, tests)
         if judged.run.notes.get("cut_short") and not judged.comparison.harmed:
             self._may_cut_short = False  # What stopped it was not the patch's doing.
-            return self._cleared(stage, state, tree, tests)
+            judged = self._cleared(stage, state, tree, tests)
+        run = judged.run
+        if run.exit_status is None and judged.comparison.fixed and not run.trouble:
+            if not self._never_exits:
+                unpatched = self._once(_STAGE, state, state.tree, tests).run
+                self._never_exits = unpatched.exit_status is None
+            if not self._never_exits:
+                stack = "".join(f"\n  {path}:{line}" for path, line in run.stuck_at[:8])
+                return replace(judged, run=replace(run, trouble=_NEVER_EXITS + stack))
         return judged
 
     def _cleared(
@@ -42,7 +53,7 @@ class Referee:
         harmed = [nodeid for nodeid in judged.comparison.harmed if nodeid in state.results]
         if judged.run.trouble or not harmed or not judged.comparison.fixed:
             return judged
-        innocent = self._fail_anyway(harmed, state, tests)
+        innocent = dict.fromkeys(self._fail_anyway(harmed, state, tests))
         if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
             suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
             if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
@@ -60,11 +71,16 @@ class Referee:
         job = Job(tests, order="pytest" if in_own_order else "files")
         if tests and tree is not state.tree and self._may_cut_short:
             job = replace(job, most_failures=len(state.failures) + _ENOUGH_HARM)
-        run = self._trials.run(stage, tree, job, state)
         scope = tuple(state.results) if tests is None else tests
+
+        def must_exit(run: Run) -> bool:
+            matters = tree is state.tree or bool(compare(state, run, scope).fixed)
+            return matters and not self._never_exits
+
+        run = self._trials.run(stage, tree, job, state, must_exit=must_exit)
         if run.notes.get("cut_short"):
             scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
-        return Judged(run, compare(state, run, scope), scope)
+        return Judged(run, compare(state, run, scope), scope, tests is None)
 
     def _fail_anyway(
         self, harmed: list[str], state: State, tests: tuple[str, ...] | None
@@ -77,6 +93,5 @@ class Referee:
             return alone
         # They may need other tests to run first, so repeat the very same run.
         together = self._once(_STAGE, state, state.tree, tests)
-        return (
-            [] if together.run.trouble else [n for n in harmed if n in together.comparison.harmed]
-        )
+        again = set() if together.run.trouble else set(together.comparison.harmed)
+        return [nodeid for nodeid in harmed if nodeid in again]

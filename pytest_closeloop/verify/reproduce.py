@@ -16,6 +16,7 @@ from .state import Aside, State
 from .trials import Trials
 
 _STAGE = "reproducing the failures"
+_REPEATS = 3
 
 
 def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials, *, suite: bool) -> State:
@@ -59,6 +60,9 @@ def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[
     }
     state = replace(state, unstable=frozenset(unstable))
     doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
+    if doubtful and (bound := _find_hash_seed(doubtful, state, trials)):
+        state = replace(state, seed_bound=bound)
+        doubtful = [failure for failure in doubtful if failure.nodeid not in bound]
     if not doubtful:
         return state, opened
     whole = _whole(f"{_STAGE} among the other tests", state.tree, trials)
@@ -69,6 +73,29 @@ def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[
         in_order = advanced(replace(state, results={}), state.tree, whole, ()).results
         state = replace(state, results={**in_order, **state.results})
     return replace(state, aside={**state.aside, **aside}, needs_earlier=ordered), opened
+
+
+def _find_hash_seed(doubtful: list[Failure], state: State, trials: Trials) -> frozenset[str]:
+    """Gives the session a hash seed under which more failures recur, and returns those."""
+    runner, tests = trials.runner, tuple(failure.nodeid for failure in state.to_repair)
+    doubted = frozenset(failure.nodeid for failure in doubtful)
+
+    def recurring(seed: str) -> set[str]:
+        run = trials.run(
+            f"{_STAGE} with other hash seeds", state.tree, Job(tests, hash_seed=seed), None
+        )
+        return {failure.nodeid for failure in state.to_repair if _recurs(failure, run)}
+
+    seeds = {runner.new_hash_seed() for _ in range(trials.affordable_runs(tests, state))}
+    for seed in seeds - {runner.hash_seed}:
+        found = recurring(seed)
+        if found & doubted and found >= set(tests) - doubted:
+            for _ in range(_REPEATS):  # Else it is chance, not the seed.
+                found &= recurring(seed)
+            if bound := (doubted & found) - recurring(runner.hash_seed):
+                runner.hash_seed = seed
+            return bound
+    return frozenset()
 
 
 def test_files(tree: Tree, roles: Roles) -> tuple[str, ...]:

@@ -28,6 +28,8 @@ class State:
     unselected: frozenset[str] = frozenset()
     needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
     unstable: frozenset[str] = frozenset()  # Test functions whose cases differ from run to run.
+    seed_bound: frozenset[str] = frozenset()  # Failures that need a particular hash seed.
+    exit_status: int | None = None  # Of pytest, if the whole selection has run on this tree.
 
     @property
     def remaining(self) -> list[str]:

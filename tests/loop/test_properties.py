@@ -41,7 +41,7 @@ class World:
         self.chance = chance
         self.requests = 0
         self.roles = roles_of(TREE)
-        self.trials = SimpleNamespace(allow_longer=lambda: None, run=lambda *_: Run())
+        self.trials = SimpleNamespace(run=lambda *_: Run())
 
     def complete(self, request):
         self.requests += 1

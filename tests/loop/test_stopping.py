@@ -57,7 +57,11 @@ def test_time_limit_interrupts_a_request(shop):
     ids=["hang", "segfault"],
 )
 def test_candidate_that_takes_pytest_down(shop, body):
-    run = shop.loop([define("cart.py::total", f"def total(lines):\n    {body}"), RIGHT], APPLY)
+    run = shop.loop(
+        [define("cart.py::total", f"def total(lines):\n    {body}"), RIGHT],
+        APPLY,
+        CLOSELOOP_HANG_SECONDS="0.1",
+    )
     assert (run.status, shop.read("cart.py")) == (0, CURED)
     assert re.search(r"cart.py:\d+ in total", run.requests[1].text)
 

@@ -214,3 +214,17 @@ def test_source_outside_the_root_gives_no_verdict(project, tmp_path):
     run = project.write({"test_cart.py": TESTS}).loop([RIGHT], PYTHONPATH=str(tmp_path / "beside"))
     assert (run.ending, run.requests) == (("unfixed", "not_reproduced"), [])
     assert "--rootdir" in run.output
+
+
+def test_script_on_the_path_is_the_copys_own(project):
+    tool = "#!/usr/bin/env python\ndef double(n):\n    return n + 2\nif __name__ == '__main__':\n    print(double(2))\n"
+    tests = """import subprocess
+from bin.tool import double
+def test_double(): assert double(7) == 14
+def test_command(): assert subprocess.check_output(["tool.py"], text=True) == "4\\n"
+"""
+    project.write({"bin/tool.py": tool, "test_tool.py": tests})
+    (project.root / "bin/tool.py").chmod(0o755)
+    noisy = define("bin/tool.py::double", "def double(n):\n    print(n)\n    return n * 2")
+    path = f"{project.root}/bin:{project.environment()['PATH']}"
+    assert "test_command" in project.loop([noisy, "GIVE UP: no"], PATH=path).requests[1].text

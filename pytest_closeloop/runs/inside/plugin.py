@@ -11,7 +11,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Sized
 from functools import cache
 from json import dumps
 from os import write as write_to
@@ -71,7 +71,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR2, _open("stack"))
-    early_config.known_args_namespace.cov_source = []
+    if job.as_typed:  # Coverage is measured, but none of the user's reports is written.
+        early_config.known_args_namespace.cov_report = {"": None}
+        os.environ["COVERAGE_FILE"] = os.path.join(job.folder, "coverage")
+    else:
+        early_config.known_args_namespace.cov_source = []
     witness = Witness(Path(job.root), trace=job.trace)
     early_config.add_cleanup(witness.stop)
     register(witness)
@@ -103,6 +107,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         if not job.parallel:
             overrides |= {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
         config.pluginmanager.register(Recorder(config, _write))
+    if job.as_typed:
+        del overrides["cov_source"]
     if job.suite:
         overrides["keyword"] = ""
         config.args = _whole_suite(config, job.root)
@@ -118,6 +124,11 @@ def _whole_suite(config: pytest.Config, root: str) -> list[str]:
     suite = [path for p in patterns for path in sorted(glob.glob(p, recursive=True))] or [root]
     named = {arg: Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args}
     return suite + [arg for arg in named if not any(map(named[arg].is_relative_to, suite))]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs: Sized) -> None:
+    _write({"workers": len(specs) + 1})  # With the controller. Each has the memory cap to itself.
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
