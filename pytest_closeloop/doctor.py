@@ -11,6 +11,7 @@ from .fixers.model.relay import Relay
 from .loop.models import Models
 from .records import Halt, Message
 from .redact import Redactor
+from .sensitive import in_variables
 from .settings import KEYS, load
 from .ui.terminal import Terminal
 
@@ -19,7 +20,7 @@ _SECONDS = 180  # A local model may have to load first.
 
 def examine(terminal: Terminal, root: Path) -> int:
     settings = load(root, os.environ)
-    redact = Redactor(os.environ.items())
+    redact = Redactor(in_variables(os.environ.items()))
     terminal.say(f"Settings for {root}", "bold")
     for key in KEYS:
         value, origin = getattr(settings, key), settings.origins.get(key, "default")
@@ -38,7 +39,7 @@ def examine(terminal: Terminal, root: Path) -> int:
             terminal.say(f"Model {event.model} at {event.endpoint}", "bold")
 
     with closing(Relay(settings, os.environ, root)) as relay:
-        redact = Redactor(os.environ.items(), relay.key)
+        redact.learn(in_variables([("KEY", relay.key)]))
         models = Models(settings, relay, lambda name: None, Clock(_SECONDS), announce)
         try:
             for name in models.names:

@@ -12,6 +12,7 @@ from .invocation import beginning_of, invocation_of, ran_whole_selection
 from .records import Run
 from .runs.recorder import Recorder, RunBuilder
 from .runs.witness import Witness
+from .sensitive import in_variables
 from .settings import Settings, SettingsError, load
 
 _RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
@@ -100,11 +101,13 @@ class Handover:
 
         from .aftermath import repair
         from .loop.session import Start
-        from .redact import Redactor
+        from .runs.project_secrets import redactor_for
 
         # A conftest may have loaded more secrets, or replaced those that pytest started with.
         variables = [*self._env.items(), *os.environ.items()]
-        redact = Redactor(variables, self._relay.key if self._relay else "")
+        variables += [("KEY", self._relay.key)] if self._relay else []
+        secrets = [*in_variables(variables), *run.secrets]
+        redact = redactor_for(invocation.root, workspace.copy(), secrets)
         is_whole = ran_whole_selection(session, run)
         may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
         repair(
@@ -116,10 +119,12 @@ class Handover:
 
     def _report_without_session(self, failures: tuple[str, ...]) -> None:
         if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
+            from .redact import Redactor
             from .reports import write_reports
             from .sessions.result import without_session
 
-            cancelled = without_session("unfixed", "cancelled", failures)
+            redact = Redactor(in_variables(self._env.items()))
+            cancelled = without_session("unfixed", "cancelled", tuple(map(redact, failures)))
             result = cancelled if self._interrupted else without_session("green", "success")
             if problem := write_reports(self._config, result):
                 print(problem, file=sys.stderr)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from .sensitive import Secret
+
 Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]
 Outcome = Literal["fixed", "partial", "unfixed", "green"]
@@ -132,6 +134,7 @@ class Run:
     exit_status: int | None = None  # None if it did not exit by itself.
     startup_seconds: float = 0.0
     longest_wait: float = 0.0  # Between two of its reports.
+    secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
     notes: Mapping[str, Any] = field(default_factory=dict)  # From observers in the child.
 
 

@@ -1,58 +1,67 @@
-"""Secrets out of any text that is sent or logged."""
+"""Takes secrets out of any text that is sent or saved.
+
+pytest shortens long values, and so do we. A secret is therefore learnt while it is still whole
+(see `sensitive`), and then hidden wherever it, or a telling piece of it, turns up.
+"""
 
 import hashlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from . import sensitive
+from .sensitive import SHORTEST, Secret
+
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{8}")
-_SECRET_VARIABLE = re.compile(
-    r"SECRET|PASSW|PASSPHRASE|CREDENTIAL|(TOKEN|APIKEY)S?(_|$)|(^|_)(KEYS?|PASS|PWD|AUTH|PAT)(_|$)",
-    re.IGNORECASE,
-)
-_SHAPES = re.compile(
-    r"""
-      -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----[\s\S]{1,8000}?-----END\ [A-Z\ ]*PRIVATE\ KEY-----
-    | -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----(?:[\w+/=\s]|\\n){16,}
-    | \b(?: sk-[\w-]{20,} | [sr]k_(?:live|test)_\w{16,} | gh[pousr]_\w{20,} | github_pat_\w{20,}
-          | glpat-[\w-]{20,} | xox[abeprs]-[\w-]{10,} | (?:AKIA|ASIA)[0-9A-Z]{16} | AIza[\w-]{30,}
-          | (?:hf|npm|gsk)_[A-Za-z0-9]{30,} | pypi-[\w-]{40,}
-          | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,} )
-    | \b(?:sk-|gh[pousr]_|xox[abeprs]-)[\w-]{4,}\.\.\.[\w-]{4,}
-    """,
-    re.VERBOSE,
-)
-_IN_CONTEXT = (
-    re.compile(r"(://[^\s:/@'\"]*:)([^\s/'\"{}$%][^\s/'\"]*)(?=@)"),
-    re.compile(r"(\bBearer )([\w.~+/-]{20,}=*)"),
-)
-_SHORTEST = 6  # Shorter values would match ordinary words.
+_TELLING = 10  # Characters in a row that a text does not share with a secret by chance.
+_OUR_OWN_WORDS = {"stop", "outcome", "state", "fault", "rule", "patch"}  # Fields, by name.
+Span = tuple[int, int]
 
 
 class Redactor:
     """Swaps secrets for placeholders, and remembers them so that an edit can swap back."""
 
-    def __init__(self, variables: Iterable[tuple[str, str]], key: str = "") -> None:
-        values = {value for name, value in [*variables, ("KEY", key)] if _is_secret(name, value)}
-        values |= {repr(value)[1:-1] for value in values}
-        self._values = sorted(values, key=len, reverse=True)
+    def __init__(
+        self,
+        secrets: Iterable[Secret] = (),
+        is_in_the_code: Callable[[str], bool] = lambda word: False,
+    ) -> None:
+        """A weak secret that `is_in_the_code` stays: hiding it would garble names and diffs."""
+        self._is_in_the_code = is_in_the_code
+        self._is_weak: dict[str, bool] = {}  # By value.
+        self._lengths: dict[str, set[int]] = {}  # Of the values that start with these characters.
+        self._pieces: set[str] = set()  # All runs of SHORTEST characters in the strong ones.
         self._salt = os.urandom(8)
         self._originals: dict[str, str] = {}
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[Secret]) -> None:
+        for secret in secrets:
+            if len(secret.value) < SHORTEST or PLACEHOLDER.search(secret.value):
+                continue
+            for value in {secret.value, repr(secret.value)[1:-1]}:
+                if self._is_weak.get(value, True):
+                    self._is_weak[value] = secret.is_weak
+                    self._lengths.setdefault(value[:SHORTEST], set()).add(len(value))
+                    self._pieces.update(() if secret.is_weak else _windows(value))
 
     def __call__(self, text: str) -> str:
-        for value in self._values:
-            if value in text:
-                text = text.replace(value, self._hide(value))
-        text = _SHAPES.sub(lambda found: self._hide(found[0]), text)
-        for pattern in _IN_CONTEXT:
+        self.learn(sensitive.in_text(text))
+        parts: list[str] = []
+        position = 0
+        for start, end in _joined([*self._whole_secrets(text), *self._telling_pieces(text)]):
+            parts += text[position:start], self._hide(text[start:end])
+            position = end
+        text = "".join([*parts, text[position:]])
+        for pattern in sensitive.IN_CONTEXT:  # There, even a weak or short one is plainly secret.
             text = pattern.sub(lambda found: found[1] + self._hide(found[2]), text)
-        return self._hide_fragments(text) if "..." in text else text
+        return text
 
     def within(self, data: Any) -> Any:
         """Redact every string in JSON-like data."""
         if isinstance(data, dict):
-            return {key: self.within(value) for key, value in data.items()}
+            return {k: v if k in _OUR_OWN_WORDS else self.within(v) for k, v in data.items()}
         if isinstance(data, list | tuple):
             return [self.within(item) for item in data]
         return self(data) if isinstance(data, str) else data
@@ -66,6 +75,27 @@ class Redactor:
 
         return PLACEHOLDER.sub(original, text)
 
+    def _whole_secrets(self, text: str) -> Iterator[Span]:
+        for start, window in enumerate(_windows(text) if self._lengths else ()):
+            for end in (start + length for length in self._lengths.get(window, ())):
+                value = text[start:end]
+                is_weak = self._is_weak.get(value)
+                if is_weak is False or (
+                    is_weak and _stands_alone(text, start, end) and not self._is_in_the_code(value)
+                ):
+                    yield start, end
+
+    def _telling_pieces(self, text: str) -> Iterator[Span]:
+        """A secret may hold ordinary words, as a URL does. Those count only beside a cut."""
+        windows = enumerate(_windows(text) if self._pieces else ())
+        shared = [(start, start + SHORTEST) for start, window in windows if window in self._pieces]
+        for start, end in _joined(shared):
+            piece = text[start:end]
+            is_cut = "..." in (text[max(start - 3, 0) : start], text[end : end + 3])
+            is_random = len(piece) >= _TELLING and not sensitive.reads_as_words(piece)
+            if is_random or (is_cut and re.search(r"\w", piece)):
+                yield start, end
+
     def _hide(self, secret: str) -> str:
         if PLACEHOLDER.fullmatch(secret):
             return secret
@@ -74,18 +104,22 @@ class Redactor:
         self._originals[placeholder] = secret
         return placeholder
 
-    def _hide_fragments(self, text: str) -> str:
-        """pytest shortens long values to `start...end`, and so do we."""
-        for value in self._values:
-            if value[:_SHORTEST] in text or value[-_SHORTEST:] in text:
-                for size in range(min(len(value), 300), _SHORTEST - 1, -1):
-                    text = text.replace(f"{value[:size]}...", f"{self._hide(value)}...")
-                    text = text.replace(f"...{value[-size:]}", f"...{self._hide(value)}")
-        return text
+
+def _windows(text: str) -> Iterator[str]:
+    return (text[start : start + SHORTEST] for start in range(len(text) - SHORTEST + 1))
 
 
-def _is_secret(name: str, value: str) -> bool:
-    if len(value) < _SHORTEST or name == "PWD" or not _SECRET_VARIABLE.search(name):
-        return False
-    is_setting = name.startswith("CLOSELOOP_")
-    return not is_setting and not (os.path.isabs(value) and os.path.exists(value))
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Not as a part of a longer name."""
+    return not re.search(r"\w", text[max(start - 1, 0) : start] + text[end : end + 1])
+
+
+def _joined(spans: Iterable[Span]) -> list[Span]:
+    """In order, with those that overlap as one."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start < joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined

@@ -11,6 +11,7 @@ SHARED = {
     "records",
     "events",
     "redact",
+    "sensitive",
     "plain",
     "source",
     "patches",

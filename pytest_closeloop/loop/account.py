@@ -47,7 +47,7 @@ class Account:
             )
         else:
             files = memory.basis(task.tests, attempt.patch, task.tree)
-            self._misses.append(Miss(task.tests[:50], files, self.redact(prompts.lesson(attempt))))
+            self._misses.append(Miss(task.tests[:50], files, prompts.lesson(attempt)))
 
     def kept(self, attempt: Attempt, state: State) -> None:
         self._kept.append(attempt)
@@ -59,7 +59,8 @@ class Account:
 
     def ledger(self) -> Ledger:
         patches = [attempt.patch for attempt in self._kept if attempt.patch]
-        return Ledger(tuple(map(_step, patches)), tuple(self._misses))
+        misses = revive(tuple[Miss, ...], self.redact.within(list(map(asdict, self._misses))))
+        return Ledger(tuple(map(_step, patches)), misses)
 
     def result(self, ending: Halt, tracks: Sequence[Track], patch_path: str) -> SessionResult:
         remaining = tuple(self.state.remaining) if self.state else self.failures

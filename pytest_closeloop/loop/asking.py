@@ -108,7 +108,8 @@ class Asker:
         self, connection: Connection, task: Task, history: Sequence[Attempt], strategy: str
     ) -> Conversation:
         evidence, size = self.sources.evidence(), connection.characters
-        extra, remembered = self.sources.extra(task), self.sources.remembered(task)
+        extra = self.sources.redact(self.sources.extra(task))  # Before it is cut to size.
+        remembered = self.sources.remembered(task)
         if connection.is_small:
             self._restarts = self._restarts or len(remembered)  # Else it would repeat itself.
             if brief := talk.short(task, evidence, size, self._restarts, extra):

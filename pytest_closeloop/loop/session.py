@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
-from ..events import Emit, Event, Noted, Started, Stopped, Working
+from ..events import Emit, Event, Noted, Started, Stopped
 from ..fixers.model.relay import Relay
 from ..fixers.task import Attempt
 from ..guard.roles import Roles
@@ -14,6 +14,7 @@ from ..plain import revive
 from ..records import Failure, Halt, Invocation, Model, Run
 from ..redact import Redactor
 from ..runs import history
+from ..runs.project_secrets import scanned_when_read
 from ..runs.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..sessions import journal, lock, store
@@ -129,27 +130,26 @@ class RepairSession:
     def _set_up(self, extensions: Extensions, models: Models, memory: Memory) -> Workshop:
         start, clock = self._start, self.clock
         invocation, settings = start.invocation, start.settings
-        self.emit(Working("copying the project"))
         runner = start.workspace.runner()
-        copy = runner.scratch
+        tree = scanned_when_read(runner.scratch.tree, start.redact)
         is_chosen = bool(invocation.named_paths or invocation.has_keyword)
         suite = settings.confirm == "suite" and is_chosen
-        trials = Trials(runner, self.emit, settings.hang_seconds, start.run.startup_seconds)
-        state = baseline(start.run, start.is_whole, copy.tree, trials, suite=suite)
-        state, opened = reproduce(
-            state, trials, Roles(copy.tree, invocation, settings, state.results)
+        trials = Trials(
+            runner, self.emit, settings.hang_seconds, start.run.startup_seconds, start.redact
         )
+        state = baseline(start.run, start.is_whole, tree, trials, suite=suite)
+        state, opened = reproduce(state, trials, Roles(tree, invocation, settings, state.results))
         self._account.state = state
         data = [one.path for one in opened if one.by_test]
-        roles = Roles(copy.tree, invocation, settings, state.results, data)
-        self._skips_tests = not suite and is_less_than_the_suite(invocation, copy.tree, roles)
-        checks = Checks(settings.checks, runner, clock, self.emit)
+        roles = Roles(tree, invocation, settings, state.results, data)
+        self._skips_tests = not suite and is_less_than_the_suite(invocation, tree, roles)
+        checks = Checks(settings.checks, runner, clock, self.emit, start.redact)
         return Workshop(
             state,
             cascade.Cascade(trials, checks, roles, opened, settings, extensions, self.emit),
             models,
             memory,
-            history.uncommitted(invocation.root, copy.tree),
+            history.uncommitted(invocation.root, tree),
             extensions.context,
             start.redact,
             settings,

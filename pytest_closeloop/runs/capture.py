@@ -15,9 +15,9 @@ import pytest
 
 from ..plain import clip, tail
 from ..records import Failure, Frame
+from ..sensitive import is_secret_name
 from .tracer import Locator, symbol_of
 
-_SECRET_NAME = re.compile(r"passw|secret|api_?key|credential|(access|auth|api)_?token", re.I)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _repr = reprlib.Repr()
 _repr.maxstring = _repr.maxother = 160
@@ -141,7 +141,7 @@ def _values(variables: Mapping[str, object]) -> dict[str, str]:
         for name, value in list(variables.items())[:40]:
             if not name.isidentifier() or isinstance(value, ModuleType) or callable(value):
                 continue
-            secret = _SECRET_NAME.search(name) and isinstance(value, str | bytes)
+            secret = isinstance(value, str | bytes) and is_secret_name(name)
             text = "<hidden>" if secret else show(value)
             if " object at 0x" not in text:
                 yield name, text

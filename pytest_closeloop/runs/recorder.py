@@ -14,6 +14,7 @@ import pytest
 
 from ..plain import clip, revive
 from ..records import CallMap, Failure, Result, Run
+from ..sensitive import Secret
 from .tracer import SPAWNED
 from .witness import ATTRIBUTE
 
@@ -37,7 +38,7 @@ class Recorder:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            failure = _failure(report, vars(report).pop(ATTRIBUTE, {}))
+            failure = _failure(report, self._unpin(report))
             self._write({"test": report.nodeid, "status": "failed", "failure": failure})
         elif report.passed:
             self._write({"collected": report.nodeid})
@@ -50,7 +51,7 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        seen = vars(report).pop(ATTRIBUTE, {})
+        seen = self._unpin(report)
         nodeid = without_group(report.nodeid, self._config)
         if report.when == "setup" or nodeid not in self._open:
             self._open[nodeid] = {"test": nodeid, "status": "skipped", "seconds": 0.0}
@@ -66,6 +67,13 @@ class Recorder:
                 entry["status"] = report.outcome
         if report.when not in ("setup", "call"):  # The teardown, or a worker's crash.
             self._write(seen | self._open.pop(nodeid))
+
+    def _unpin(self, report: pytest.TestReport | pytest.CollectReport) -> Entry:
+        """Takes our data off the report, so that no other plugin writes it anywhere."""
+        seen: Entry = vars(report).pop(ATTRIBUTE, {})
+        if secrets := seen.pop("secrets", None):
+            self._write({"secrets": secrets})
+        return seen
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport, seen: Entry) -> Entry:
@@ -85,6 +93,7 @@ class RunBuilder:
         self._calls: dict[str, tuple[str, ...]] = {}
         self._at_import: set[str] = set()
         self._startup = 0.0
+        self._secrets: list[Secret] = []
 
     def add(self, entry: Entry) -> None:
         if "test" in entry:
@@ -93,6 +102,8 @@ class RunBuilder:
             self.running = entry["start"]
         elif "collected" in entry:
             self._collected.add(entry["collected"])
+        elif "secrets" in entry:
+            self._secrets += revive(tuple[Secret, ...], entry["secrets"])
         elif "startup" in entry:
             self._startup = entry["startup"]
         else:
@@ -120,6 +131,7 @@ class RunBuilder:
             calls,
             trouble,
             startup_seconds=self._startup,
+            secrets=tuple(self._secrets),
             notes=self.notes,
         )
 

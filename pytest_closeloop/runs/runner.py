@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from ..clock import Clock
 from ..records import Invocation, Run
+from ..sensitive import in_output
 from . import command
 from .home import remove
 from .job import JOB_VARIABLE, Job
@@ -182,7 +183,8 @@ class Runner:
             log += log_tail(child.folder / "stack", 20_000)
         root = re.escape(f"{self.scratch.root}{os.sep}")
         places = list(dict.fromkeys(re.findall(rf'File "{root}(.+)", line (\d+) in (.+)', log)))
-        run = replace(run, stuck_at=tuple((path, int(line)) for path, line, _ in places))
+        stuck_at = tuple((path, int(line)) for path, line, _ in places)
+        run = replace(run, stuck_at=stuck_at, secrets=(*run.secrets, *in_output(log)))
         if "end" in run.notes and not run.trouble:
             return run  # Its tests are done. That it did not exit is for the verdict to weigh.
         stack = "".join(f"\n  {path}:{line} in {name}" for path, line, name in places[:8])

@@ -11,7 +11,9 @@ from typing import Any
 
 import pytest
 
-from .capture import about_the_test, failure_of, show
+from ..records import Failure
+from .capture import about_the_test, failure_of, show, unwrap
+from .leaks import Leaks
 from .tracer import SPAWNED, Locator, Tracer
 
 ATTRIBUTE = "closeloop"
@@ -21,6 +23,7 @@ class Witness:
     def __init__(self, root: Path, *, trace: bool) -> None:
         self._locate = Locator(root)
         self._tracer = Tracer(self._locate) if trace else None
+        self._leaks = Leaks(self._locate)
         self._calls: set[str] = set()
         self._by_fixture: dict[str, set[str]] = {}
         self._at_import: set[str] = set()
@@ -69,7 +72,7 @@ class Witness:
             failure = about_the_test(failure_of(report, error, self._locate), item, self._locate)
             if isinstance(error, AssertionError):
                 failure = replace(failure, compared=self._compared)
-            setattr(report, ATTRIBUTE, {"failure": asdict(failure)})
+            self._pin(report, failure, error)
             self._take()  # Printing values runs project code that the test did not.
         self._compared = ()
         if call.when == "teardown":
@@ -92,7 +95,19 @@ class Witness:
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
             failure = failure_of(report, call.excinfo.value, self._locate)
-            setattr(report, ATTRIBUTE, {"failure": asdict(failure)})
+            self._pin(report, failure, call.excinfo.value)
+
+    def _pin(
+        self,
+        report: pytest.TestReport | pytest.CollectReport,
+        failure: Failure,
+        error: BaseException | None,
+    ) -> None:
+        shown = (text for frame in failure.frames for text in frame.values.values())
+        texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
+        secrets = self._leaks.around(None if error is None else unwrap(error), texts)
+        pinned = {"failure": asdict(failure), "secrets": [asdict(secret) for secret in secrets]}
+        setattr(report, ATTRIBUTE, pinned)
 
 
 def _case(item: pytest.Item) -> int:

@@ -33,6 +33,10 @@ class Workspace:
         """Waits until the copy is ready, or raises what kept it from being made."""
         return self._runner.result()
 
+    def copy(self) -> Scratch | None:
+        """Waits as `runner` does, but leaves an error for that to raise."""
+        return None if self._runner.exception() else self.runner().scratch
+
     def close(self) -> None:
         self.clock.expire()  # Ends a copy that is still under way.
         self._thread.shutdown()

@@ -11,6 +11,7 @@ from ..clock import Clock
 from ..events import Emit, Working
 from ..patches import Patch
 from ..plain import clip
+from ..redact import Redactor
 from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 from ..settings import search_path
@@ -28,6 +29,7 @@ class Checks:
         runner: Runner,
         clock: Clock,
         emit: Emit,
+        redact: Redactor,
     ) -> None:
         self._stages = stages
         self._scratch = runner.scratch
@@ -35,6 +37,7 @@ class Checks:
         self._supervisor = runner.supervisor
         self._clock = clock
         self._emit = emit
+        self._redact = redact
         self._before: dict[tuple[str, str], str | None] = {}
 
     def run(self, base: Tree, patch: Patch) -> tuple[str, list[str]]:
@@ -45,7 +48,7 @@ class Checks:
             failing = {command: output for command, output in outputs.items() if output is not None}
             before = self._without_patch(list(failing), base)
             errors = [
-                f"`{command}` fails:\n{clip(output, 2500)}"
+                f"`{command}` fails:\n{clip(self._redact(output), 2500)}"
                 for command, output in failing.items()
                 if is_worse(before[command], output, base.after(patch).paths)
             ]

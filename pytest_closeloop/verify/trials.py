@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..events import Emit, Working
 from ..records import Run
+from ..redact import Redactor
 from ..runs.job import Job
 from ..runs.runner import Patience, Runner
 from ..tree import Tree
@@ -22,11 +23,17 @@ _SECONDS_FOR_REPEATS, _SECONDS_TO_START = 20, 0.5
 
 class Trials:
     def __init__(
-        self, runner: Runner, emit: Emit, hang_seconds: float, startup_seconds: float
+        self,
+        runner: Runner,
+        emit: Emit,
+        hang_seconds: float,
+        startup_seconds: float,
+        redact: Redactor,
     ) -> None:
         self.runner = runner
         self.is_widened = False
         self._emit = emit
+        self._redact = redact
         self._hang_seconds = hang_seconds
         self._longest_wait = startup_seconds  # Between two reports, in any run that finished.
 
@@ -70,6 +77,7 @@ class Trials:
         if run.timed_out:
             factor = _RETRY_IN_CHANGED_CODE if _is_changed(run.stuck_at, tree) else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
+        self._redact.learn(run.secrets)
         if not run.trouble and not job.screen_for and not job.replay:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run

@@ -4,6 +4,7 @@ import pytest
 
 from pytest_closeloop.edits.lines import EditError
 from pytest_closeloop.redact import Redactor
+from pytest_closeloop.sensitive import in_variables
 from support.harness import define, replace
 from support.memory import edited, patch_from
 from support.shop import BUG, CART, CURE, RIGHT, TESTS
@@ -172,7 +173,7 @@ def test_character_that_the_encoding_lacks_is_refused():
 
 
 def test_secret_from_the_environment_never_enters_the_source():
-    redactor = Redactor([("SHOP_TOKEN", "made-up-value")])
+    redactor = Redactor(in_variables([("SHOP_TOKEN", "made-up-value")]))
     reply = define("m.py::X", redactor("X = 'made-up-value'"))
     with pytest.raises(EditError, match="stands for a secret"):
         patch_from({"m.py": "X = None\n"}, reply, redactor=redactor)

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 from textwrap import dedent
 
 from ...clock import Clock
@@ -81,7 +81,8 @@ class Search:
             if left <= 0 or not (half := self._screen(one_test, mutants[:_LIKELIEST], left)):
                 return []
             halves.append(half)
-        return [(a, b) for a, b in product(*halves) if a.name != b.name][:_MOST_PAIRS]
+        pairs = (pair for pair in product(*halves) if pair[0].name != pair[1].name)
+        return list(islice(pairs, _MOST_PAIRS))
 
     def _mutants(self, task: Task) -> list[Mutant]:
         found = sorted(self._mutations(task), key=lambda entry: entry[0])

@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from ...observations import Opened
+from ...sensitive import in_variables
 from ..job import Job
 from ..recorder import Entry
 from ..tracer import Locator
@@ -28,12 +29,15 @@ class Watch:
         self._opened: dict[tuple[str, str], Opened] = {}
         self._executed: set[str] = set()
         self._tests: list[tuple[str, Any, CodeType | None]] = []
+        self._variables: set[tuple[str, str]] = set()
         self._active = True
         self._origin = Locator(Path(job.origin))
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in ("open", "exec") and self._active:
+        if event == "os.putenv":  # It may be unset again by the time that the test fails.
+            self._variables.add((os.fsdecode(args[0]), os.fsdecode(args[1])))
+        elif event in ("open", "exec") and self._active:
             self._active = False
             try:
                 if event == "exec":
@@ -81,6 +85,7 @@ class Watch:
             tampered += self._replaced()
         strays = [f for f in self._executed if self._origin(f) and not self._locate(f)]
         self._write({"opened": [asdict(o) for o in self._opened.values()], "tampered": tampered})
+        self._write({"secrets": [asdict(secret) for secret in in_variables(self._variables)]})
         self._write({"executed_strays": [f for f in strays if "pytest_closeloop" not in f]})
 
     def _replaced(self) -> Iterator[str]:
