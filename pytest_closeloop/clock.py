@@ -1,9 +1,8 @@
 """The session's wall time."""
 
-import queue
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import Future, wait
 from time import monotonic
 from typing import TypeVar
 
@@ -29,12 +28,19 @@ class Clock:
         return left
 
     def wait_for(self, work: Callable[[], T]) -> T:
-        """Do something that blocks and never raises, but wait no longer than the time left."""
-        results: queue.Queue[T] = queue.Queue()
-        threading.Thread(target=lambda: results.put(work()), daemon=True).start()
-        while True:
-            with suppress(queue.Empty):  # On Windows, a long wait would not hear Ctrl-C.
-                return results.get(timeout=min(0.5, self.left()))
+        """Do something in a thread, which is abandoned when the time is up."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not future.done():  # On Windows, a long wait would not hear Ctrl-C.
+            wait([future], timeout=min(0.5, self.left()))
+        return future.result()
 
     def refund(self, seconds: float) -> None:
         """Time spent waiting for the user is not the loop's."""

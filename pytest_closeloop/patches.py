@@ -1,16 +1,14 @@
 """Changes to files, byte for byte, and the diff that `git apply` takes."""
 
-import difflib
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import AnyStr
 
+from .diffing import Span, differences
 from .source import Definition, Source
 
-Span = tuple[int, int, int, int]  # old[a:b] became new[c:d]
 CONTEXT = 3
 
 
@@ -44,12 +42,12 @@ class FileChange:
     @cached_property
     def touched(self) -> list[Definition]:
         """The new file's functions and assignments that are new or differ."""
-        ends = [(start, end + 1) for _, _, start, end in self.spans]
+        near = {line for _, _, start, end in self.spans for line in range(start, end + 2)}
         return [
             new
             for new in self.new.definitions
             if new.kind != "class" and not new.nested
-            if any(start <= new.end and new.start <= end for start, end in ends)
+            if not near.isdisjoint(range(new.start, new.end + 1))
             if self.new.code(new) not in map(self.old.code, self.old.named(new.name))
         ]
 
@@ -87,20 +85,6 @@ def digest(data: bytes) -> str:
 def byte_lines(data: bytes) -> list[bytes]:
     """Lines as git counts them."""
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
-
-
-def differences(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[Span]:
-    """Where two lists of lines differ. Equal ends are skipped first, as difflib is slow."""
-    most = min(len(old), len(new))
-    head = next((n for n in range(most) if old[n] != new[n]), most)
-    foot = next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
-    middles = old[head : len(old) - foot], new[head : len(new) - foot]
-    matcher = difflib.SequenceMatcher(None, *middles, autojunk=len(middles[1]) > 2000)
-    return [
-        (a + head, b + head, c + head, d + head)
-        for tag, a, b, c, d in matcher.get_opcodes()
-        if tag != "equal"
-    ]
 
 
 def _unified(change: FileChange) -> Iterator[bytes]:

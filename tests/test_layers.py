@@ -11,6 +11,7 @@ SHARED = {
     "records",
     "events",
     "redact",
+    "diffing",
     "sensitive",
     "plain",
     "source",

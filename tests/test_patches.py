@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from pytest_closeloop.diffing import differences
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.sessions import hunks
 
@@ -57,3 +58,17 @@ def test_edit_never_lands_on_a_twin_of_the_changed_line():
     edit = hunks.record("m.py", old, old[:-14] + b"return 2\nx\nx\nx\n")
     with pytest.raises(hunks.Conflict, match=r"m\.py"):
         hunks.apply(edit, old[:-14] + b"return 3\nx\nx\nx\n")
+
+
+@pytest.mark.parametrize("distinct", [3, 50, 5000])
+def test_long_files_are_compared_exactly(distinct):
+    generator = random.Random(distinct)
+    for _ in range(10):
+        old = [b"%d\n" % generator.randrange(distinct) for _ in range(900)]
+        new = list(old)
+        for _ in range(generator.randrange(1, 30)):
+            at, moved = generator.randrange(len(new)), generator.randrange(len(old))
+            new[at : at + generator.randrange(9)] = old[moved : moved + generator.randrange(9)]
+        for a, b, c, d in reversed(differences(old, new)):
+            old[a:b] = new[c:d]
+        assert old == new

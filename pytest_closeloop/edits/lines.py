@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..patches import differences
+from ..diffing import differences
 from ..source import Source, ending_of
 
 

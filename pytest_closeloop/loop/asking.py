@@ -157,5 +157,5 @@ class Asker:
         reply = self.models.ask(connection, request)
         self._reply = reply.text
         self._thinks |= reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
-        proposal = read_reply(reply.text, cut_off=reply.cut_off)
+        proposal = self.models.clock.wait_for(lambda: read_reply(reply.text, cut_off=reply.cut_off))
         return replace(proposal, shown=conversation.shown, must_fix_all=conversation.rewrite)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from ..clock import Clock
 from ..edits.lines import EditError
 from ..edits.patching import make_patch
 from ..events import Emit, Judged, LookedUp, Proposed
@@ -20,6 +21,7 @@ class Assessor:
     memory: Memory
     redact: Redactor
     emit: Emit
+    clock: Clock
     _misses: dict[str, Outcome] = field(default_factory=dict)  # By the patch's fingerprint.
 
     def assess(
@@ -29,7 +31,9 @@ class Assessor:
         try:
             if proposal.edits:
                 is_test_module = self.cascade.roles.is_test_module
-                patch = make_patch(proposal, state.tree, self.redact, is_test_module)
+                patch = self.clock.wait_for(
+                    lambda: make_patch(proposal, state.tree, self.redact, is_test_module)
+                )
                 self.emit(Proposed(fixer, proposal.explanation, patch.diff))
                 outcome = _on_its_terms(proposal, task, state, self._judge(patch, task, state))
             else:

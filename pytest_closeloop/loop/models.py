@@ -8,7 +8,9 @@ from ..events import Answered, Emit, ModelChosen, Noted, Working
 from ..fixers.model import discovery, prices
 from ..fixers.model.endpoint import Endpoint
 from ..fixers.model.relay import Relay
+from ..fixers.model.replies import LARGEST_REPLY
 from ..fixers.model.supplied import Supplied
+from ..plain import clip
 from ..records import Halt, Message, Model, Price, Reply, Request
 from ..settings import DEFAULT_MODEL, Settings
 from .budget import CHARACTERS_PER_TOKEN, Budget, tokens_in
@@ -49,7 +51,7 @@ class Models:
         self.budget = Budget(settings)
         self._settings = settings
         self._relay = relay
-        self._clock = clock
+        self.clock = clock
         self._emit = emit
         self._first = supplied(settings.model)
         self._supplied = supplied
@@ -72,7 +74,7 @@ class Models:
         model: Model
         if own is not None:
             name, where = wanted or type(own).__name__, "a pytest_closeloop_model hook"
-            model, window = Supplied(own, self._clock), getattr(own, "window", None)
+            model, window = Supplied(own, self.clock), getattr(own, "window", None)
             known = prices.look_up(wanted) if wanted else {}
         elif relay is None or (relay.is_openai and not relay.key):
             raise Halt(
@@ -82,11 +84,11 @@ class Models:
             )
         else:
             default = DEFAULT_MODEL if relay.is_openai else None
-            name = wanted or default or discovery.only_model(relay, self._clock)
-            model = Endpoint(relay, name, settings.api, self._clock, self._emit)
+            name = wanted or default or discovery.only_model(relay, self.clock)
+            model = Endpoint(relay, name, settings.api, self.clock, self._emit)
             where = relay.address
-            window = settings.context_window or discovery.window_of(name, relay, self._clock)
-            known = relay.price(name, self._clock)
+            window = settings.context_window or discovery.window_of(name, relay, self.clock)
+            known = relay.price(name, self.clock)
         window = settings.context_window or window or known.get("window")
         price = Price(*known["price"]) if "price" in known else None
         if settings.input_price is not None and (price is None or wanted == settings.model):
@@ -111,7 +113,7 @@ class Models:
         if connection.window:
             wanted = min(wanted, max(connection.window - tokens_in(characters), 64))
         allowed = self.budget.allowance(characters, wanted, connection.price)
-        return Request(messages, allowed, temperature, self._clock.left())
+        return Request(messages, allowed, temperature, self.clock.left())
 
     def ask(self, connection: Connection, request: Request) -> Reply:
         self._emit(Working(f"asking {connection.name}"))
@@ -121,7 +123,12 @@ class Models:
             request.characters, request.max_tokens, reply, connection.price
         )
         self._emit(
-            Answered(self.budget.iterations, reply.text, self.budget.tokens, self.budget.cost_usd)
+            Answered(
+                self.budget.iterations,
+                clip(reply.text, LARGEST_REPLY),
+                self.budget.tokens,
+                self.budget.cost_usd,
+            )
         )
         read, sent = reply.prompt_tokens, tokens_in(request.characters)
         if read and sent > 1000 and read < _TRUNCATED * sent:

@@ -111,7 +111,7 @@ class RepairSession:
             self._account.kept(attempt, workshop.state)
             self._save(_UNFINISHED)
 
-        assessor = Assessor(workshop.cascade, memory, start.redact, self.emit)
+        assessor = Assessor(workshop.cascade, memory, start.redact, self.emit, self.clock)
         self._controller = Controller(workshop, assessor, self._account.attempted, on_kept)
         self._controller.run()
         self._account.state = state = workshop.state

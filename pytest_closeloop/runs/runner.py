@@ -62,7 +62,7 @@ class Runner:
         self.env = command.environment(invocation, scratch)
         self._invocation = invocation
         self.supervisor = supervisor
-        self._clock = clock
+        self.clock = clock
         self._most_memory_mb = most_memory_mb or max(2000, 4 * resident_mb(os.getpid()))
         self._count = 0
         self._users_seed = invocation.env.get("PYTHONHASHSEED", "").removeprefix("random")
@@ -149,7 +149,7 @@ class Runner:
         """Read entries until the child ends, or has to be stopped."""
         heard, partial, longest_wait = monotonic(), b"", 0.0
         while True:
-            ended = has_ended(child.process, min(0.1, self._clock.left()))
+            ended = has_ended(child.process, min(0.1, self.clock.left()))
             *lines, partial = (partial + entries.read()).split(b"\n")
             for line in lines:
                 with suppress(ValueError):
@@ -173,7 +173,7 @@ class Runner:
                 return builder.build(f"The run took more than {most:.0f} MB of memory")
 
     def _wait(self, process: Process, until: float) -> None:
-        while monotonic() < until and not has_ended(process, min(0.1, self._clock.left())):
+        while monotonic() < until and not has_ended(process, min(0.1, self.clock.left())):
             pass
 
     def _explained(self, run: Run, child: _Child, running: str) -> Run:

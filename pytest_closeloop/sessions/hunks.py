@@ -6,7 +6,8 @@ Lines are bytes, written as Latin-1 so that they survive JSON.
 
 from dataclasses import dataclass
 
-from ..patches import CONTEXT, byte_lines, differences, digest
+from ..diffing import differences
+from ..patches import CONTEXT, byte_lines, digest
 
 
 class Conflict(Exception):

@@ -106,7 +106,8 @@ class Cascade:
 
     def _inspect(self, candidate: _Candidate) -> None:
         patch = candidate.case.patch
-        found = inspection.before_running(candidate.case, self.settings)
+        clock = self.trials.runner.clock  # A huge patch takes long to read.
+        found = clock.wait_for(lambda: inspection.before_running(candidate.case, self.settings))
         self._weigh("static guard", "guard", candidate, [*found, *self.extensions.guard(patch)])
         if not self.extensions.approve(patch):
             raise _Miss(Verdict("approval", "The user did not allow this edit to run."))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_closeloop.edits.lines import EditError
-from pytest_closeloop.fixers.model.replies import read_reply
+from pytest_closeloop.fixers.model.replies import LARGEST_REPLY, read_reply
 from support.harness import define, replace
 from support.memory import edited, patch_from
 from support.shop import BUG, CART, CURE, CURED, RIGHT, TESTS, total
@@ -117,3 +117,8 @@ def test_no_reply_makes_the_parser_or_the_merge_raise():
             with suppress(EditError):
                 patches += bool(patch_from({"cart.py": CART}, text, cut_off=cut_off))
     assert patches > 500
+
+
+def test_reply_over_the_size_limit_is_not_read():
+    assert read_reply(RIGHT.ljust(LARGEST_REPLY)).edits
+    assert "longer than 2,000,000" in read_reply(RIGHT.ljust(LARGEST_REPLY + 1)).defect

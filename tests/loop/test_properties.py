@@ -93,7 +93,7 @@ def session(chance):
     workshop = Workshop(
         state, world, models, Memory(), {}, lambda _: "", Redactor([]), settings, ignore
     )
-    assessor = Assessor(world, Memory(), Redactor([]), ignore)
+    assessor = Assessor(world, Memory(), Redactor([]), ignore, Clock(60))
     states = [state]
     with suppress(Halt):
         Controller(workshop, assessor, ignore, lambda _: states.append(workshop.state)).run()

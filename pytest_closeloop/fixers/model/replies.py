@@ -1,4 +1,7 @@
-"""Reads a model's reply, as untidy as it may be. Never raises."""
+"""Reads a model's reply, as untidy as it may be. Never raises.
+
+A model that is stuck can repeat itself for a megabyte, so every step takes linear time.
+"""
 
 import json
 import re
@@ -9,10 +12,12 @@ from dataclasses import dataclass
 from ...records import Block, Proposal, Replacement
 from ...source import parse
 
+LARGEST_REPLY = 2_000_000  # Characters.
+_LONGEST_HEADING = 300  # A longer line is no heading.
 _THINKING = re.compile(
     r"(?s)^\s*<(think|thinking|reasoning|thought)>.*?(</\1>|$)|^.*?\n</think>\s*\n"
 )
-_FENCE = re.compile(r"(\s*)(`{3,}|~{3,})\s*([^`]*)$")
+_FENCE = re.compile(r"(\s*)(`{3,}+|~{3,}+)([^`]*)$")
 _SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*$")
 _DIVIDER = re.compile(r"={7}\s*$")
 _REPLACE = re.compile(r"\s*>{5,9} ?(REPLACE)?\s*$")
@@ -23,12 +28,13 @@ _HEADING = re.compile(
     (?: :: ([\w.<>:]+) )? (?:\(\))? [\s*`:]* (?:\(.*\))? :? $""",
     re.IGNORECASE | re.VERBOSE,
 )
-_LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND):? +(.+?)[\s*`]*$")
-_GIVE_UP = re.compile(r"^[\s#*`>]*GIVE[ _]UP\b[*`]*[:.\s-]*[*`]*(.*)", re.MULTILINE | re.DOTALL)
+_LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND):? ++(.*[^\s*`])")
+_GIVE_UP = re.compile(r"^[ \t#*`>]*GIVE[ _]UP\b[*`]*[:.\s-]*[*`]*(.*)", re.MULTILINE | re.DOTALL)
 _CODE_START = re.compile(
     r"(async +)?def \w+ *[(\[]|class \w+ *[(:\[]|@[\w.]+|import [\w.]+|from [\w.]+ import "
 )
-_DEFINITION = re.compile(r"^\s*(async +)?(def +(?!test)|class +(?!Test))\w", re.MULTILINE)
+_DEFINITION = re.compile(r"^[ \t]*(async +)?(def +(?!test)|class +(?!Test))\w", re.MULTILINE)
+_STRING_PARTS = re.compile(r"""\\.|\"\"\"|\'\'\'|["'#]""")
 _PYTHON = ("", "python", "python3", "py", "py3")
 _CUT_OFF = "The reply was cut off before its code was complete."
 
@@ -45,6 +51,9 @@ class _Fenced:
 
 
 def read_reply(text: str, *, cut_off: bool = False) -> Proposal:
+    if len(text) > LARGEST_REPLY:
+        defect = f"The reply is longer than {LARGEST_REPLY:,} characters, so it was not read."
+        return Proposal(defect=defect, cut_off=True)
     text = _THINKING.sub("", _out_of_json(text).replace("\r\n", "\n").replace("\r", "\n"))
     prose: list[str] = []
     try:
@@ -77,6 +86,7 @@ def _lookups(lines: list[str]) -> Iterator[str]:
 def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Block | Replacement]:
     """Yields the edits in order, and leaves all other lines in `prose`."""
     at, path, structured = 0, "", False
+    fences = _Fences(lines)
     while at < len(lines):
         fence = _FENCE.match(lines[at])
         if _SEARCH.match(lines[at]):
@@ -87,7 +97,7 @@ def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Block 
         elif fence and _wraps_replacement(lines, at):
             at += 1
         elif fence:
-            fenced, at = _fenced(lines, at, fence)
+            fenced, at = fences.block(at, fence)
             yield from _blocks(fenced, prose, cut_off and not fenced.closed)
             structured = structured or bool(fenced.lines)
         else:
@@ -103,7 +113,7 @@ def _wraps_replacement(lines: list[str], at: int) -> bool:
     """Whether a fence opens or closes around search and replace, and so means nothing."""
     before = next((line for line in reversed(lines[max(at - 3, 0) : at]) if line.strip()), "")
     after = [line for line in lines[at + 1 : at + 5] if line.strip()][:2]
-    after = after if after and _HEADING.match(after[0]) else after[:1]
+    after = after if after and _heading(after[0])[0] else after[:1]
     closes = _REPLACE.match(before) and not lines[at].strip("`~ ")
     return bool(closes) or any(map(_SEARCH.match, after))
 
@@ -118,26 +128,47 @@ def _replacement(lines: list[str], start: int, cut_off: bool) -> tuple[str, str,
     return "\n".join(lines[start:middle]), "\n".join(lines[middle + 1 : end]), end + 1
 
 
-def _fenced(lines: list[str], at: int, fence: re.Match[str]) -> tuple[_Fenced, int]:
-    """A fence inside a string closes nothing."""
-    margin, mark, info = fence.groups()
-    body = [line.removeprefix(margin) for line in lines[at + 1 :]]
-    closing = re.compile(rf"\s*{mark}{mark[0]}*\s*$")
-    ends = [n for n, line in enumerate(body) if closing.match(line)]
-    outside = (n for n in ends if not _ends_in_string("\n".join(body[:n])))
-    end = next(outside, ends[0] if ends else None)
-    if end is None:
-        return _Fenced(info.strip(), body, False), len(lines)
-    return _Fenced(info.strip(), body[:end], True), at + end + 2
+class _Fences:
+    """Finds where each fenced block ends. A fence inside a string closes nothing."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._lines = lines
+        self._heeds_strings = True
+
+    def block(self, at: int, fence: re.Match[str]) -> tuple[_Fenced, int]:
+        """The block that opens at this line, and the number of the line after it."""
+        margin, mark, info = fence.groups()
+        end = self._end(at, mark)
+        if end is None and self._heeds_strings:
+            self._heeds_strings = False  # A string never ends, so quotes tell nothing here.
+            end = self._end(at, mark)
+        body = [line.removeprefix(margin) for line in self._lines[at + 1 : end]]
+        return _Fenced(info.strip(), body, end is not None), (end or len(self._lines)) + 1
+
+    def _end(self, at: int, mark: str) -> int | None:
+        quote = ""
+        for number in range(at + 1, len(self._lines)):
+            line = self._lines[number].strip()
+            if not quote and line.startswith(mark) and not line.strip(mark[0]):
+                return number
+            quote = _open_string(line, quote) if self._heeds_strings else ""
+        return None
 
 
-def _ends_in_string(code: str) -> bool:
-    tokens = r"""(?s)\#[^\n]*|(\"\"\"|''')(?:\\.|.)*?(\1|\Z)|"(?:\\.|[^"\n])*"|'(?:\\.|[^'\n])*'"""
-    return any(opened and not closed for opened, closed in re.findall(tokens, code))
+def _open_string(line: str, quote: str) -> str:
+    """The triple quote that is open after a line, given the one that was open before it."""
+    for part in _STRING_PARTS.findall(line):
+        if not quote and part == "#":
+            break
+        if not quote and part[0] != "\\":
+            quote = part
+        elif quote and part.startswith(quote):
+            quote = ""
+    return quote if len(quote) == 3 else ""
 
 
 def _heading(line: str) -> tuple[str, str]:
-    found = _HEADING.match(line) if len(line) < 300 else None
+    found = _HEADING.match(line) if len(line) < _LONGEST_HEADING else None
     if found is None:
         return "", ""
     name = (found[2] or "").replace("::", ".").replace("<locals>.", "").strip(".:")
@@ -195,7 +226,7 @@ def _complete_part(lines: list[str], cut_off: bool, headed: bool) -> str:
     for start in reversed(starts[-40:]):
         head, rest = "\n".join(lines[:start]), "\n".join(lines[start:])
         is_aside = re.match(r"(def test|class Test|if __name__|print\(|assert )", rest) or not (
-            re.search(r"(?m)^\s+\S|^[A-Z_]+ *=|^@", rest)
+            re.search(r"(?m)^[ \t]+\S|^[A-Z_]+ *=|^@", rest)
         )
         if _DEFINITION.search(rest):
             break

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ...patches import FileChange, differences
+from ...diffing import differences
+from ...patches import FileChange
 from ...records import Finding
 from ...source import Source
 from ..case import Case
