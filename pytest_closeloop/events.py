@@ -63,6 +63,7 @@ class Proposed(Event):
     fixer: str
     explanation: str
     diff: str
+    notes: tuple[str, ...] = ()  # What was kept or left out, unlike in the reply.
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,17 @@ class Source:
     def named(self, name: str) -> list[Definition]:
         return self._by_name.get(name, [])
 
+    @cached_property
+    def _by_short_name(self) -> dict[str, list[Definition]]:
+        found: dict[str, list[Definition]] = {}
+        for definition in self.definitions:
+            found.setdefault(definition.short_name, []).append(definition)
+        return found
+
+    def called(self, short_name: str) -> list[Definition]:
+        """In whichever class or function."""
+        return self._by_short_name.get(short_name, [])
+
     def around(self, line: int) -> Definition | None:
         """The method, function or assignment that holds a line; failing that, the class."""
         found = [d for d in self.definitions if d.start <= line <= d.end and not d.nested]
@@ -154,7 +165,8 @@ def name_of(node: ast.AST) -> str:
             return name
         case ast.Assign(targets=[ast.Tuple(elts=[ast.Name(name), *_]), *_]):
             return name
-    return ""
+    alias = getattr(node, "name", None)  # Of `type X = ...`, which Python 3.11 lacks.
+    return alias.id if isinstance(alias, ast.Name) else ""
 
 
 def docstring_of(node: ast.AST) -> ast.Expr | None:
@@ -178,8 +190,8 @@ def definitions_in(scope: ast.AST, prefix: str = "", nested: bool = False) -> It
             span = first_line(node), last_line(node)
             yield Definition(name, "class" if is_class else "function", *span, nested, node)
             yield from definitions_in(node, f"{name}.", nested or not is_class)
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            if name != prefix and not nested:
+        elif isinstance(node, ast.stmt) and name != prefix:
+            if not nested:
                 yield Definition(name, "assignment", node.lineno, last_line(node), False, node)
         elif isinstance(node, ast.stmt | ast.ExceptHandler | ast.match_case):
             yield from definitions_in(node, prefix, nested)

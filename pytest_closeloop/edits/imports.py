@@ -2,40 +2,96 @@
 
 import ast
 import sys
+from collections.abc import Iterator, Sequence
 
-from ..source import Scope, Source, bound_name, code_of, imports_in, last_line
-from .lines import splice
-from .placement import comments_start, insert
+from ..source import Scope, Source, bound_name, code_of, imports_in
+from .blocks import Placed
+from .engine import carry_out
+from .layout import comments_end
+from .pieces import Piece, split
+from .plan import Insertion, Plan, Rewrite
+from .planner import Note, owns_its_lines
+from .text import text_of, with_text
 
 Import = ast.Import | ast.ImportFrom
 
 
-def add_import(source: Source, statement: Import, alias: ast.alias) -> Source:
+def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
+    """Adds the reply's imports that the file lacks."""
     assert source.tree
-    single = _with_names(statement, [alias])
-    existing = [(old, name) for old in imports_in(source.tree) for name in old.names]
-    if any(ast.dump(_with_names(old, [name])) == ast.dump(single) for old, name in existing):
+    missing = list(_missing(source, items, note))
+    if not missing:
         return source
+    # Only the top of the file changes, and it is read again after each import.
     leading = _leading(source.tree)
-    for old, name in existing:  # The name now comes from somewhere else.
-        is_package = "." in name.name + alias.name and not alias.asname
-        if bound_name(name) == bound_name(alias) != "*" and not is_package:
-            if old not in leading or not _is_alone(old, source):
-                return source
-            if len(old.names) == 1:
-                return _rewrite(source, old, ast.unparse(single))
-            return add_import(_edit_names(source, old, drop=name), statement, alias)
-    for old in leading:
-        joinable = isinstance(old, ast.ImportFrom) and "*" not in (old.names[0].name, alias.name)
-        if joinable and _order(old) == _order(single) and _is_alone(old, source):
-            return _edit_names(source, old, add=alias)
-    return _insert(source, single, leading)
+    last = leading[-1] if leading else (code_of(source.tree) or source.tree.body)[:1][0]
+    end = comments_end(source.lines, last)
+    head = with_text(source, text_of(source.lines[:end]))
+    elsewhere = {
+        bound_name(a) for old in imports_in(source.tree) if old not in leading for a in old.names
+    }
+    for single in missing:
+        if bound_name(single.names[0]) in elsewhere and not _is_submodule(single.names[0]):
+            note(f"`{ast.unparse(single)}` was not added: that name is imported further down.")
+        else:
+            head = _add(head, single)
+    return with_text(source, text_of([*head.lines, *source.lines[end:]]))
 
 
-def _with_names(statement: Import, names: list[ast.alias]) -> Import:
+def _missing(source: Source, items: Sequence[Placed], note: Note) -> Iterator[Import]:
+    """One statement for each name."""
+    imports = [item for item in items if isinstance(item.piece.node, Import)]
+    if not imports or not source.tree:
+        return
+    known = {ast.dump(single) for old in imports_in(source.tree) for single in _singles(old)}
+    used = _names([source.tree])
+    in_examples = _names([item.piece.node for item in items])
+    for item in imports:
+        for single in _singles(item.piece.node):
+            name, text = bound_name(single.names[0]), ast.unparse(single)
+            if ast.dump(single) in known or source.named(name):  # An example imports what it shows.
+                continue
+            known.add(ast.dump(single))
+            # With no use at all it is there for its effect, or for other modules to import.
+            is_for_its_own_sake = name not in in_examples and _order(single)[0] != 1
+            if item.wanted or name in used or is_for_its_own_sake:
+                yield single
+            else:
+                note(f"Left out as an example, or as unused: `{text}`.")
+
+
+def _names(trees: Sequence[ast.AST]) -> set[str]:
+    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _singles(statement: ast.stmt) -> Iterator[Import]:
     if isinstance(statement, ast.Import):
-        return ast.Import(names)
-    return ast.ImportFrom(statement.module, names, statement.level)
+        yield from (ast.Import([alias]) for alias in statement.names)
+    elif isinstance(statement, ast.ImportFrom):
+        yield from (ast.ImportFrom(statement.module, [a], statement.level) for a in statement.names)
+
+
+def _is_submodule(alias: ast.alias) -> bool:
+    return "." in alias.name and not alias.asname
+
+
+def _add(head: Source, single: Import) -> Source:
+    assert head.tree
+    [alias], leading = single.names, _leading(head.tree)
+    editable = [old for old in leading if owns_its_lines(old, head)]
+    names = [(statement, name) for statement in editable for name in statement.names]
+    for old, name in names:
+        is_package = _is_submodule(name) or _is_submodule(alias)
+        if bound_name(name) == bound_name(alias) != "*" and not is_package:
+            # The name now comes from somewhere else.
+            if len(old.names) == 1:
+                return _rewritten(head, old, ast.unparse(single))
+            return _add(_with_names(head, old, drop=name), single)
+    for old in editable:
+        is_joinable = isinstance(old, ast.ImportFrom) and "*" not in (old.names[0].name, alias.name)
+        if is_joinable and _order(old) == _order(single):
+            return _with_names(head, old, add=alias)
+    return _edited(head, _insertion(head.tree, single, leading))
 
 
 def _leading(tree: ast.Module) -> list[Import]:
@@ -44,14 +100,9 @@ def _leading(tree: ast.Module) -> list[Import]:
     for node in tree.body:
         if isinstance(node, Import):
             found.append(node)
-        elif found or isinstance(node, ast.FunctionDef | ast.ClassDef):
+        elif found or isinstance(node, Scope):
             break
     return found
-
-
-def _is_alone(statement: Import, source: Source) -> bool:
-    rest = source.lines[last_line(statement) - 1][statement.end_col_offset :].strip()
-    return statement.col_offset == 0 and rest[:1] in ("", "#")
 
 
 def _order(statement: Import) -> tuple[int, bool, str]:
@@ -65,67 +116,35 @@ def _order(statement: Import) -> tuple[int, bool, str]:
     return section, isinstance(statement, ast.ImportFrom), "." * level + module
 
 
-def _insert(source: Source, statement: Import, leading: list[Import]) -> Source:
-    assert source.tree
-    line, order = [ast.unparse(statement)], _order(statement)
-    before = [old for old in leading if _order(old) <= order]
-    after = [old for old in leading if _order(old) > order]
-    if before and (
-        _order(before[-1])[0] == order[0] or not after or _order(after[0])[0] > order[0]
-    ):
-        gap = [] if _order(before[-1])[0] == order[0] else [""]
-        return splice(source, last_line(before[-1]), last_line(before[-1]), gap + line)
-    if after:
-        gap = [] if _order(after[0])[0] == order[0] else [""]
-        return splice(source, after[0].lineno - 1, after[0].lineno - 1, line + gap)
-    body = code_of(source.tree)
-    if not body:
-        return insert(source, len(source.lines), line, 1, 0)
-    is_scope = isinstance(body[0], Scope)
-    return insert(source, comments_start(source, body[0]), line, 1, 2 if is_scope else 1)
+def _insertion(tree: ast.Module, single: Import, leading: list[Import]) -> Plan:
+    new, order = (_piece(ast.unparse(single)),), _order(single)
+    above = next((old for old in reversed(leading) if _order(old) <= order), None)
+    below = next((old for old in leading if _order(old) > order), None)
+    joins_above, joins_below = (bool(old and _order(old)[0] == order[0]) for old in (above, below))
+    if above and (joins_above or not joins_below):
+        return Plan(after={above: Insertion(new, (0 if joins_above else 1, 0))})
+    if below:
+        return Plan(before={below: Insertion(new, (1, 0 if joins_below else 1), takes_over=True)})
+    if not (code := code_of(tree)):
+        return Plan(after={tree.body[0]: Insertion(new, (1, 0))})
+    return Plan(before={code[0]: Insertion(new, (1, 2 if isinstance(code[0], Scope) else 1))})
 
 
-def _rewrite(source: Source, statement: Import, code: str) -> Source:
-    return splice(source, statement.lineno - 1, last_line(statement), code.rstrip("\n").split("\n"))
-
-
-def _edit_names(
-    source: Source, old: Import, *, add: ast.alias | None = None, drop: ast.alias | None = None
+def _with_names(
+    head: Source, old: Import, *, add: ast.alias | None = None, drop: ast.alias | None = None
 ) -> Source:
-    """libcst keeps the statement's parentheses, line breaks and comments."""
-    import libcst
+    from .import_names import with_names  # It loads libcst.
 
-    code = "\n".join(source.lines[old.lineno - 1 : last_line(old)]) + "\n"
-    line = libcst.ensure_type(libcst.parse_statement(code), libcst.SimpleStatementLine)
-    statement = line.body[0]
-    assert isinstance(statement, libcst.Import | libcst.ImportFrom)
-    assert not isinstance(statement.names, libcst.ImportStar)
-    names = list(statement.names)
-    closing = names[-1].comma
-    if drop:
-        is_last = drop is old.names[-1]
-        del names[old.names.index(drop)]
-        if is_last:
-            names[-1] = names[-1].with_changes(comma=closing)
-    if add:
-        asname = libcst.AsName(libcst.Name(add.asname)) if add.asname else None
-        space: libcst.BaseParenthesizableWhitespace = libcst.SimpleWhitespace(" ")
-        if old.names[0].lineno > old.lineno:  # One name a line.
-            indent = libcst.SimpleWhitespace(
-                source.lines[old.names[0].lineno - 1][: old.names[0].col_offset]
-            )
-            space = libcst.ParenthesizedWhitespace(indent=True, last_line=indent)
-        comma = libcst.Comma(whitespace_after=space)
-        place = sum(name.name < add.name for name in old.names)
-        new = libcst.ImportAlias(libcst.Name(add.name), asname, comma)
-        if place == len(names):
-            if "#" in source.lines[old.names[-1].lineno - 1] and old.names[0].lineno > old.lineno:
-                place -= 1  # The comment stays beside its name.
-            else:
-                names[-1], new = (
-                    names[-1].with_changes(comma=comma),
-                    new.with_changes(comma=closing),
-                )
-        names.insert(place, new)
-    edited = line.with_changes(body=[statement.with_changes(names=names)])
-    return _rewrite(source, old, libcst.Module([edited]).code)
+    return _rewritten(head, old, with_names(head.lines, old, add, drop))
+
+
+def _rewritten(head: Source, old: Import, code: str) -> Source:
+    return _edited(head, Plan(rewritten={old: Rewrite(_piece(code))}))
+
+
+def _piece(code: str) -> Piece:
+    return split(code)[0]
+
+
+def _edited(head: Source, plan: Plan) -> Source:
+    return with_text(head, text_of(carry_out(plan, head)))

@@ -1,68 +1,17 @@
-"""Lays a reply's definition out with the file's own indentation, through libcst."""
+"""Indentation, and which comments belong to a statement."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
 
 from ..source import Source, docstring_of, first_line, indent_of, last_line
 from .pieces import Piece
 
-
-def laid_out(piece: Piece, indent: str, source: Source) -> list[str]:
-    """The piece's lines, starting at `indent`."""
-    ours = _step(source.tree, source.lines) or _step(piece.node, piece.block) or "    "
-    if piece.indent == indent and _step(piece.node, piece.block) in ("", ours):
-        return piece.lines
-    lines = _through_libcst(piece, indent, ours)
-    if lines is None:
-        lines = [_shift(line, piece.indent, indent) for line in piece.lines]
-    for start, stop, moves in _long_strings(piece, indent, source):
-        inside = piece.lines[start:stop]
-        moved = [
-            _shift(line, piece.indent, indent, _step(piece.node, piece.block), ours)
-            for line in inside
-        ]
-        lines[start:stop] = moved if moves else inside
-    return lines
+_FILE_HEADER = re.compile(r"^#!|coding[:=]|(?i:copyright|spdx)")
 
 
-def _through_libcst(piece: Piece, indent: str, step: str) -> list[str] | None:
-    """None for the valid Python that libcst refuses, or does not reproduce."""
-    import libcst
-
-    # Code that already steps as the file does may have an odd block, which is to stay odd.
-    keeps_its_steps = _step(piece.node, piece.block) == step
-
-    class Reindent(libcst.CSTTransformer):
-        def leave_IndentedBlock(
-            self, original_node: libcst.IndentedBlock, updated_node: libcst.IndentedBlock
-        ) -> libcst.IndentedBlock:
-            own = updated_node.indent or module.default_indent
-            return updated_node.with_changes(indent=own if keeps_its_steps else None)
-
-    code = ("if 1:\n" if piece.indent else "") + "\n".join(piece.lines) + "\n"
-    try:
-        module = libcst.parse_module(code)
-        if module.code != code:
-            return None
-        body: Sequence[libcst.BaseStatement] = module.visit(Reindent()).body
-        if piece.indent:
-            block = libcst.ensure_type(body[0], libcst.If).body
-            body = libcst.ensure_type(block, libcst.IndentedBlock).body
-        if indent:
-            body = [libcst.If(libcst.Integer("1"), libcst.IndentedBlock(body, indent=indent))]
-        rendered = libcst.Module(cast("Any", body), default_indent=step).code
-        lines = rendered.split("\n")[1 if indent else 0 : -1]
-    except (libcst.ParserSyntaxError, libcst.CSTValidationError, RecursionError):
-        return None
-    if len(lines) != len(piece.lines):
-        return None
-    return [line if line.strip() else "" for line in lines]
-
-
-def _step(tree: ast.AST | None, lines: list[str] | tuple[str, ...]) -> str:
-    """One level of indentation, as the first block in the code has it."""
+def step_of(tree: ast.AST | None, lines: Sequence[str]) -> str:
+    """One level of indentation, as the first block in the code has it. Empty if it has none."""
     for node in ast.walk(tree) if tree else ():
         body = getattr(node, "body", None)
         if isinstance(node, ast.stmt) and isinstance(body, list) and body[0].lineno > node.lineno:
@@ -72,28 +21,59 @@ def _step(tree: ast.AST | None, lines: list[str] | tuple[str, ...]) -> str:
     return ""
 
 
-def _shift(line: str, old: str, new: str, old_step: str = "", new_step: str = "") -> str:
-    if not line.strip() or not line.startswith(old):
-        return line
-    rest = line[len(old) :]
-    if old_step and rest.startswith(old_step):
-        rest = new_step + rest[len(old_step) :]
-    return new + rest
+def comments_start(lines: Sequence[str], node: ast.stmt) -> int:
+    """The index of a statement's first line, or of the comments right above it."""
+    top = start = first_line(node) - 1
+    while top and lines[top - 1].startswith(f"{indent_of(lines[start])}#"):
+        top -= 1
+    return start if not top and _FILE_HEADER.search("\n".join(lines[:start])) else top
 
 
-def _long_strings(piece: Piece, indent: str, source: Source) -> Iterator[tuple[int, int, bool]]:
-    """The inner lines of multi-line strings, and whether they move with the code.
+def comments_end(lines: Sequence[str], node: ast.stmt) -> int:
+    """The index after a statement, and after the comments that are indented as its body."""
+    depth, end = len(indent_of(lines[first_line(node) - 1])), last_line(node)
+    for number in range(end, len(lines) if hasattr(node, "body") else end):
+        line = lines[number]
+        if line.lstrip().startswith("#") and len(indent_of(line)) > depth:
+            end = number + 1
+        elif line.strip():
+            break
+    return end
+
+
+def shifted(line: str, old: str, new: str) -> str:
+    return new + line[len(old) :] if line.strip() and line.startswith(old) else line
+
+
+def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[int, str]:
+    """The inner lines of a piece's multi-line strings once it stands at `indent`, by index.
 
     They stay as the file has them. If it has them neither way, only a docstring moves.
     """
+    own_step = step_of(piece.node, piece.block)
+    found: dict[int, str] = {}
+    for start, stop, is_docstring in _long_strings(piece):
+        as_sent = piece.lines[start:stop]
+        moved = [_restepped(line, piece.indent, indent, own_step, step) for line in as_sent]
+        if moved != as_sent:
+            has_sent, has_moved = ("\n".join(["", *s]) in source.text for s in (as_sent, moved))
+            moves = is_docstring if has_sent == has_moved else has_moved
+            as_sent = moved if moves else as_sent
+        found |= dict(enumerate(as_sent, start))
+    return found
+
+
+def _restepped(line: str, old: str, new: str, old_step: str, new_step: str) -> str:
+    is_in_body = old_step and new_step and line.startswith(old + old_step)
+    return shifted(line, old + old_step, new + new_step) if is_in_body else shifted(line, old, new)
+
+
+def _long_strings(piece: Piece) -> Iterator[tuple[int, int, bool]]:
     top = first_line(piece.node)
-    prose = {id(doc.value) for node in ast.walk(piece.node) if (doc := docstring_of(node))}
+    prose = {doc.value for node in ast.walk(piece.node) if (doc := docstring_of(node))}
+    prose |= {piece.node.value} if isinstance(piece.node, ast.Expr) else set()
     for node in ast.walk(piece.node):
         if isinstance(node, ast.Constant | ast.JoinedStr) and last_line(node) > node.lineno:
             start, stop = node.lineno - top + 1, last_line(node) - top + 1
-            inside = piece.lines[start:stop]
             if re.search(r"\"\"\"|'''|\\$", piece.lines[start - 1]):
-                moved = [_shift(line, piece.indent, indent) for line in inside]
-                as_sent, as_moved = ("\n".join(["", *s]) in source.text for s in (inside, moved))
-                is_prose = id(node) in prose
-                yield start, stop, is_prose if as_sent == as_moved else as_moved
+                yield start, stop, node in prose

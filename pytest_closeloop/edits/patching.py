@@ -3,149 +3,215 @@
 import posixpath
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..patches import FileChange, Patch
+from ..plain import some
 from ..records import Block, Proposal, Replacement
 from ..redact import PLACEHOLDER, Redactor
-from ..source import Source
+from ..source import Scope, Source
 from ..tree import Tree
 from . import blocks
 from .blocks import Placed
 from .elision import refuse_elision
-from .lines import EditError, splice
+from .fallback import merged_into_broken_file
+from .marks import with_marks_restored
+from .merging import merged
 from .pieces import split, syntax_problem
 from .replace import replace_text
-from .unparsed import merge_by_text
+from .text import EditError, spliced, text_of, with_text
+
+_MOST_NOTES = 12
+
+
+@dataclass(frozen=True)
+class Edited:
+    patch: Patch
+    notes: tuple[str, ...]  # For the model: all that was not done just as the reply has it.
 
 
 def make_patch(
     proposal: Proposal, tree: Tree, redactor: Redactor, is_test_module: Callable[[str], bool]
-) -> Patch:
+) -> Edited:
     """Raises EditError, with a message for the model."""
-    draft = _Draft(tree, redactor, proposal)
-    try:
-        for edit in proposal.edits:
-            if isinstance(edit, Replacement):
-                draft.replace(edit)
-            else:
-                draft.take(edit)
-        draft.merge_pending()
-    except RecursionError:
-        raise EditError("The code is nested too deeply. Use search and replace.") from None
-    changes = [FileChange(path, tree.read(path), new.data) for path, new in draft.files.items()]
-    changes = [change for change in changes if change.before != change.after]
+    files = _Files(tree, redactor, proposal, restores_marks=True)
+    changes = files.changes()
+    if not changes and files.has_restored_marks:  # Then the plain marks are the point.
+        files = _Files(tree, redactor, proposal, restores_marks=False)
+        changes = files.changes()
     fixes = [c for c in changes if not (is_test_module(c.path) and _only_adds_tests(c))]
     for change in fixes:
         _check(change)
-    if all(c.before is not None and c.old.meaning == c.new.meaning for c in changes):
-        raise EditError(
-            "That leaves the code as it is. To change a statement outside any definition, "
-            "or to delete one, use search and replace."
-        )
-    return Patch(tuple(fixes or changes))
+    notes = tuple(files.notes)[:_MOST_NOTES]
+    if all(map(_means_the_same, changes)):
+        raise EditError(" ".join(["That leaves the code as it is.", *notes]))
+    return Edited(Patch(tuple(fixes or changes)), notes)
 
 
-class _Draft:
-    def __init__(self, tree: Tree, redactor: Redactor, proposal: Proposal) -> None:
-        self.files: dict[str, Source] = {}
+class _Files:
+    """The project's files, as a proposal's edits change them one after another."""
+
+    def __init__(
+        self, tree: Tree, redactor: Redactor, proposal: Proposal, *, restores_marks: bool
+    ) -> None:
+        self.notes: dict[str, None] = {}
+        self.has_restored_marks = False
         self._tree = tree
         self._redactor = redactor
-        self._shown = proposal.shown
-        self._pending: list[Placed] = []
+        self._proposal = proposal
+        self._restores_marks = restores_marks
+        self._texts: dict[str, str] = {}
+        self._parsed: dict[str, Source] = {}  # Of those texts, where that was needed.
+        self._pending: list[Placed] = []  # Blocks in a row are merged together.
 
-    def _read(self, path: str) -> Source:
-        return self.files.get(path) or self._tree.source(path)
+    def changes(self) -> list[FileChange]:
+        try:
+            for edit in self._proposal.edits:
+                if isinstance(edit, Replacement):
+                    self._merge_pending()
+                    self._replace(edit)
+                else:
+                    self._take(edit)
+            self._merge_pending()
+        except RecursionError:
+            raise EditError("The code is nested too deeply. Use search and replace.") from None
+        changes = (
+            FileChange(path, self._tree.read(path), spliced(self._tree.source(path), text))
+            for path, text in self._texts.items()
+        )
+        return [change for change in changes if change.before != change.after]
+
+    def _note(self, message: str) -> None:
+        self.notes[message] = None
 
     def _exists(self, path: str) -> bool:
-        return path in self._tree or path in self.files
+        return path in self._tree or path in self._texts
 
-    def replace(self, edit: Replacement) -> None:
-        self.merge_pending()
-        path = self._locate(edit.path, edit.old) if edit.path else self._holder(edit.old)
-        source = self._read(path)
-        old, new = (self._redactor.restore(text, source.text) for text in (edit.old, edit.new))
-        if old.strip() and not self._exists(path):
+    def _text(self, path: str) -> str:
+        return self._texts[path] if path in self._texts else self._tree.source(path).text
+
+    def _source(self, path: str) -> Source:
+        if path in self._texts and path not in self._parsed:
+            self._parsed[path] = with_text(self._tree.source(path), self._texts[path])
+        return self._parsed.get(path) or self._tree.source(path)
+
+    def _write(self, path: str, text: str) -> None:
+        self._texts[path] = text
+        self._parsed.pop(path, None)
+
+    def _replace(self, edit: Replacement) -> None:
+        is_creation = not edit.old.strip()
+        path = self._holder(edit.old)
+        if edit.path:
+            path = self._checked(edit.path) if is_creation else self._locate(edit.path, edit.old)
+        elif not path:
+            raise EditError("Put the file's path on the line above <<<<<<< SEARCH.")
+        text = self._text(path)
+        old, new = (self._redactor.restore(side, text) for side in (edit.old, edit.new))
+        if not is_creation and not self._exists(path):
             raise EditError(f"There is no file {path}.")
-        if old.strip():
-            self.files[path] = replace_text(source, old, new)
-        elif source.text.strip():
+        if not is_creation:
+            self._write(path, replace_text(path, text, old, new))
+        elif text.strip():
             raise EditError(f"{path} exists, so the SEARCH text must not be empty.")
         else:
-            self._create(path, new)
+            self._write(path, new.rstrip("\n") + "\n")
 
-    def take(self, block: Block) -> None:
-        if not block.path:
-            self._take_unheaded(block)
-            return
-        path = self._locate(block.path, block.name.rpartition(".")[2] or _first_name(block.code))
-        source = self._read(path)
-        code = self._redactor.restore(block.code, source.text)
-        if not source.text.strip():
-            self._create(path, code)
-        elif not source.is_python:
-            raise EditError(f"{path} is not Python. Use search and replace for it.")
-        elif source.tree is None:
-            self.files[path] = merge_by_text(source, split(code), code)
+    def _take(self, block: Block) -> None:
+        shown = self._proposal.shown
+        if block.path:
+            path = self._locate(
+                block.path, block.name.rpartition(".")[2] or _first_name(block.code)
+            )
         else:
+            path = shown[0].path if shown else ""
+        paths = [path] if block.path else dict.fromkeys(excerpt.path for excerpt in shown)
+        code, source = block.code, self._source(path)
+        for one in paths:
+            code = self._as_in_the_file(code, one)
+        if source.is_python and source.tree is None:
+            self._write(path, text_of(merged_into_broken_file(source, split(code), code)))
+        elif not block.path:
+            self._pending += blocks.place_unheaded(split(code), shown, self._source)
+        elif source.tree and source.tree.body:
             self._pending += blocks.place_headed(block, split(code), source)
+        elif source.is_python or not source.text.strip():  # New, or with nothing but comments.
+            comments = "" if source.text.strip() in code else f"{source.text.rstrip()}\n\n"
+            self._write(path, comments + code.rstrip("\n") + "\n")
+        else:
+            raise EditError(f"{path} is not Python. Use search and replace for it.")
 
-    def _take_unheaded(self, block: Block) -> None:
-        code = block.code
-        for excerpt in self._shown:
-            code = self._redactor.restore(code, self._read(excerpt.path).text)
-        if self._shown and (top := self._read(self._shown[0].path)).is_python and not top.tree:
-            self.files[top.path] = merge_by_text(top, split(code), code)
-            return
-        shown = [excerpt for excerpt in self._shown if excerpt.path.endswith(".py")]
-        self._pending += blocks.place_unheaded(split(code), shown, self._read)
+    def _as_in_the_file(self, code: str, path: str) -> str:
+        """With the secrets and the typographic marks that the model did not retype."""
+        source = self._source(path)
+        code = self._redactor.restore(code, source.text)
+        if not self._restores_marks or source.tree is None or source.text.isascii():
+            return code
+        if (restored := with_marks_restored(code, source.text)) != code:
+            self.has_restored_marks = True
+            self._note(f"Curly quotes, dashes and no-break spaces in {path} stay as they were.")
+        return restored
 
-    def merge_pending(self) -> None:
+    def _merge_pending(self) -> None:
         pending, self._pending = self._pending, []
-        if not self.files and all(item.is_new for item in pending):
-            # Nothing is replaced, so what is new is the point: a missing function, say.
-            pending = [replace(i, wanted=i.wanted or _could_be_the_point(i)) for i in pending]
-        for path in dict.fromkeys(item.path for item in pending):
-            items = [item for item in pending if item.path == path]
-            self.files[path] = blocks.apply(self._read(path), items)
+        replaces = any(self._source(item.path).named(item.name) for item in pending)
+        if not self._texts and not replaces:  # Then a new definition is the fix, used or not.
+            pending = [replace(i, wanted=i.wanted or _is_real_definition(i)) for i in pending]
+        by_path: dict[str, list[Placed]] = {}
+        for item in pending:
+            by_path.setdefault(item.path, []).append(item)
+        for path, items in by_path.items():
+            self._write(path, merged(self._source(path), items, self._note).text)
 
-    def _create(self, path: str, text: str) -> None:
-        refuse_elision([line for line in text.split("\n") if "#" in line], [], path)
-        source = self._read(path)
-        self.files[path] = splice(source, 0, len(source.lines), text.rstrip("\n").split("\n"))
-
-    def _locate(self, written: str, content: str) -> str:
-        written = self._redactor.restore(written, "\n".join(self._tree.paths))
+    def _checked(self, written: str) -> str:
+        """The path in its normal form, if a file may be there."""
+        if PLACEHOLDER.search(written):
+            written = self._redactor.restore(written, "\n".join(self._tree.paths))
         path = posixpath.normpath(written.replace("\\", "/"))
         if path.startswith(("/", "../")) or re.search(r"^\.\.?$|[:\x00-\x1f]", path):
             raise EditError(f"{written} is outside the project. Paths are relative to its root.")
-        if self._exists(path):
-            return path
-        if content.strip():  # `cart.py` for `src/shop/cart.py`, or git's `a/` in front.
-            alike = [p for p in self._tree.paths if p.endswith(f"/{path}") or f"a/{p}" == path]
-            holders = [p for p in alike if content in self._read(p).text]
-            if len(holders) == 1:
-                return holders[0]
-        if self._tree.hidden(path) or len(path.encode(errors="replace")) > 240:
+        is_too_long = len(path.encode(errors="replace")) > 240
+        if not self._exists(path) and (self._tree.hidden(path) or is_too_long):
             raise EditError(f"{path} is private, git-ignored, a link or a folder. Leave it alone.")
         return path
 
+    def _locate(self, written: str, content: str) -> str:
+        """`cart.py` may stand for `src/shop/cart.py`, and git puts `a/` in front."""
+        path = self._checked(written)
+        if self._exists(path):
+            return path
+        alike = [
+            p for p in self._tree.paths if p.endswith(f"/{path}") or path in (f"a/{p}", f"b/{p}")
+        ]
+        shown = {excerpt.path for excerpt in self._proposal.shown}
+        holders = [p for p in alike if content.strip() and content in self._text(p)]
+        found = holders or [p for p in alike if p in shown] or alike
+        if len(found) > 1:
+            raise EditError(f"{path} could be {some(found)}. Give its whole path.")
+        if found:
+            self._note(f"{path} was taken to mean {found[0]}. An empty SEARCH creates a new file.")
+        return found[0] if found else path
+
     def _holder(self, old: str) -> str:
-        paths = {e.path for e in self._shown if old.strip() and old in self._read(e.path).text}
-        if len(paths) != 1:
-            raise EditError("Put the file's path on the line above <<<<<<< SEARCH.")
-        return paths.pop()
+        """The one file that was shown and holds this text, if there is one."""
+        shown = {excerpt.path for excerpt in self._proposal.shown}
+        paths = [path for path in shown if old.strip() and old in self._text(path)]
+        return paths[0] if len(paths) == 1 else ""
 
 
-def _could_be_the_point(item: Placed) -> bool:
-    is_definition = item.piece.lines[0].lstrip().startswith(("def ", "async ", "class ", "@"))
+def _is_real_definition(item: Placed) -> bool:
+    """A function or class, but neither a test nor a method with no class to go to."""
     is_homeless = item.piece.is_method and not item.scope
-    return is_definition and not item.piece.looks_like_a_test and not is_homeless
+    return isinstance(item.piece.node, Scope) and not (item.piece.looks_like_a_test or is_homeless)
 
 
 def _first_name(code: str) -> str:
-    found = re.search(r"^\s*(?:async )?((?:def|class) \w+)", code, re.MULTILINE)
+    found = re.search(r"^[ \t]*(?:async )?((?:def|class) \w+)", code, re.MULTILINE)
     return found[1] if found else ""
+
+
+def _means_the_same(change: FileChange) -> bool:
+    return change.before is not None and change.old.meaning == change.new.meaning
 
 
 def _only_adds_tests(change: FileChange) -> bool:
@@ -161,6 +227,7 @@ def _check(change: FileChange) -> None:
     for placeholder in set(PLACEHOLDER.findall(change.new.text)):
         if placeholder not in change.old.text:
             raise EditError(f"{placeholder} stands for a secret and cannot go into {change.path}.")
+    refuse_elision(change)
     if change.new.is_python:
         try:
             compile(change.after, change.path, "exec", dont_inherit=True)

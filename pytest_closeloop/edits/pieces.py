@@ -3,12 +3,17 @@
 import ast
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from ..plain import clip
 from ..source import Function, first_line, indent_of, last_line, name_of
-from .lines import EditError
+from .elision import is_placeholder
+from .text import EditError
+
+_PRAGMA = re.compile(r"#\s*(?:noqa|nosec|pragma|\w+:\s*(?:ignore|disable)).*")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     node: ast.stmt
     block: tuple[str, ...]  # All the lines of the block.
@@ -18,8 +23,22 @@ class Piece:
         return name_of(self.node)
 
     @property
+    def label(self) -> str:
+        """For a message."""
+        return self.name or f"`{clip(self.lines[0].strip(), 60)}`"
+
+    @cached_property
+    def dump(self) -> str:
+        """Equal for statements that differ only in comments and layout."""
+        return ast.dump(self.node)
+
+    @cached_property
     def lines(self) -> list[str]:
-        return list(self.block[first_line(self.node) - 1 : last_line(self.node)])
+        lines = list(self.block[first_line(self.node) - 1 : last_line(self.node)])
+        before = self.block[self.node.lineno - 1].encode(errors="replace")[: self.node.col_offset]
+        after = lines[-1].encode(errors="replace")[self.node.end_col_offset :].lstrip(b" \t;")
+        shares_a_line = before.strip() or after[:1] not in (b"", b"#")
+        return ast.unparse(self.node).split("\n") if shares_a_line else lines
 
     @property
     def indent(self) -> str:
@@ -30,22 +49,47 @@ class Piece:
         top = start = first_line(self.node) - 1
         while top and self.block[top - 1].startswith(f"{self.indent}#"):
             top -= 1
-        return list(self.block[top:start])
+        return [line.strip() for line in self.block[top:start] if not is_placeholder(line)]
 
     @property
     def comments_below(self) -> list[str]:
         """Those indented as if they were part of the body."""
         below = []
-        for line in self.block[last_line(self.node) :]:
+        for number in range(last_line(self.node), len(self.block)):
+            line = self.block[number]
             if line.strip() and len(indent_of(line)) <= len(self.indent):
                 break
             below.append(line)
         return below
 
     @property
+    def pragmas(self) -> list[str]:
+        """Comments that speak to a linter or a type checker."""
+        return _PRAGMA.findall("\n".join(self.lines))
+
+    @cached_property
     def members(self) -> list["Piece"]:
         body = self.node.body if isinstance(self.node, ast.ClassDef) else []
         return [replace(self, node=node) for node in body]
+
+    @property
+    def lines_between_members(self) -> list[str]:
+        """The rest of a class: its header, comments, and any `...`."""
+        code = [member.node for member in self.members if not member.is_filler]
+        taken = {number for node in code for number in range(first_line(node), last_line(node) + 1)}
+        numbered = enumerate([*self.lines, *self.comments_below], first_line(self.node))
+        return [line for number, line in numbered if number not in taken]
+
+    @property
+    def is_filler(self) -> bool:
+        return (
+            isinstance(self.node, ast.Pass) or self.dump == "Expr(value=Constant(value=Ellipsis))"
+        )
+
+    @property
+    def is_overload(self) -> bool:
+        decorators = getattr(self.node, "decorator_list", ())
+        return any(ast.unparse(decorator).endswith("overload") for decorator in decorators)
 
     @property
     def is_import(self) -> bool:
@@ -79,7 +123,8 @@ def split(code: str) -> list[Piece]:
             errors.append(error)
         else:
             nodes = [inner for node in body for inner in _unwrapped(node)]
-            return [Piece(node, tuple(attempt)) for node in nodes]
+            block = tuple(attempt)
+            return [Piece(node, block) for node in nodes]
     raise EditError(f"The code does not parse: {syntax_problem(errors[0])}")
 
 

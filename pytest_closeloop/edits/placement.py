@@ -1,106 +1,142 @@
-"""Where a new definition goes, and the blank lines around it."""
+"""Where new statements go in a module or a class, and the blank lines around them."""
 
 import ast
-import re
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from ..source import Definition, Scope, Source, first_line, indent_of, last_line, name_of, names_in
-from .lines import EditError, splice
-
-
-def insert(source: Source, at: int, lines: Sequence[str], above: int, below: int) -> Source:
-    """Insert before `source.lines[at]`, with at least so many blank lines either side."""
-    start = stop = at
-    while start and not source.lines[start - 1].strip():
-        start -= 1
-    while stop < len(source.lines) and not source.lines[stop].strip():
-        stop += 1
-    opens_block = not start or source.lines[start - 1].rstrip().endswith(":")
-    gap = source.lines[start:stop]
-    before = [] if opens_block else [""] * above
-    after = [] if stop == len(source.lines) else gap + [""] * (below - len(gap))
-    return splice(source, start, stop, [*before, *lines, *after])
+from ..source import Function, Scope, first_line, last_line, name_of, names_in
+from .pieces import Piece
+from .plan import Insertion, Plan
 
 
-def comments_start(source: Source, node: ast.stmt) -> int:
-    """The index of a statement's first line, or of the comments that belong to it."""
-    at = first_line(node) - 1
-    top = at
-    while top and source.lines[top - 1].lstrip().startswith("#"):
-        top -= 1
-    is_file_header = (
-        top == 0
-        and at
-        and re.search(r"^#!|coding[:=]|(?i:copyright|spdx)", "\n".join(source.lines[:at]))
-    )
-    return at if is_file_header else top
+@dataclass(frozen=True)
+class Addition:
+    """A new statement, and its neighbours in the reply."""
+
+    piece: Piece
+    previous: "ast.stmt | Piece | None"  # An old statement, or another new one.
+    following: ast.stmt | None  # The next that is not new.
 
 
-def body_of(source: Source, scope: str) -> tuple[list[ast.stmt], str]:
-    """The statements of a class, function or module, and their indentation."""
-    assert source.tree
-    if not scope:
-        return source.tree.body, ""
-    owners = [d.node for d in source.named(scope) if isinstance(d.node, Scope)]
-    if not owners:
-        raise EditError(f"{source.path} has no {scope}. Send the whole of it to create it.")
-    first = owners[-1].body[0]
-    line = source.lines[first.lineno - 1]
-    if line[: source.column(first.lineno, first.col_offset)].strip():
-        raise EditError(f"{scope} is written on one line. Use search and replace for it.")
-    return owners[-1].body, indent_of(line)
+def insert(
+    additions: Sequence[Addition], body: list[ast.stmt], plan: Plan, *, is_module: bool
+) -> None:
+    """Adds the insertions for one body to the plan, which must already hold its other edits."""
+    layout = _Body(body, plan, is_module)
+    by_place: dict[int, list[Piece]] = {}
+    for addition in additions:
+        by_place.setdefault(layout.place(addition), []).append(addition.piece)
+    for place, pieces in by_place.items():
+        above = [body[place - 1] if place else None, *(piece.node for piece in pieces)]
+        below = [*above[1:], body[place] if place < len(body) else None]
+        gaps = tuple(_gap(a, b, is_module) for a, b in zip(above, below, strict=True))
+        side, neighbour = (
+            (plan.before, body[place]) if place < len(body) else (plan.after, body[-1])
+        )
+        side[neighbour] = Insertion(tuple(pieces), gaps)
 
 
-def add(
-    source: Source, scope: str, node: ast.stmt, lines: Sequence[str], after: str, before: str
-) -> Source:
-    """`after` and `before` name its neighbours in the reply; either may be empty."""
-    body, _ = body_of(source, scope)
-    place = _place(body, node, after, before, bool(scope))
-    gap = 1 if scope else 2
-
-    def apart(neighbour: ast.stmt) -> int:
-        if isinstance(node, Scope) or isinstance(neighbour, Scope):
-            return gap
-        return 0 if name_of(neighbour) else 1
-
-    if not body:
-        return insert(source, len(source.lines), lines, gap, 0)
-    if place == 0:
-        return insert(source, comments_start(source, body[0]), lines, 1, apart(body[0]))
-    below = apart(body[place]) if place < len(body) else 0
-    return insert(source, last_line(body[place - 1]), lines, apart(body[place - 1]), below)
+def _gap(above: ast.stmt | None, below: ast.stmt | None, is_module: bool) -> int:
+    if above is None or below is None:
+        return 0
+    if isinstance(above, Scope) or isinstance(below, Scope):
+        return 2 if is_module else 1
+    return 0 if all(map(_is_one_of_a_series, (above, below))) else 1
 
 
-def _place(body: list[ast.stmt], node: ast.stmt, after: str, before: str, in_scope: bool) -> int:
-    names = [name_of(statement) for statement in body]
-    uses = set(names_in(node))
-    earliest = max((n + 1 for n, name in enumerate(names) if name in uses), default=0)
-    users = [n for n, statement in enumerate(body) if name_of(node) in names_in(statement)]
-    if not isinstance(node, Scope):  # With the other constants, but after what it needs.
-        if after and after in names and not isinstance(body[names.index(after)], Scope):
-            return max(earliest, names.index(after) + 1)
-        scopes = [n for n, statement in enumerate(body) if isinstance(statement, Scope)]
-        return max(earliest, min([*scopes, *users, len(body)]))
-    run_on_import = [n for n in users if not isinstance(body[n], ast.FunctionDef)]
-    if before and before in names:
-        place = names.index(before)
-    elif after and after in names:
-        place = len(names) - names[::-1].index(after)
-    elif users and not in_scope:
-        place = users[0]
-    elif body and isinstance(body[-1], ast.If) and "__name__" in names_in(body[-1].test):
-        place = len(body) - 1
-    else:
-        place = len(body)
-    place = min([place, *run_on_import])
-    return max(place, earliest) if isinstance(node, ast.ClassDef) else place
+def _is_one_of_a_series(node: ast.stmt) -> bool:
+    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+    return is_call or isinstance(node, ast.Assign) or bool(name_of(node))
 
 
-def owns_its_lines(source: Source, definition: Definition) -> bool:
-    """False for `a = 1; b = 2` and `if x: a = 1`, where whole lines cannot be swapped."""
-    node = definition.node
-    before = source.lines[node.lineno - 1][: source.column(node.lineno, node.col_offset)]
-    end = source.column(definition.end, node.end_col_offset or 0)
-    rest = source.lines[definition.end - 1][end:].lstrip(" \t;")
-    return not before.strip() and rest[:1] in ("", "#")
+class _Body:
+    """Place `n` is the one above the statement `body[n]`."""
+
+    def __init__(self, body: list[ast.stmt], plan: Plan, is_module: bool) -> None:
+        self._body = body
+        self._is_module = is_module
+        self._starts = [first_line(node) for node in body]
+        self._placed: dict[Piece, int] = {}
+        self._defined_by: dict[str, int] = {}  # The first place at which a name exists.
+        self._first_use: dict[str, int] = {}
+        self._first_use_on_import: dict[str, int] = {}
+        versions = [(place, node) for place, node in enumerate(body) if node not in plan.deleted]
+        for place, node in versions:
+            self._defined_by |= dict.fromkeys(_bound_by(node), place + 1)
+        for node, rewrite in plan.rewritten.items():
+            if (index := self._index(node)) is not None:
+                versions.append((index, rewrite.piece.node))
+        for place, node in versions:
+            self._note_uses(node, place)
+        scopes = (place for place, node in enumerate(body) if isinstance(node, Scope))
+        self._first_scope = next(scopes, len(body))
+        ends_in_main = isinstance(body[-1], ast.If) and "__name__" in names_in(body[-1].test)
+        self._end = len(body) - ends_in_main
+
+    def place(self, addition: Addition) -> int:
+        """As the reply has it, but after what it needs and before what needs it."""
+        node, name = addition.piece.node, addition.piece.name
+        needed = (self._defined_by.get(used, 0) for used in _used_on_import(node))
+        latest = self._first_use_on_import.get(name, len(self._body))
+        place = max([min(self._preferred(addition), latest), *needed])
+        self._placed[addition.piece] = place
+        self._defined_by |= dict.fromkeys(_bound_by(node), place)
+        self._note_uses(node, place)
+        return place
+
+    def _preferred(self, addition: Addition) -> int:
+        node, name, previous = addition.piece.node, addition.piece.name, addition.previous
+        before = self._index(addition.following)
+        if isinstance(previous, Piece):
+            after, previous = self._placed.get(previous), previous.node
+        else:
+            after = None if (index := self._index(previous)) is None else index + 1
+        if isinstance(node, Scope):
+            above_user = self._first_use.get(name) if self._is_module else None
+            options = [before, after, above_user, self._end]
+        elif name:  # With the other constants or fields.
+            options = [
+                None if isinstance(previous, Scope) else after,
+                None if before is None or isinstance(self._body[before], Scope) else before,
+                min(self._first_scope, self._first_use.get(name, self._end), self._end),
+            ]
+        else:
+            is_docstring = isinstance(getattr(node, "value", None), ast.Constant) and not previous
+            options = [
+                0 if is_docstring and isinstance(node, ast.Expr) else after,
+                before,
+                self._end,
+            ]
+        return next(option for option in options if option is not None)
+
+    def _index(self, node: ast.stmt | None) -> int | None:
+        """Of the statement that is or holds an old one."""
+        if node is None or not self._starts[0] <= node.lineno <= last_line(self._body[-1]):
+            return None
+        return bisect_right(self._starts, node.lineno) - 1
+
+    def _note_uses(self, node: ast.stmt, place: int) -> None:
+        for uses, names in (
+            (self._first_use, names_in(node)),
+            (self._first_use_on_import, _used_on_import(node)),
+        ):
+            for name in names:
+                uses[name] = min(uses.get(name, place), place)
+
+
+def _bound_by(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+    return [name] if (name := name_of(node)) else []
+
+
+def _used_on_import(node: ast.AST) -> Iterator[str]:
+    """The names that running a statement reads. A function's body does not run."""
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        yield node.id
+    children: Iterable[ast.AST] = ast.iter_child_nodes(node)
+    if isinstance(node, Function):
+        children = [*node.decorator_list, node.args, *filter(None, [node.returns])]
+    for child in children:
+        yield from _used_on_import(child)

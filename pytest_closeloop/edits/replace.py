@@ -1,49 +1,65 @@
 """Search and replace: the old text must occur exactly once."""
 
-from ..source import Source, indent_of
-from .elision import refuse_elision
-from .lines import EditError, splice
+from ..source import indent_of, parse
+from .layout import shifted
+from .marks import with_marks_restored
+from .text import EditError, lines_of, text_of
 
 
-def replace_text(source: Source, old: str, new: str) -> Source:
-    refuse_elision(new.split("\n"), old.split("\n"), source.path)
-    start = source.text.find(old)
+def replace_text(path: str, text: str, old: str, new: str) -> str:
+    if old not in text:
+        old, new = (with_marks_restored(side, text) for side in (old, new))
+    start = text.find(old)
     if start < 0:
-        return _replace_loosely(source, old, new)
-    if source.text.find(old, start + 1) >= 0:
-        raise _ambiguous(source)
+        return _replace_loosely(path, lines_of(text), old, new)
+    if text.find(old, start + 1) >= 0:
+        raise _ambiguous(path)
     end = start + len(old)
-    whole_lines = (
-        source.text[start - 1 : start] in ("", "\n") and source.text[end : end + 1] == "\n"
-    )
-    if whole_lines and not new:
-        end += 1  # Deleted lines take their line ending with them.
-    text = source.text[:start] + new + source.text[end:]
-    return splice(source, 0, len(source.lines), text.removesuffix("\n").split("\n") if text else [])
+    margin = text[text.rfind("\n", 0, start) + 1 : start]
+    if not new and not margin.strip() and text[end : end + 1] == "\n":
+        return text[: start - len(margin)] + text[end + 1 :]  # The lines go, endings and all.
+    as_written = text[:start] + new + text[end:]
+    if not margin.isspace() or "\n" in old.strip("\n") or "\n" not in new:
+        return as_written
+    # One line that stands further right than the reply has it. So should the lines that follow,
+    # unless the reply left out only the first line's indentation.
+    first, *rest = new.split("\n")
+    moved = text[:start] + "\n".join([first, *(shifted(s, "", margin) for s in rest)]) + text[end:]
+    is_mistake = path.endswith((".py", ".pyi")) and not parse(moved) and parse(as_written)
+    return as_written if is_mistake else moved
 
 
-def _replace_loosely(source: Source, old: str, new: str) -> Source:
+def _replace_loosely(path: str, lines: list[str], old: str, new: str) -> str:
     """Forgive trailing spaces and indentation, which models often get wrong."""
     wanted = old.strip("\n").split("\n")
-    bare, lines = [line.strip() for line in wanted], [line.strip() for line in source.lines]
-    starts = [n for n in range(len(lines)) if lines[n : n + len(bare)] == bare]
+    bare, stripped = [line.strip() for line in wanted], [line.strip() for line in lines]
+    firsts = (n for n, line in enumerate(stripped) if line == bare[0])
+    starts = [n for n in firsts if stripped[n : n + len(bare)] == bare]
     if len(starts) > 1:
-        raise _ambiguous(source)
+        raise _ambiguous(path)
     if not starts:
-        raise EditError(f"The SEARCH text is not in {source.path}. Copy it exactly from the code.")
-    found = source.lines[starts[0] : starts[0] + len(wanted)]
-    kept = {theirs.rstrip(): ours for theirs, ours in zip(wanted, found, strict=True)}
-    indents = {indent_of(theirs): indent_of(ours) for theirs, ours in kept.items() if theirs}
+        raise EditError(f"The SEARCH text is not in {path}. Copy it exactly from the code.")
+    start, end = starts[0], starts[0] + len(wanted)
+    replacement = _reindented(lines_of(new.strip("\n")), wanted, lines[start:end])
+    return text_of([*lines[:start], *replacement, *lines[end:]])
+
+
+def _reindented(new: list[str], theirs: list[str], ours: list[str]) -> list[str]:
+    """Indents the new lines as the file's (`ours`) are indented against the reply's old ones."""
+    unchanged = {their.rstrip(): our for their, our in zip(theirs, ours, strict=True)}
+    indents = {indent_of(their): indent_of(our) for their, our in unchanged.items() if their}
+    # A line further left than all the old ones moves as the leftmost of those does.
+    their_least = min(indents, key=len)
+    shared = min(len(their_least), len(indents[their_least]))
+    indents.setdefault(their_least[shared:], indents[their_least][shared:])
 
     def adapt(line: str) -> str:
         known = max((i for i in indents if line.startswith(i)), key=len, default=None)
-        if not line.strip() or known is None:
-            return line
-        return kept.get(line.rstrip(), indents[known] + line[len(known) :])
+        moved = line if known is None else shifted(line, known, indents[known])
+        return unchanged.get(line.rstrip(), moved) if line.strip() else line
 
-    replacement = [adapt(line) for line in new.strip("\n").split("\n")] if new else []
-    return splice(source, starts[0], starts[0] + len(wanted), replacement)
+    return [adapt(line) for line in new]
 
 
-def _ambiguous(source: Source) -> EditError:
-    return EditError(f"The SEARCH text occurs more than once in {source.path}. Include more of it.")
+def _ambiguous(path: str) -> EditError:
+    return EditError(f"The SEARCH text occurs more than once in {path}. Include more of it.")

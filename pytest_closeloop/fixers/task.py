@@ -28,6 +28,7 @@ class Attempt:
     proposal: Proposal
     patch: Patch | None  # None if the proposal never became one.
     verdict: Verdict
+    notes: tuple[str, ...] = ()  # What was not done just as the proposal has it.
 
 
 class Fixer(Protocol):

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from ..clock import Clock
-from ..edits.lines import EditError
 from ..edits.patching import make_patch
+from ..edits.text import EditError
 from ..events import Emit, Judged, LookedUp, Proposed
 from ..fixers.task import Attempt, Task
 from ..patches import Patch
@@ -28,20 +28,22 @@ class Assessor:
         self, fixer: str, proposal: Proposal, task: Task, state: State
     ) -> tuple[Attempt, Outcome]:
         patch = None
+        notes: tuple[str, ...] = ()
         try:
             if proposal.edits:
                 is_test_module = self.cascade.roles.is_test_module
-                patch = self.clock.wait_for(
+                edited = self.clock.wait_for(
                     lambda: make_patch(proposal, state.tree, self.redact, is_test_module)
                 )
-                self.emit(Proposed(fixer, proposal.explanation, patch.diff))
+                patch, notes = edited.patch, edited.notes
+                self.emit(Proposed(fixer, proposal.explanation, patch.diff, notes))
                 outcome = _on_its_terms(proposal, task, state, self._judge(patch, task, state))
             else:
                 outcome = Outcome(Verdict("reply form", proposal.defect), state)
         except EditError as error:
             outcome = Outcome(Verdict("edit", str(error)), state)
         self._announce(proposal, outcome.verdict)
-        return Attempt(fixer, proposal, patch, outcome.verdict), outcome
+        return Attempt(fixer, proposal, patch, outcome.verdict, notes), outcome
 
     def _judge(self, patch: Patch, task: Task, state: State) -> Outcome:
         if rejected := self.memory.rejection(patch):

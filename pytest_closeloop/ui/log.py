@@ -48,9 +48,11 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
                 terminal.say(reply, "dim")
         case events.LookedUp(lookups):
             row("action", ", ".join(lookups))
-        case events.Proposed(fixer, explanation, diff):
+        case events.Proposed(fixer, explanation, diff, notes):
             row("action", f"an edit from {fixer}. {explanation}".strip())
             show_diff(terminal, diff)
+            for note in notes:
+                row("note", note)
         case events.StageDone(stage, passed, detail):
             word, style = ("ok", "") if passed else ("failed", "red")
             row(stage, f"{word} ({detail})" if detail else word, style)

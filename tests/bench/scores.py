@@ -60,7 +60,7 @@ def identity(_):
             total, different = 0, []
             for source in sources:
                 total += len(source.definitions)
-                different += changed_by_themselves(source, source.definitions, flush_every=5)
+                different += changed_by_themselves(source, source.definitions)
         rows.append([name, total, len(different), " ".join(different[:5])])
     print_table(
         "Each definition replaced with itself",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pytest_closeloop.edits.lines import EditError
+from pytest_closeloop.edits.text import EditError
 from pytest_closeloop.redact import Redactor
 from pytest_closeloop.sensitive import in_variables
 from support.harness import define, replace

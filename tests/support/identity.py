@@ -1,21 +1,43 @@
 """Replaces definitions with themselves, as a model would send them back."""
 
-from pytest_closeloop.edits.layout import laid_out
-from pytest_closeloop.edits.merge import merge
+from pytest_closeloop.edits.engine import carry_out
+from pytest_closeloop.edits.layout import shifted, string_lines
 from pytest_closeloop.edits.pieces import split
-from pytest_closeloop.edits.placement import owns_its_lines
-from pytest_closeloop.source import Source, indent_of, parse
+from pytest_closeloop.edits.plan import Plan, Rewrite
+from pytest_closeloop.edits.planner import owns_its_lines
+from pytest_closeloop.edits.text import spliced, text_of
+from pytest_closeloop.source import Source, parse
 
 
-def changed_by_themselves(source, definitions, flush_every=1):
-    """The names whose own code changes the file: as it stands, or by way of column 0."""
-    for number, definition in enumerate(d for d in definitions if owns_its_lines(source, d)):
-        code = source.code(definition)
-        [piece] = split(code)
-        versions = [piece]
-        if definition.kind == "function" and indent_of(code) and not number % flush_every:
-            flush = "\n".join(laid_out(piece, "", Source("other.py", b"")))
-            versions += split(flush) if parse(flush) else []
-        for version in versions:
-            if merge(source, definition.parent, version).data != source.data:
-                yield definition.name
+def changed_by_themselves(source, definitions):
+    """The names whose own code changes the file: as it stands, or by way of column 0.
+
+    The planner would skip such an edit, so this goes to the engine, one level of nesting at a time.
+    """
+    levels = {}
+    for definition in (d for d in definitions if owns_its_lines(d.node, source)):
+        levels.setdefault(definition.name.count("."), []).append(definition)
+    for level in levels.values():
+        for version in (as_it_stands, at_column_zero):
+            if not stays_the_same(source, level, version):
+                yield from (d.name for d in level if not stays_the_same(source, [d], version))
+
+
+def stays_the_same(source, definitions, version):
+    plan = Plan({d.node: Rewrite(version(source, d)) for d in definitions})
+    return spliced(source, text_of(carry_out(plan, source))) == source.data
+
+
+def as_it_stands(source, definition):
+    [piece] = split(source.code(definition))
+    return piece
+
+
+def at_column_zero(source, definition):
+    """Unless a line is too far left to move with the others: that cannot be undone."""
+    piece = as_it_stands(source, definition)
+    strings = string_lines(piece, "", "", Source("other.py", b""))
+    code = [line for n, line in enumerate(piece.lines) if line and n not in strings]
+    lines = [strings.get(n, shifted(line, piece.indent, "")) for n, line in enumerate(piece.lines)]
+    can_move = all(line.strip() and line.startswith(piece.indent) for line in code)
+    return split("\n".join(lines))[0] if can_move and parse("\n".join(lines)) else piece

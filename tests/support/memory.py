@@ -25,8 +25,12 @@ def roles_of(tree, settings=None, nodeids=(), **invocation):
     return Roles(tree, Invocation(root, root, **invocation), settings or Settings(), nodeids)
 
 
-def patch_from(files, reply, *, cut_off=False, redactor=None):
-    """The patch for a reply from a model that was shown the first file."""
+def patch_from(files, reply, **options):
+    return outcome_of(files, reply, **options).patch
+
+
+def outcome_of(files, reply, *, cut_off=False, redactor=None):
+    """The patch and the notes for a reply from a model that was shown the first file."""
     tree = tree_of(files)
     proposal = replace(read_reply(reply, cut_off=cut_off), shown=(Excerpt(next(iter(files)), ""),))
     assert proposal.edits, proposal

@@ -54,7 +54,7 @@ def feedback(attempt: Attempt, details: str) -> str:
         advice = f"{_UNDONE} Fix the cause itself, or reply GIVE UP with the reason."
     else:
         advice = f"{_UNDONE} Send a complete new fix."
-    return "\n\n".join(filter(None, (verdict.message, details, advice)))
+    return "\n\n".join(filter(None, (verdict.message, "\n".join(attempt.notes), details, advice)))
 
 
 def lesson(attempt: Attempt) -> str:

@@ -1,0 +1,99 @@
+"""Whole definitions by lines, for Python that libcst cannot take or that does not parse."""
+
+import ast
+import re
+
+from ..diffing import differences
+from ..source import Source, first_line, indent_of, last_line
+from .layout import comments_end, comments_start, shifted, step_of, string_lines
+from .pieces import Piece
+from .plan import Insertion, Plan
+from .text import EditError, lines_of
+
+
+def edited(
+    plan: Plan, source: Source, statements: list[ast.stmt], stretch: range, step: str
+) -> list[str]:
+    """As `transform.transformed`, but it cannot keep a part that a reply leaves out."""
+    inside = {node for statement in statements for node in ast.walk(statement)}
+    lines = source.lines[: stretch.stop]
+    for node in sorted((n for n in plan.touched if n in inside), key=first_line, reverse=True):
+        start, margin = first_line(node) - 1, source.lines[first_line(node) - 1]
+        indent, top = indent_of(margin), comments_start(source.lines, node)
+        if node in plan.after:
+            end = comments_end(source.lines, node)
+            lines[end:end] = _inserted(plan.after[node], indent, step, source)
+        if node in plan.deleted:
+            del lines[top : comments_end(source.lines, node)]
+        elif rewrite := plan.rewritten.get(node):
+            if rewrite.keeps or rewrite.header_only:
+                raise EditError(
+                    f"Use search and replace for {rewrite.piece.name} in {source.path}."
+                )
+            first, *rest = _laid_out(rewrite.piece, indent, step, source)
+            form_feed = margin[: margin.rfind("\f") + 1]
+            lines[start : last_line(node)] = [form_feed + first.lstrip("\f"), *rest]
+        if insertion := plan.before.get(node):
+            new = _inserted(insertion, indent, step, source)[insertion.gaps[0] :]
+            lines[top:top] = [*new, *[""] * insertion.gaps[-1]]
+    return lines[stretch.start :]
+
+
+def _inserted(insertion: Insertion, indent: str, step: str, source: Source) -> list[str]:
+    lines = []
+    for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False):
+        comments = [indent + comment for comment in piece.comments_above]
+        lines += [*[""] * gap, *comments, *_laid_out(piece, indent, step, source)]
+    return lines
+
+
+def _laid_out(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
+    strings = string_lines(piece, indent, step, source)
+    return [
+        strings.get(n, shifted(line, piece.indent, indent)) for n, line in enumerate(piece.lines)
+    ]
+
+
+def merged_into_broken_file(source: Source, pieces: list[Piece], code: str) -> list[str]:
+    """The file does not parse, so its definitions are found by their indentation."""
+    reply = lines_of(code.strip("\n"))
+    if _is_whole_file(reply, source):
+        return reply
+    lines = list(source.lines)
+    for piece in (piece for piece in pieces if not piece.looks_like_a_test):
+        for part in (part for part in piece.members or [piece] if part.name):
+            start, stop = _extent(lines, part.name, source.path)
+            step = step_of(part.node, part.block)
+            new = _laid_out(part, indent_of(lines[start]), step, source)
+            while start and _is_decorator(new[0]) and _is_decorator(lines[start - 1]):
+                start -= 1
+            lines[start:stop] = new
+    return lines
+
+
+def _is_decorator(line: str) -> bool:
+    return line.lstrip().startswith("@")
+
+
+def _is_whole_file(reply: list[str], source: Source) -> bool:
+    """The reply has all of the file's lines, apart from a few that it changes."""
+    spans = differences(source.lines, reply)
+    is_shorter = any(
+        sum(map(bool, map(str.strip, source.lines[a:b]))) > d - c for a, b, c, d in spans
+    )
+    changed = sum(b - a + d - c for a, b, c, d in spans)
+    return not is_shorter and changed < (len(source.lines) + len(reply)) / 2
+
+
+def _extent(lines: list[str], name: str, path: str) -> tuple[int, int]:
+    opening = re.compile(rf"\s*(async\s+)?(def|class)\s+{name}\b|{name}\s*[:=]")
+    starts = [number for number, line in enumerate(lines) if name in line and opening.match(line)]
+    if len(starts) != 1:
+        raise EditError(f"{path} does not parse. Use search and replace on the faulty line.")
+    depth, stop = len(indent_of(lines[starts[0]])), starts[0] + 1
+    for number, line in enumerate(lines[stop:], stop):
+        if len(indent_of(line)) > depth or line.lstrip()[:1] in (")", "]", "}"):
+            stop = number + 1 if line.strip() else stop
+        elif line.strip() and not line.lstrip().startswith("#"):
+            break
+    return starts[0], stop

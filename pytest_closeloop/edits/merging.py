@@ -1,0 +1,58 @@
+"""Merges the pieces of a reply into one Python file."""
+
+import ast
+from collections.abc import Sequence
+
+from ..plain import some
+from ..source import Scope, Source, name_of
+from .blocks import Placed
+from .engine import carry_out
+from .imports import with_imports
+from .plan import Plan
+from .planner import Note, plan_for, plan_to_delete
+from .text import EditError, text_of, with_text
+
+
+def merged(source: Source, items: Sequence[Placed], note: Note) -> Source:
+    original = source
+    pending = [item for item in items if not item.piece.is_import]
+    while pending:  # What goes into a class or function comes after the whole of that.
+        wholes = {item.name for item in pending if isinstance(item.piece.node, Scope)}
+        ready = [item for item in pending if wholes.isdisjoint(_enclosing(item.scope))]
+        pending = [item for item in pending if not wholes.isdisjoint(_enclosing(item.scope))]
+        source = _after(plan_for(source, ready, note), source)
+    _note_what_stays(original, items, note)
+    return with_imports(source, items, note)
+
+
+def without(source: Source, name: str) -> Source:
+    return _after(plan_to_delete(source, name), source)
+
+
+def _enclosing(scope: str) -> list[str]:
+    parts = scope.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+def _after(plan: Plan, source: Source) -> Source:
+    if not plan.touched:
+        return source
+    edited = with_text(source, text_of(carry_out(plan, source)))
+    if edited.tree is None:
+        raise EditError(f"{source.path} does not parse with the new code. Check its indentation.")
+    return edited
+
+
+def _note_what_stays(source: Source, items: Sequence[Placed], note: Note) -> None:
+    """A reply with most of a file's definitions may be meant as the whole file."""
+    assert source.tree
+    sent = {item.piece.name or item.piece.dump for item in items}
+    scopes = [node.name for node in source.tree.body if isinstance(node, Scope)]
+    if len(items) > 2 and sum(name in sent for name in scopes) > max(len(scopes) / 2, 1):
+        left = [
+            name_of(node) or f"`{source.lines[node.lineno - 1].strip()[:60]}`"
+            for node in source.tree.body
+            if (name_of(node) or ast.dump(node)) not in sent
+        ]
+        if left:
+            note(f"Kept of {source.path}, though your code left it out: {some(left, 12)}.")

@@ -1,0 +1,81 @@
+"""What it means when a reply leaves out a part of a definition.
+
+Models drop docstrings, decorators and methods by accident, so those stay. They are removed only
+where the reply can mean nothing else. A class that restates its fields lists all of them.
+"""
+
+import ast
+from collections.abc import Sequence
+
+from ..source import Function, code_of, docstring_of, name_of
+from .elision import is_placeholder
+from .pieces import Piece
+from .plan import Part
+
+
+def kept_of_function(old: Function, new: Function) -> frozenset[Part]:
+    kept: set[Part] = set()
+    if docstring_of(old) and not docstring_of(new) and _has_block(old) and _has_block(new):
+        kept.add("docstring")
+    does_other_work = dumps([old.args, *code_of(old)]) != dumps([new.args, *code_of(new)])
+    if old.decorator_list and not new.decorator_list and does_other_work:
+        kept |= set() if _contradicts_decorators(old, new) else {"decorators"}
+    return frozenset(kept)
+
+
+def _has_block(function: Function) -> bool:
+    """Not `def f(): return 1`, where there is no line for a docstring."""
+    return function.body[0].lineno > function.lineno
+
+
+def _contradicts_decorators(old: Function, new: Function) -> bool:
+    """As a `self` does `@staticmethod`, or a second parameter `@property`."""
+    decorators = {ast.unparse(d).rpartition(".")[2] for d in old.decorator_list}
+    was, now = ([a.arg for a in (*f.args.posonlyargs, *f.args.args)] for f in (old, new))
+    if decorators & {"staticmethod", "classmethod"}:
+        return was[:1] != now[:1] and not {"self", "cls"}.isdisjoint([*was[:1], *now[:1]])
+    return bool(decorators & {"property", "cached_property"}) and len(now) != 1
+
+
+def kept_of_class(old: ast.ClassDef, new: ast.ClassDef) -> frozenset[Part]:
+    if dumps(code_of(old)) == dumps(code_of(new)):
+        return frozenset()  # The header is all that changed.
+    kept: set[Part] = set()
+    if old.decorator_list and not new.decorator_list:
+        kept.add("decorators")
+    if (old.bases or old.keywords) and not (new.bases or new.keywords):
+        kept.add("bases")
+    return frozenset(kept)
+
+
+def removed_members(old: ast.ClassDef, piece: Piece) -> list[ast.stmt]:
+    """The fields and inner classes that the reply does away with."""
+    members = [member for member in piece.members if member.name]
+    fields = [member for member in members if not isinstance(member.node, Function)]
+    is_partial = any(is_placeholder(line) for line in piece.lines_between_members)
+    if is_partial or not fields:
+        return []
+    names = {member.name for member in members}
+    old_fields = [node for node in old.body if name_of(node) and not isinstance(node, Function)]
+    methods = {node.name for node in old.body if isinstance(node, Function)}
+    restates_a_field = not {field.dump for field in fields}.isdisjoint(dumps(old_fields))
+    is_whole = restates_a_field or bool(methods and methods <= names)
+    has_new_field = not {field.name for field in fields} <= set(map(name_of, old_fields))
+    return [
+        node
+        for node in old_fields
+        if name_of(node) not in names
+        if is_whole or (isinstance(node, ast.ClassDef) and has_new_field)  # `Config` gives way.
+    ]
+
+
+def is_stub(node: ast.stmt) -> bool:
+    """A function with nothing but a docstring or `...`."""
+    return isinstance(node, Function) and all(
+        isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        for statement in node.body
+    )
+
+
+def dumps(nodes: Sequence[ast.AST]) -> list[str]:
+    return [ast.dump(node) for node in nodes]

@@ -1,0 +1,221 @@
+"""Replaces, inserts and deletes statements through libcst, which keeps all that lies between."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import libcst as cst
+
+from ..source import Source, first_line, indent_of, last_line
+from .layout import comments_end, comments_start, shifted, step_of, string_lines
+from .pieces import Piece
+from .plan import Insertion, Plan, Rewrite
+from .text import lines_of, text_of
+
+Statement = Any  # libcst has no one type for the statements that have `leading_lines`.
+_BLANK = cst.EmptyLine(indent=False)
+
+
+class _Unsupported(Exception):
+    """Valid Python that libcst refuses, or does not reproduce."""
+
+
+def transformed(
+    plan: Plan, source: Source, statements: list[ast.stmt], lines: range, step: str
+) -> list[str] | None:
+    """The edited lines of these top-level statements. None if libcst cannot handle the code."""
+    try:
+        module = _parsed(text_of(source.lines[lines.start : lines.stop]))
+        editor = _Editor(plan, source, statements, step, is_top=lines.start == 0)
+        return lines_of(module.visit(editor).code)
+    except (_Unsupported, cst.CSTValidationError, RecursionError):
+        return None
+
+
+def _parsed(code: str) -> cst.Module:
+    """The lines above the first statement become that statement's own, as with all others."""
+    try:
+        module = cst.parse_module(code)
+    except cst.ParserSyntaxError:
+        raise _Unsupported from None
+    if module.code != code:
+        raise _Unsupported
+    first, *rest = module.body
+    first = first.with_changes(leading_lines=[*module.header, *first.leading_lines])
+    return module.with_changes(header=[], body=[first, *rest])
+
+
+class _Editor(cst.CSTTransformer):
+    """Meets statements in the order in which `ast` lists them, and so pairs the two trees."""
+
+    def __init__(
+        self, plan: Plan, source: Source, statements: list[ast.stmt], step: str, *, is_top: bool
+    ) -> None:
+        self._plan = plan
+        self._source = source
+        self._step = step
+        self._is_top = is_top
+        self._upcoming = (inner for node in statements for inner in _statements_in(node))
+        self._paired: dict[cst.CSTNode, ast.stmt] = {}
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        if isinstance(node, cst.BaseSmallStatement | cst.BaseCompoundStatement):
+            self._paired[node] = next(self._upcoming)
+        return not isinstance(node, cst.BaseSmallStatement | cst.BaseExpression)
+
+    def leave_Module(self, original_node: cst.Module, updated_node: cst.Module) -> cst.Module:
+        body, rest = self._edited(original_node.body, updated_node.body, opens=self._is_top)
+        return updated_node.with_changes(body=body, footer=[*rest, *updated_node.footer])
+
+    def leave_IndentedBlock(
+        self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
+    ) -> cst.IndentedBlock:
+        body, rest = self._edited(original_node.body, updated_node.body, opens=True)
+        return updated_node.with_changes(body=body, footer=[*rest, *updated_node.footer])
+
+    def _edited(
+        self, originals: Sequence[Statement], statements: Sequence[Statement], *, opens: bool
+    ) -> tuple[list[Statement], list[cst.EmptyLine]]:
+        """A body with the plan carried out, and the comments that are left over at its end.
+
+        `opens` says that nothing stands above the first statement in its file or block.
+        """
+        plan = self._plan
+        body: list[Statement] = []
+        carried: list[cst.EmptyLine] = []  # Comments above a deleted statement, but not its own.
+        for original, statement in zip(originals, statements, strict=True):
+            nodes = self._nodes_of(original)
+            node, above = nodes[0], [*carried, *statement.leading_lines]
+            if opens and not body and original is not originals[0]:
+                above = above[_blanks(above) :]
+            own = first_line(node) - 1 - comments_start(self._source.lines, node)
+            apart, attached = above[: len(above) - own], above[len(above) - own :]
+            for insertion in (plan.before[one] for one in nodes if one in plan.before):
+                new = self._inserted(insertion, node)
+                if insertion.takes_over or (opens and not body):  # A file's header stays on top.
+                    new[0] = _led_by(new[0], [*apart, *[_BLANK] * _ends_in_comment(apart)])
+                    apart = []
+                body += new
+                apart = [*[_BLANK] * (insertion.gaps[-1] - _blanks(apart)), *apart]
+            carried = []
+            if node in plan.deleted:
+                carried = apart[: len(apart) - _blanks(apart[::-1])]
+            else:
+                if node in plan.rewritten:
+                    statement = self._rewritten(statement, node, plan.rewritten[node])
+                body.append(statement.with_changes(leading_lines=[*apart, *attached]))
+            for insertion in (plan.after[one] for one in nodes if one in plan.after):
+                new = self._inserted(insertion, node)
+                body += [_led_by(new[0], []), *new[1:]] if opens and not body else new
+        return body, carried
+
+    def _nodes_of(self, statement: Statement) -> list[ast.stmt]:
+        """More than one for `a = 1; b = 2`."""
+        is_simple = isinstance(statement, cst.SimpleStatementLine)
+        return [self._paired[one] for one in (statement.body if is_simple else [statement])]
+
+    def _inserted(self, insertion: Insertion, neighbour: ast.stmt) -> list[Statement]:
+        return [
+            self._statement(piece, neighbour).with_changes(
+                leading_lines=[
+                    *[_BLANK] * gap,
+                    *(cst.EmptyLine(comment=cst.Comment(text)) for text in piece.comments_above),
+                ]
+            )
+            for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False)
+        ]
+
+    def _rewritten(self, old: Statement, node: ast.stmt, rewrite: Rewrite) -> Statement:
+        new = self._statement(rewrite.piece, node)
+        if "decorators" in rewrite.keeps:
+            new = _with_parts(new, old, "decorators", "lines_after_decorators")
+        if "bases" in rewrite.keeps:
+            new = _with_parts(new, old, "lpar", "bases", "keywords", "rpar")
+        if rewrite.header_only:
+            return _with_parts(new, old, "body")
+        if isinstance(block := getattr(new, "body", None), cst.IndentedBlock):
+            docstring = old.body.body[:1] if "docstring" in rewrite.keeps else ()
+            footer = self._last_comments(node) if isinstance(new, cst.FunctionDef) else ()
+            new = new.with_changes(
+                body=block.with_changes(body=[*docstring, *block.body], footer=footer)
+            )
+        return new
+
+    def _last_comments(self, node: ast.stmt) -> list[cst.EmptyLine]:
+        """Those below a function's last line. A brief does not show them, so they stay."""
+        lines = self._source.lines[last_line(node) : comments_end(self._source.lines, node)]
+        return [
+            cst.EmptyLine(
+                indent=False,
+                whitespace=cst.SimpleWhitespace(indent_of(line)),
+                comment=cst.Comment(line.lstrip()) if line.strip() else None,
+            )
+            for line in lines
+        ]
+
+    def _statement(self, piece: Piece, neighbour: ast.stmt) -> Statement:
+        """A reply's statement, ready to stand beside `neighbour`."""
+        indent = indent_of(self._source.lines[first_line(neighbour) - 1])
+        strings = string_lines(piece, indent, self._step, self._source)
+        lines = [strings.get(number, line) for number, line in enumerate(piece.lines)]
+        module = _parsed(text_of(["if 1:", *lines] if piece.indent else lines))
+        statement: Statement = module.body[0]
+        if piece.indent:
+            statement = statement.body.body[0]
+        return statement.visit(_Reindent(piece, indent, self._step, module.default_indent))
+
+
+class _Reindent(cst.CSTTransformer):
+    """Gives a reply's blocks the file's indentation."""
+
+    def __init__(self, piece: Piece, indent: str, step: str, default_step: str) -> None:
+        self._old, self._new = piece.indent, indent
+        self._default_step = default_step
+        # Code that already steps as the file does may have an odd block, which is to stay odd.
+        self._step = "" if step_of(piece.node, piece.block) == step else step
+        self._is_continued = any(line.endswith("\\") for line in piece.lines)
+
+    def on_visit(self, node: cst.CSTNode) -> bool:
+        is_leaf = isinstance(node, cst.BaseSmallStatement | cst.BaseExpression)
+        return self._is_continued or not is_leaf
+
+    def leave_IndentedBlock(
+        self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
+    ) -> cst.IndentedBlock:
+        own = updated_node.indent or self._default_step
+        return updated_node.with_changes(indent=self._step or own)
+
+    def leave_SimpleWhitespace(
+        self, original_node: cst.SimpleWhitespace, updated_node: cst.SimpleWhitespace
+    ) -> cst.SimpleWhitespace:
+        """After a backslash, libcst holds the next line's whole indentation as plain text."""
+        first, *continued = updated_node.value.split("\n")
+        moved = [shifted(f"{space}.", self._old, self._new)[:-1] for space in continued]
+        return updated_node.with_changes(value="\n".join([first, *moved]))
+
+
+def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
+    if isinstance(node, ast.stmt):
+        yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements_in(child)
+
+
+def _with_parts(new: Statement, old: Statement, *names: str) -> Statement:
+    return new.with_changes(**{name: getattr(old, name) for name in names})
+
+
+def _led_by(statement: Statement, lines: list[cst.EmptyLine]) -> Statement:
+    """With these lines in place of the blank ones above it."""
+    own = statement.leading_lines
+    return statement.with_changes(leading_lines=[*lines, *own[_blanks(own) :]])
+
+
+def _blanks(lines: Sequence[cst.EmptyLine]) -> int:
+    """How many blank lines come first."""
+    return next((place for place, line in enumerate(lines) if line.comment), len(lines))
+
+
+def _ends_in_comment(lines: Sequence[cst.EmptyLine]) -> bool:
+    return bool(lines and lines[-1].comment)

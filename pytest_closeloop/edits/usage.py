@@ -1,0 +1,57 @@
+"""Tells a block's code from the example of its use that a model puts below it."""
+
+import ast
+from collections.abc import Sequence
+
+from ..source import Scope, Source, name_of
+from .pieces import Piece
+
+
+def examples_in(pieces: Sequence[Piece], source: Source) -> set[Piece]:
+    """Statements that show something, or try out a definition that the file already has."""
+    assert source.tree
+    defined = {piece.name for piece in pieces if isinstance(piece.node, Scope)}
+    loose = [p for p in pieces if not isinstance(p.node, Scope) and not p.is_import]
+    if not defined or not loose:
+        return {piece for piece in loose if isinstance(piece.node, ast.Assert)}
+    known = {definition.short_name for definition in source.definitions}
+    has_main = any(map(_is_main, source.tree.body))
+    loose = [p for p in loose if p.name not in known and not (has_main and _is_main(p.node))]
+    loose = [piece for piece in loose if not (piece.name.isupper() or piece.name.startswith("_"))]
+    examples = {piece for piece in loose if _shows(piece.node, defined, defined & known)}
+    # Their inputs are examples too, and so is whatever uses their results.
+    for ordered in (loose[::-1], loose):
+        involved: set[str] = set()
+        for piece in ordered:
+            if piece in examples or (piece.name in involved) or involved & _reads(piece.node):
+                examples.add(piece)
+                involved |= (
+                    {piece.name} if ordered is loose else _reads(piece.node) - known - defined
+                )
+    return examples
+
+
+def _shows(node: ast.stmt, defined: set[str], existing: set[str]) -> bool:
+    match node:
+        case ast.Assert() | ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+        case ast.Expr(ast.Call(ast.Name(name), arguments)) if name in defined:
+            if name.startswith("_") and name not in existing:
+                return False  # A new helper that sets something up.
+            # `register(down)` hands over a definition, where `total([1, 2])` tries one out.
+            return not any(getattr(argument, "id", "") in defined for argument in arguments)
+        case ast.Expr(ast.Call() | ast.Constant()):
+            return False
+        case ast.Expr():
+            return True
+    calls = (part.func for part in ast.walk(node) if isinstance(part, ast.Call))
+    called = {getattr(function, "id", "") for function in calls}
+    return _is_main(node) or "print" in called or bool(name_of(node) and called & existing)
+
+
+def _is_main(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and "__name__" in _reads(node.test)
+
+
+def _reads(node: ast.AST) -> set[str]:
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
