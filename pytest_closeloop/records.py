@@ -1,7 +1,9 @@
 """The data that passes between stages."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -137,6 +139,13 @@ class Run:
     secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
     notes: Mapping[str, Any] = field(default_factory=dict)  # From observers in the child.
 
+    @cached_property
+    def failures_by_function(self) -> dict[str, list[Failure]]:
+        found: dict[str, list[Failure]] = {}
+        for nodeid, failure in self.failures.items():
+            found.setdefault(function_of(nodeid), []).append(failure)
+        return found
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -270,6 +279,7 @@ def function_of(nodeid: str) -> str:
     return path + separator + name.partition("[")[0]
 
 
-def lies_under(nodeid: str, parent: str) -> bool:
-    """Whether a node is `parent` or was collected from it."""
-    return parent in ("", ".", nodeid) or nodeid.startswith((f"{parent}::", f"{parent}/"))
+def collectors_of(nodeid: str) -> list[str]:
+    """The node itself, and every id that it could have been collected from."""
+    ends = [found.start() for found in re.finditer("::|/", nodeid)]
+    return ["", ".", *(nodeid[:end] for end in ends), nodeid]

@@ -1,8 +1,11 @@
 """The memory that a child holds, together with all the processes that its tests start."""
 
 from contextlib import suppress
+from time import monotonic
 
 import psutil
+
+_SECONDS_BETWEEN_LOOKS = 0.25  # Each reads the list of all processes.
 
 
 def resident_mb(pid: int) -> float:
@@ -14,11 +17,15 @@ class ProcessTree:
 
     def __init__(self, pid: int) -> None:
         self._seen: set[psutil.Process] = set()
+        self._next_look = 0.0
         self._root: psutil.Process | None = None
         with suppress(psutil.Error):
             self._root = psutil.Process(pid)
 
     def holds_more_than(self, most_mb: float) -> bool:
+        if monotonic() < self._next_look:
+            return False
+        self._next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
         with suppress(psutil.Error):
             if self._root:
                 self._seen |= {self._root, *self._root.children(recursive=True)}

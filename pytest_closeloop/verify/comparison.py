@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from ..records import Failure, Run, function_of, lies_under
+from ..records import Failure, Run, collectors_of, function_of
 from ..tree import Tree
 from .state import State
 
@@ -27,12 +27,18 @@ def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
     """`scope` holds the ids that the run was asked for."""
     found = Comparison()
     gone: dict[str, list[str]] = {}
-    collectors = [nodeid for nodeid, f in state.failures.items() if f.phase == "collect"]
+    # For each collection error, how the tests that it hid have now ended.
+    collectors: dict[str, list[str]] = {
+        n: [] for n, f in state.failures.items() if f.phase == "collect"
+    }
+    for nodeid, result in run.results.items() if collectors else ():
+        for collector in collectors.keys() & collectors_of(nodeid):
+            collectors[collector].append(result.status)
     for nodeid in scope:
         if nodeid in run.results:
             _compare_one(nodeid, state, run, found)
         elif nodeid in collectors:
-            inside = [r.status for n, r in run.results.items() if lies_under(n, nodeid)]
+            inside = collectors[nodeid]
             is_real = any(s != "skipped" for s in inside) if inside else nodeid in run.collected
             (found.fixed if is_real else found.lost).append(nodeid)
         else:
@@ -41,12 +47,12 @@ def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
     for function, nodeids in gone.items():
         _compare_cases(nodeids, before[function], after.get(function, []), state, run, found)
     for nodeid in (n for n in run.failures if n not in state.results):
-        was_hidden = any(lies_under(nodeid, collector) for collector in collectors)
+        was_hidden = not collectors.keys().isdisjoint(collectors_of(nodeid))
         if not was_hidden and function_of(nodeid) not in gone:
             found.broken.append(nodeid)
     # Tests that a new collection error hides need no mention of their own.
-    blocked = [n for n in found.broken if run.failures[n].phase == "collect"]
-    found.lost = [n for n in found.lost if not any(lies_under(n, b) for b in blocked)]
+    blocked = {n for n in found.broken if run.failures[n].phase == "collect"}
+    found.lost = [n for n in found.lost if blocked.isdisjoint(collectors_of(n))]
     return found
 
 

@@ -106,9 +106,7 @@ def _recurs(failure: Failure, run: Run) -> bool:
     if failure.nodeid in run.results:
         again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []
     else:
-        again = [
-            f for n, f in run.failures.items() if function_of(n) == function_of(failure.nodeid)
-        ]
+        again = run.failures_by_function.get(function_of(failure.nodeid), [])
     is_recursion = failure.exception == "RecursionError"  # It strikes at any line.
     return any(
         f.place == failure.place or (is_recursion and f.exception == failure.exception)

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Sequence
 
 from ..guard.roles import Roles
-from ..records import Invocation, lies_under
+from ..records import Invocation, collectors_of
 from ..tree import Tree
 
 
@@ -15,4 +15,4 @@ def is_less_than_the_suite(invocation: Invocation, tree: Tree, roles: Roles) -> 
 
 
 def _is_under(path: str, folders: Sequence[str]) -> bool:
-    return not folders or any(lies_under(path, posixpath.normpath(f)) for f in folders)
+    return not folders or any(posixpath.normpath(f) in collectors_of(path) for f in folders)

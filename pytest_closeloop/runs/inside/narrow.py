@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ...records import function_of, lies_under
+from ...records import collectors_of, function_of
 from ..job import Job
 from ..recorder import without_group
 
@@ -39,7 +39,7 @@ class Narrow:
         items[:] = [
             item
             for item, nodeid in ids.items()
-            if nodeid in self._order or any(lies_under(function_of(nodeid), old) for old in gone)
+            if nodeid in self._order or not gone.isdisjoint(collectors_of(function_of(nodeid)))
         ]
         if self._by == "tests":
             items.sort(key=lambda item: self._order.get(ids[item], -1))
