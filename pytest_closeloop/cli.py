@@ -95,7 +95,7 @@ def _revert(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
 
 def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
     """Print each setting with its origin, and try the endpoint."""
-    from .doctor import examine
+    from .integration.doctor import examine
 
     return examine(terminal, root)
 

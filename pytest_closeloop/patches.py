@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from .diffing import Span, differences
-from .source import Definition, Source
+from .core.diffing import Span, differences
+from .core.source import Definition, Source
 
 CONTEXT = 3
 

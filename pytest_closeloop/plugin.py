@@ -1,4 +1,4 @@
-"""The pytest entry point: options, and the hand-over. Without a flag it does nothing else."""
+"""The pytest entry point: it adds the options. Without a flag it does nothing else."""
 
 import os
 from collections.abc import Generator
@@ -8,7 +8,7 @@ import pytest
 
 from . import hookspecs
 
-_NAME = "closeloop-handover"
+_NAME = "closeloop-user-run"
 _IN_A_CHILD = "PYTEST_CLOSELOOP_JOB"
 
 
@@ -31,29 +31,29 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _engage(config: pytest.Config, options: Any) -> Any:
-    """The hand-over, made when it is first wanted; None without a flag."""
+    """Registers the plugin that watches this run, once. Returns it, or None without a flag."""
     wanted = options.closeloop or options.closeloop_apply or options.closeloop_review
     if wanted and _IN_A_CHILD not in os.environ and not config.pluginmanager.has_plugin(_NAME):
-        from .importing import import_ours_plainly
+        from .core.no_rewriting import import_ours_plainly
 
         config.add_cleanup(import_ours_plainly())
 
-        from .handover import Handover
+        from .integration.user_run import UserRun
 
-        config.pluginmanager.register(Handover(config), _NAME)
+        config.pluginmanager.register(UserRun(config), _NAME)
     return config.pluginmanager.get_plugin(_NAME)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """Begin before any conftest does: they import project code, and change the environment."""
-    handover = _engage(early_config, early_config.known_args_namespace)
+    user_run = _engage(early_config, early_config.known_args_namespace)
     try:
         yield
     except Exception as error:
-        if handover is None or type(error).__name__ != "ConftestImportFailure":
+        if user_run is None or type(error).__name__ != "ConftestImportFailure":
             raise
-        handover.conftest_failed = True  # Collection meets it again, and reports it.
+        user_run.conftest_failed = True  # Collection meets it again, and reports it.
 
 
 def pytest_configure(config: pytest.Config) -> None:

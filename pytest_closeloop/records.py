@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from .sensitive import Secret
+from .core.sensitive import Secret
 
 Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_closeloop import hookspecs
 from pytest_closeloop.events import Noted
-from pytest_closeloop.hooks import Hooks
+from pytest_closeloop.integration.hooks import Hooks
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.records import Finding
 from pytest_closeloop.settings import Settings

@@ -60,4 +60,4 @@ def test_a_session_runs_on_the_bytecode_that_pip_compiled(tmp_path, from_wheel):
     assert Project(tmp_path / "shop", python=from_wheel).write(SHOP).loop([RIGHT]).fixed
     [package] = Path(from_wheel).parents[1].glob("lib/*/site-packages/pytest_closeloop")
     rewritten = {file.name.partition(".")[0] for file in package.rglob("*-pytest-*.pyc")}
-    assert rewritten <= {"__init__", "plugin", "hookspecs", "importing"}
+    assert rewritten <= {"__init__", "plugin", "hookspecs", "no_rewriting"}

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pytest_closeloop.diffing import differences
+from pytest_closeloop.core.diffing import differences
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.sessions import hunks
 

@@ -5,8 +5,8 @@ import string
 
 import pytest
 
-from pytest_closeloop.redact import PLACEHOLDER, Redactor
-from pytest_closeloop.sensitive import in_env_file, in_output, in_variables
+from pytest_closeloop.core.redact import PLACEHOLDER, Redactor
+from pytest_closeloop.core.sensitive import in_env_file, in_output, in_variables
 from support.harness import replace
 from support.shop import CART, GIVE_UP, wrong
 

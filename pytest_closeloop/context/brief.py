@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..core.text import clip, some
 from ..patches import Patch
-from ..plain import clip, some
 from ..records import Brief, Excerpt, Failure
 from .evidence import Evidence
 from .excerpts import render

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..core.source import Definition, Source
+from ..core.tree import Tree
 from ..patches import FileChange
 from ..records import Failure
-from ..source import Definition, Source
-from ..tree import Tree
 
 
 @dataclass(frozen=True)

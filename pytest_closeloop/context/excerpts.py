@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator, Sequence
 
+from ..core.source import Definition, Source, bound_name, docstring_of, imports_in, last_line
 from ..records import Excerpt, Failure
-from ..source import Definition, Source, bound_name, docstring_of, imports_in, last_line
 from .evidence import Evidence
 from .failures import fenced
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..plain import clip, some, tail, ticks_around
+from ..core.source import Definition, Source
+from ..core.text import clip, some, tail, ticks_around
 from ..records import Failure, Frame
-from ..source import Definition, Source
 from .evidence import Evidence
 from .grouping import representatives
 

@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Callable, Sequence
 
-from ..plain import some
+from ..core.source import Source
+from ..core.text import some
 from ..records import Excerpt
-from ..source import Source
 from .evidence import Evidence
 from .excerpts import render
 

@@ -4,7 +4,7 @@ import ast
 import posixpath
 from collections.abc import Iterator
 
-from ..source import Definition, Source, bound_name, imports_in
+from ..core.source import Definition, Source, bound_name, imports_in
 from .evidence import Evidence
 
 Found = tuple[Source, Definition]

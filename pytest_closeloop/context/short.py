@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from textwrap import dedent
 from typing import Literal
 
-from ..plain import clip
+from ..core.source import Definition, Function, Source, code_of, names_in, variables_in
+from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
-from ..source import Definition, Function, Source, code_of, names_in, variables_in
 from .evidence import Evidence
 from .excerpts import headers, imports_for, render
 from .failures import around_failure, fenced

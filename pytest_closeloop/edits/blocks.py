@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..plain import some
+from ..core.source import Scope, Source
+from ..core.text import some
 from ..records import Block, Excerpt
-from ..source import Scope, Source
 from .pieces import Piece
-from .text import EditError
+from .splicing import EditError
 from .usage import examples_in
 
 Read = Callable[[str], Source]

@@ -4,9 +4,9 @@ import ast
 import re
 from collections import Counter
 
+from ..core.source import Function, Source, last_line
 from ..patches import FileChange
-from ..source import Function, Source, last_line
-from .text import EditError
+from .splicing import EditError
 
 _PLACEHOLDER = re.compile(
     r"""^\s*+(\.\.\.|…)\s*+(\#.*)?$

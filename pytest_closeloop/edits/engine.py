@@ -8,7 +8,7 @@ import ast
 from bisect import bisect_right
 from collections.abc import Iterator
 
-from ..source import Source, first_line, last_line
+from ..core.source import Source, first_line, last_line
 from . import fallback
 from .layout import comments_end, step_of
 from .plan import Plan

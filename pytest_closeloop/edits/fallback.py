@@ -3,12 +3,12 @@
 import ast
 import re
 
-from ..diffing import differences
-from ..source import Source, first_line, indent_of, last_line
+from ..core.diffing import differences
+from ..core.source import Source, first_line, indent_of, last_line
 from .layout import comments_end, comments_start, shifted, step_of, string_lines
 from .pieces import Piece
 from .plan import Insertion, Plan
-from .text import EditError, lines_of
+from .splicing import EditError, lines_of
 
 
 def edited(

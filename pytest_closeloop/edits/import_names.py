@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from ..source import last_line
-from .text import text_of
+from ..core.source import last_line
+from .splicing import text_of
 
 
 def with_names(

@@ -4,14 +4,14 @@ import ast
 import sys
 from collections.abc import Iterator, Sequence
 
-from ..source import Scope, Source, bound_name, code_of, imports_in
+from ..core.source import Scope, Source, bound_name, code_of, imports_in
 from .blocks import Placed
 from .engine import carry_out
 from .layout import comments_end
 from .pieces import Piece, split
 from .plan import Insertion, Plan, Rewrite
 from .planner import Note, owns_its_lines
-from .text import text_of, with_text
+from .splicing import text_of, with_text
 
 Import = ast.Import | ast.ImportFrom
 

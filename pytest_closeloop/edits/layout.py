@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from ..source import Source, docstring_of, first_line, indent_of, last_line
+from ..core.source import Source, docstring_of, first_line, indent_of, last_line
 from .pieces import Piece
 
 _FILE_HEADER = re.compile(r"^#!|coding[:=]|(?i:copyright|spdx)")

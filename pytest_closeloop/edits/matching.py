@@ -5,9 +5,9 @@ import re
 from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 
-from ..source import Source, name_of
+from ..core.source import Source, name_of
 from .pieces import Piece
-from .text import EditError
+from .splicing import EditError
 
 _SHARES_ITS_NAME = re.compile(r"overload$|\.(setter|deleter)$|\.register\b")
 

@@ -3,14 +3,14 @@
 import ast
 from collections.abc import Sequence
 
-from ..plain import some
-from ..source import Scope, Source, name_of
+from ..core.source import Scope, Source, name_of
+from ..core.text import some
 from .blocks import Placed
 from .engine import carry_out
 from .imports import with_imports
 from .plan import Plan
 from .planner import Note, plan_for, plan_to_delete
-from .text import EditError, text_of, with_text
+from .splicing import EditError, text_of, with_text
 
 
 def merged(source: Source, items: Sequence[Placed], note: Note) -> Source:

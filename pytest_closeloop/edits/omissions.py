@@ -7,7 +7,7 @@ where the reply can mean nothing else. A class that restates its fields lists al
 import ast
 from collections.abc import Sequence
 
-from ..source import Function, code_of, docstring_of, name_of
+from ..core.source import Function, code_of, docstring_of, name_of
 from .elision import is_placeholder
 from .pieces import Piece
 from .plan import Part

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..core.redact import PLACEHOLDER, Redactor
+from ..core.source import Scope, Source
+from ..core.text import some
+from ..core.tree import Tree
 from ..patches import FileChange, Patch
-from ..plain import some
 from ..records import Block, Proposal, Replacement
-from ..redact import PLACEHOLDER, Redactor
-from ..source import Scope, Source
-from ..tree import Tree
 from . import blocks
 from .blocks import Placed
 from .elision import refuse_elision
@@ -19,7 +19,7 @@ from .marks import with_marks_restored
 from .merging import merged
 from .pieces import split, syntax_problem
 from .replace import replace_text
-from .text import EditError, spliced, text_of, with_text
+from .splicing import EditError, spliced, text_of, with_text
 
 _MOST_NOTES = 12
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..plain import clip
-from ..source import Function, first_line, indent_of, last_line, name_of
+from ..core.source import Function, first_line, indent_of, last_line, name_of
+from ..core.text import clip
 from .elision import is_placeholder
-from .text import EditError
+from .splicing import EditError
 
 _PRAGMA = re.compile(r"#\s*(?:noqa|nosec|pragma|\w+:\s*(?:ignore|disable)).*")
 

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..source import Function, Scope, first_line, last_line, name_of, names_in
+from ..core.source import Function, Scope, first_line, last_line, name_of, names_in
 from .pieces import Piece
 from .plan import Insertion, Plan
 

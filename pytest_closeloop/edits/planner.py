@@ -3,8 +3,17 @@
 import ast
 from collections.abc import Callable, Hashable, Sequence
 
-from ..plain import some
-from ..source import Function, Scope, Source, first_line, last_line, name_of, names_in, variables_in
+from ..core.source import (
+    Function,
+    Scope,
+    Source,
+    first_line,
+    last_line,
+    name_of,
+    names_in,
+    variables_in,
+)
+from ..core.text import some
 from . import omissions, placement
 from .blocks import Placed
 from .elision import incomplete, is_placeholder, needs_no_body
@@ -13,7 +22,7 @@ from .matching import counterparts, identity
 from .pieces import Piece
 from .placement import Addition
 from .plan import Plan, Rewrite
-from .text import EditError
+from .splicing import EditError
 
 Note = Callable[[str], None]  # Tells the model of something that was kept or left out.
 

@@ -1,9 +1,9 @@
 """Search and replace: the old text must occur exactly once."""
 
-from ..source import indent_of, parse
+from ..core.source import indent_of, parse
 from .layout import shifted
 from .marks import with_marks_restored
-from .text import EditError, lines_of, text_of
+from .splicing import EditError, lines_of, text_of
 
 
 def replace_text(path: str, text: str, old: str, new: str) -> str:

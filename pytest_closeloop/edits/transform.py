@@ -6,11 +6,11 @@ from typing import Any
 
 import libcst as cst
 
-from ..source import Source, first_line, indent_of, last_line
+from ..core.source import Source, first_line, indent_of, last_line
 from .layout import comments_end, comments_start, shifted, step_of, string_lines
 from .pieces import Piece
 from .plan import Insertion, Plan, Rewrite
-from .text import lines_of, text_of
+from .splicing import lines_of, text_of
 
 Statement = Any  # libcst has no one type for the statements that have `leading_lines`.
 _BLANK = cst.EmptyLine(indent=False)

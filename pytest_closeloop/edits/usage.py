@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 
-from ..source import Scope, Source, name_of
+from ..core.source import Scope, Source, name_of
 from .pieces import Piece
 
 

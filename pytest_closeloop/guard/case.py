@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..core.source import parse
+from ..core.tree import Tree
 from ..patches import Patch
 from ..records import Failure
-from ..source import parse
-from ..tree import Tree
 from .edit import Edit
 from .names import UNKNOWN, Names
 from .roles import Roles

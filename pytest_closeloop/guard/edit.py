@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
+from ..core.source import Function, Source, first_line, last_line
 from ..patches import FileChange
 from ..records import Finding
-from ..source import Function, Source, first_line, last_line
 from .names import Names
 
 Key = TypeVar("Key", bound=Hashable)

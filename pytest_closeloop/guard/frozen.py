@@ -5,9 +5,9 @@ import tomllib
 from collections.abc import Iterator
 from posixpath import basename
 
+from ..core.source import Source
 from ..records import Finding
-from ..source import Source
-from . import examples
+from . import doctests
 from .case import Case
 
 RULE = "frozen"
@@ -20,7 +20,7 @@ def check(case: Case) -> Iterator[Finding]:
             message = f"{change.path} is {role} and cannot be changed."
         elif _tool_settings(change.old) != _tool_settings(change.new):
             message = f"The settings of pytest and other tools in {change.path} cannot be changed."
-        elif examples.are_tampered_with(change, one_fails=change.path in failing):
+        elif doctests.are_tampered_with(change, one_fails=change.path in failing):
             message = f"The doctest examples in {change.path} must stay as they are."
             message += " Put any new ones after them."
         else:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..core.source import Definition, Source
 from ..records import Finding
-from ..source import Definition, Source
 from .case import Case
 from .edit import Side, references
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from ..observations import Observations
+from ..core.observations import Observations
 from ..records import Finding
 from ..settings import Settings
 from . import frozen, hazards

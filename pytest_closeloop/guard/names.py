@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from ..source import Source, bound_name, imports_in
+from ..core.source import Source, bound_name, imports_in
 
 UNKNOWN: Any = object()
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {

@@ -10,10 +10,10 @@ from posixpath import basename, dirname, normpath
 
 from pathspec import GitIgnoreSpec
 
+from ..core.source import imports_in
+from ..core.tree import Tree
 from ..records import Invocation
 from ..settings import Settings
-from ..source import imports_in
-from ..tree import Tree
 
 _TEST_FOLDER = re.compile(r"(?i)(.+[_-])?tests?([_-].+)?|(unit|doc)tests?|specs?|e2e|testsuite")
 _DATA_FOLDER = re.compile(r"(?i)_*(goldens?|snapshots?|cassettes|test[_-]?data|expected)_*")

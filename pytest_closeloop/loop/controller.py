@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ..fixers.task import Attempt, Task
+from ..fixers.protocol import Attempt, Task
 from ..verify.cascade import Outcome
-from .assessor import Assessor
+from .attempts import Assessor
+from .groups import Track, carry_over, next_track
+from .lineup import Workshop
 from .stopping import escalate_if_stuck
-from .tracks import Track, carry_over, next_track
-from .workshop import Workshop
 
 
 @dataclass

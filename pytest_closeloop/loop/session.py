@@ -6,16 +6,17 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Protocol
 
+from ..core.redact import Redactor
+from ..core.serialization import revive
 from ..events import Emit, Event, Noted, Started, Stopped
-from ..fixers.model.relay import Relay
-from ..fixers.task import Attempt
+from ..fixers.protocol import Attempt
 from ..guard.roles import Roles
-from ..plain import revive
+from ..llm.models import Models
+from ..llm.sdk import Sdk
 from ..records import Failure, Halt, Invocation, Model, Run
-from ..redact import Redactor
-from ..runs import history
-from ..runs.project_secrets import scanned_when_read
-from ..runs.snapshot import Snapshot
+from ..runs import git
+from ..runs.scratch.secrets import scanned_when_read
+from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..sessions import journal, lock, store
 from ..sessions.memory import Memory
@@ -23,17 +24,16 @@ from ..sessions.result import SessionResult
 from ..settings import Settings
 from ..verify import cascade
 from ..verify.checks import Checks
+from ..verify.exit_status import why_not_zero
 from ..verify.reproduce import baseline, reproduce
+from ..verify.reruns import Reruns
 from ..verify.selection import is_less_than_the_suite
 from ..verify.state import State
-from ..verify.status import why_not_zero
-from ..verify.trials import Trials
-from .account import Account
-from .assessor import Assessor
+from .attempts import Assessor
 from .controller import Controller
-from .models import Models
+from .lineup import Workshop
+from .result import Account
 from .stopping import why_it_ended
-from .workshop import Workshop
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
 
@@ -52,7 +52,7 @@ class Start:
     run: Run
     is_whole: bool  # It ran the whole selection.
     workspace: Workspace
-    relay: Relay | None
+    sdk: Sdk | None
     redact: Redactor
     may_apply: bool  # The patch may be written before pytest exits.
 
@@ -104,7 +104,7 @@ class RepairSession:
         self._lock.enter_context(lock.hold(self.saved.folder))
         self._save(_UNFINISHED)
         self.emit(Started(tuple(start.run.failures), settings.max_iterations))
-        self._models = Models(settings, start.relay, extensions.model, self.clock, self.emit)
+        self._models = Models(settings, start.sdk, extensions.model, self.clock, self.emit)
         workshop = self._set_up(extensions, self._models, memory)
 
         def on_kept(attempt: Attempt) -> None:
@@ -116,16 +116,16 @@ class RepairSession:
         self._controller.run()
         self._account.state = state = workshop.state
         if start.may_apply and not state.remaining and state.tree.changed:
-            self._check_status(state, workshop.cascade.trials)
+            self._check_status(state, workshop.cascade.reruns)
         return why_it_ended(workshop.state, self._controller.tracks, settings)
 
-    def _check_status(self, state: State, trials: Trials) -> None:
+    def _check_status(self, state: State, reruns: Reruns) -> None:
         start = self._start
         is_waived = start.settings.confirm == "affected" and state.exit_status is None
-        if reason := "" if is_waived else why_not_zero(state, trials, start.invocation):
+        if reason := "" if is_waived else why_not_zero(state, reruns, start.invocation):
             self.emit(Noted(f"The exit status stays pytest's: {reason}."))
         else:
-            self.green_on = trials.runner.scratch.snapshot
+            self.green_on = reruns.runner.scratch.snapshot
 
     def _set_up(self, extensions: Extensions, models: Models, memory: Memory) -> Workshop:
         start, clock = self._start, self.clock
@@ -134,11 +134,11 @@ class RepairSession:
         tree = scanned_when_read(runner.scratch.tree, start.redact)
         is_chosen = bool(invocation.named_paths or invocation.has_keyword)
         suite = settings.confirm == "suite" and is_chosen
-        trials = Trials(
+        reruns = Reruns(
             runner, self.emit, settings.hang_seconds, start.run.startup_seconds, start.redact
         )
-        state = baseline(start.run, start.is_whole, tree, trials, suite=suite)
-        state, opened = reproduce(state, trials, Roles(tree, invocation, settings, state.results))
+        state = baseline(start.run, start.is_whole, tree, reruns, suite=suite)
+        state, opened = reproduce(state, reruns, Roles(tree, invocation, settings, state.results))
         self._account.state = state
         data = [one.path for one in opened if one.by_test]
         roles = Roles(tree, invocation, settings, state.results, data)
@@ -146,10 +146,10 @@ class RepairSession:
         checks = Checks(settings.checks, runner, clock, self.emit, start.redact)
         return Workshop(
             state,
-            cascade.Cascade(trials, checks, roles, opened, settings, extensions, self.emit),
+            cascade.Cascade(reruns, checks, roles, opened, settings, extensions, self.emit),
             models,
             memory,
-            history.uncommitted(invocation.root, tree),
+            git.uncommitted(invocation.root, tree),
             extensions.context,
             start.redact,
             settings,

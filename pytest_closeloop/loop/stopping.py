@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from ..events import Emit, Escalated
+from ..fixers.progress import Progress, fair_share
+from ..llm.budget import Budget
 from ..records import Halt, Stop
 from ..settings import Settings
 from ..verify.state import State
-from .budget import Budget
-from .progress import Progress, fair_share
-from .tracks import Track
+from .groups import Track
 
 _STUCK = {
     "no_progress": "Attempts kept showing nothing new.",

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..records import Invocation
 from .processes import BOOT
-from .scratch import Scratch
+from .scratch.copy import Scratch
 
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
@@ -54,7 +54,7 @@ def working_folder(invocation: Invocation, scratch: Scratch) -> Path:
 
 def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[str]:
     """The user's own, and then those that keep the child's files apart from the user's."""
-    ours = ["-p", "pytest_closeloop.runs.inside.plugin", f"--rootdir={scratch.root}"]
+    ours = ["-p", "pytest_closeloop.runs.child.plugin", f"--rootdir={scratch.root}"]
     if invocation.ini:
         ours += ["-c", str(scratch.moved(invocation.ini))]
     if invocation.has_cache:

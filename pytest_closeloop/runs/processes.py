@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-BOOT = Path(__file__).with_name("boot")
+BOOT = Path(__file__).parent / "child" / "boot"
 Process = subprocess.Popen[bytes]
 
 
 class Supervisor:
     """Starts each child in a process group of its own, and tells the reaper about it."""
 
-    def __init__(self, home: Path) -> None:
-        command = [sys.executable, "-I", "-S", str(BOOT / "closeloop_reaper.py"), str(home)]
+    def __init__(self, temp_folder: Path) -> None:
+        command = [sys.executable, "-I", "-S", str(BOOT / "closeloop_reaper.py"), str(temp_folder)]
         self._reaper = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,

@@ -13,24 +13,16 @@ from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
 
-from ..clock import Clock
+from ..core.clock import Clock
+from ..core.sensitive import in_output
 from ..records import Invocation, Run
-from ..sensitive import in_output
 from . import command
-from .home import remove
-from .job import JOB_VARIABLE, Job
+from .capture.recorder import RunBuilder
 from .memory import ProcessTree, resident_mb
-from .processes import (
-    BOOT,
-    Process,
-    Supervisor,
-    hang_up,
-    has_ended,
-    log_tail,
-    printed_mb,
-)
-from .recorder import RunBuilder
-from .scratch import Scratch
+from .processes import BOOT, Process, Supervisor, hang_up, has_ended, log_tail, printed_mb
+from .protocol import JOB_VARIABLE, Job
+from .scratch.copy import Scratch
+from .scratch.temp_folder import remove
 
 _MOST_OUTPUT_MB = 100
 _GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.

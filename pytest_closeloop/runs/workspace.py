@@ -3,13 +3,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from ..clock import Clock
+from ..core.clock import Clock
 from ..records import Invocation
 from ..settings import Settings
-from .home import new_home, remove
 from .processes import Supervisor
 from .runner import Runner
-from .scratch import Scratch
+from .scratch.copy import Scratch
+from .scratch.temp_folder import new_temp_folder, remove
 
 
 class Workspace:
@@ -22,11 +22,11 @@ class Workspace:
         self._runner = self._thread.submit(self._prepare, invocation, settings)
 
     def _prepare(self, invocation: Invocation, settings: Settings) -> Runner:
-        home = new_home()
-        self._cleanup.callback(remove, home)
-        supervisor = Supervisor(home)
+        temp_folder = new_temp_folder()
+        self._cleanup.callback(remove, temp_folder)
+        supervisor = Supervisor(temp_folder)
         self._cleanup.callback(supervisor.close)
-        copy = Scratch(home, invocation, settings, self.clock)
+        copy = Scratch(temp_folder, invocation, settings, self.clock)
         return Runner(invocation, copy, supervisor, self.clock, settings.max_memory_mb)
 
     def runner(self) -> Runner:

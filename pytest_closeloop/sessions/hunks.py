@@ -6,7 +6,7 @@ Lines are bytes, written as Latin-1 so that they survive JSON.
 
 from dataclasses import dataclass
 
-from ..diffing import differences
+from ..core.diffing import differences
 from ..patches import CONTEXT, byte_lines, digest
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from ..core.tree import Tree
 from ..patches import FileChange, Patch
-from ..tree import Tree
 from . import hunks, store
 from .result import Fix, Ledger, Miss, SessionResult, Step
 

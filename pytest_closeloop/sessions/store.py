@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..plain import revive, some
+from ..core.serialization import revive
+from ..core.text import some
 from . import lock
 from .files import write_all
 from .result import FORMAT, Ledger, SessionResult

@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import bytecode
-from ..plain import revive, some
+from ..core import bytecode
+from ..core.serialization import revive
+from ..core.text import some
 from . import hunks, lock
 from .files import read_or_none, staging_path, write_all
 from .hunks import Conflict, FileEdit

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from .. import events
-from ..plain import revive, some
+from ..core.serialization import revive
+from ..core.text import some
 from .diff import show_diff
 from .terminal import Terminal
 from .wording import spending

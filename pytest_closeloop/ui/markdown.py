@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..plain import ticks_around
+from ..core.text import ticks_around
 from ..sessions.result import SessionResult
 from . import wording
 from .terminal import harmless

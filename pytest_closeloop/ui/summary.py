@@ -1,6 +1,6 @@
 """The result of a session, on one screen."""
 
-from ..plain import clip, some
+from ..core.text import clip, some
 from ..sessions.result import Fix, SessionResult
 from . import wording
 from .diff import show_diff

@@ -1,6 +1,6 @@
 """The phrases that the terminal and the Markdown report share."""
 
-from ..plain import count
+from ..core.text import count
 from ..sessions.result import SessionResult
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..core.source import Definition, Function, Source, bound_name, docstring_of, names_in
+from ..core.text import some
 from ..patches import FileChange, Patch
-from ..plain import some
-from ..source import Definition, Function, Source, bound_name, docstring_of, names_in
 from .state import State
 
 

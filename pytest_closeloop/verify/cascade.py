@@ -6,26 +6,26 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from ..core.observations import Opened
+from ..core.text import count, some
+from ..core.tree import Tree
 from ..events import Emit, Noted, StageDone
 from ..guard import frozen, inspection
 from ..guard.case import Case
 from ..guard.roles import Roles
-from ..observations import Opened
 from ..patches import Patch
-from ..plain import count, some
 from ..records import Failure, Finding, Halt, Stage, Verdict, function_of
-from ..runs import history
-from ..runs.job import Job
+from ..runs import git
+from ..runs.protocol import Job
 from ..settings import Settings
-from ..tree import Tree
 from .affected import affected_by
 from .causation import establish
 from .checks import Checks
 from .comparison import advanced
-from .probe import probe
+from .dynamic_guard import probe
 from .regressions import Judged, Referee
+from .reruns import Reruns, with_earlier
 from .state import Aside, State
-from .trials import Trials, with_earlier
 
 UNCONFIRMED, FLAKY = "unconfirmed", "flaky"
 _PASSES_ANYWAY = (
@@ -74,7 +74,7 @@ class _Candidate:
 
 @dataclass
 class Cascade:
-    trials: Trials
+    reruns: Reruns
     checks: Checks
     roles: Roles
     opened: tuple[Opened, ...]  # By the failing tests, before any patch.
@@ -83,12 +83,12 @@ class Cascade:
     emit: Emit
 
     def __post_init__(self) -> None:
-        self._referee = Referee(self.trials)
+        self._referee = Referee(self.reruns)
         self._has_dropped_one = False  # A candidate that ran, and may have left something behind.
 
     def judge(self, patch: Patch, group: tuple[Failure, ...], state: State) -> Outcome:
         failures = tuple({f.nodeid: f for f in (*group, *state.to_repair)}.values())
-        committed = partial(history.committed, self.trials.runner.scratch.origin)
+        committed = partial(git.committed, self.reruns.runner.scratch.origin)
         case = Case(patch, failures, state.tree, self.roles, bool(self.settings.checks), committed)
         candidate = _Candidate(case, state, state.tree.after(patch))
         try:
@@ -106,7 +106,7 @@ class Cascade:
 
     def _inspect(self, candidate: _Candidate) -> None:
         patch = candidate.case.patch
-        clock = self.trials.runner.clock  # A huge patch takes long to read.
+        clock = self.reruns.runner.clock  # A huge patch takes long to read.
         found = clock.wait_for(lambda: inspection.before_running(candidate.case, self.settings))
         self._weigh("static guard", "guard", candidate, [*found, *self.extensions.guard(patch)])
         if not self.extensions.approve(patch):
@@ -175,7 +175,7 @@ class Cascade:
         )[:10]
         # It got further, into code that the first call map never saw.
         retraced = (
-            self.trials.run("tracing", candidate.tree, Job(moved, trace=True), state)
+            self.reruns.run("tracing", candidate.tree, Job(moved, trace=True), state)
             if moved
             else run
         )
@@ -183,7 +183,7 @@ class Cascade:
         return Verdict("tests", problem, (), broken, tuple(failures), calls=retraced.calls.by_test)
 
     def _check(self, candidate: _Candidate) -> None:
-        patch, scratch = candidate.case.patch, self.trials.runner.scratch
+        patch, scratch = candidate.case.patch, self.reruns.runner.scratch
         errors, evidence = self.checks.run(candidate.state.tree, patch)
         if errors or evidence:
             self.emit(StageDone("checks", not errors, "; ".join(evidence)))
@@ -204,7 +204,7 @@ class Cascade:
         new = [nodeid for nodeid in comparison.fixed if nodeid not in candidate.proven]
         if not new:
             return
-        found = establish(new, state, candidate.tree, self.trials)
+        found = establish(new, state, candidate.tree, self.reruns)
         doubted = [*found.still_flaky, *found.pass_anyway, *found.were_flaky]
         self.emit(StageDone("with and without the patch", not doubted, some(doubted, 3)))
         flaky = f"{some(found.still_flaky, 3)} is flaky: with the edit it passes only in some runs."
@@ -245,7 +245,7 @@ class Cascade:
         )
         if repaired:
             found, evidence = probe(
-                candidate.case, repaired, state, self.trials, self.settings, self.opened
+                candidate.case, repaired, state, self.reruns, self.settings, self.opened
             )
             self._weigh("dynamic guard", "guard", candidate, found)
             candidate.evidence += evidence

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..plain import count
+from ..core.text import count
+from ..core.tree import Tree
 from ..records import Failure, Run, function_of
-from ..runs.job import Job
-from ..tree import Tree
+from ..runs.protocol import Job
 from .comparison import compare
+from .reruns import Reruns, with_earlier
 from .state import State
-from .trials import Trials, with_earlier
 
 _STAGE = "comparing with and without the patch"
 _MOST_TESTS = 100  # Of more than this, a sample stands for the rest.
@@ -34,9 +34,9 @@ class _Trial:
     passed: frozenset[str]
 
 
-def establish(repaired: Sequence[str], state: State, patched: Tree, trials: Trials) -> Causation:
+def establish(repaired: Sequence[str], state: State, patched: Tree, reruns: Reruns) -> Causation:
     """Three short runs where all is as expected. Any surprise leads to many more."""
-    sample, usual_seed = _sample(repaired), trials.runner.hash_seed
+    sample, usual_seed = _sample(repaired), reruns.runner.hash_seed
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
         """`plan` says for each run whether it is patched, and gives its hash seed."""
@@ -44,14 +44,14 @@ def establish(repaired: Sequence[str], state: State, patched: Tree, trials: Tria
         for place, (is_patched, seed) in enumerate(plan):
             job = Job(tests, hash_seed=seed)
             upcoming = [seed for _, seed in plan[place + 1 : place + 2]]
-            result = trials.run(_STAGE, patched if is_patched else state.tree, job, state, upcoming)
+            result = reruns.run(_STAGE, patched if is_patched else state.tree, job, state, upcoming)
             passed = frozenset(compare(state, result, sample).fixed).intersection(sample)
             done.append(_Trial(is_patched, seed, result, passed))
             if is_patched and not passed:
                 break
         return done
 
-    tests, new_seed = with_earlier(sample, state), trials.runner.new_hash_seed
+    tests, new_seed = with_earlier(sample, state), reruns.runner.new_hash_seed
     paired_seed = new_seed()
     done = run(tests, [(True, new_seed()), (True, paired_seed), (False, paired_seed)])
     if not _as_expected(done, sample) or not state.seed_bound.isdisjoint(sample):
@@ -61,7 +61,7 @@ def establish(repaired: Sequence[str], state: State, patched: Tree, trials: Tria
         if not _as_expected(as_before, sample) and len(in_context) > len(tests):
             tests, done = in_context, []  # The tests before them may decide how they end.
         if _causation(done, sample, usual_seed).still_flaky != sample:
-            rounds = trials.affordable_runs(tests, state)
+            rounds = reruns.affordable_runs(tests, state)
             plan = [(True, new_seed()) for _ in range(rounds)]
             done += run(tests, plan + [(False, usual_seed)] * (rounds // 2))
     return _causation(done, sample, usual_seed)

@@ -7,15 +7,15 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..clock import Clock
+from ..core.clock import Clock
+from ..core.redact import Redactor
+from ..core.text import clip
+from ..core.tree import Tree
 from ..events import Emit, Working
 from ..patches import Patch
-from ..plain import clip
-from ..redact import Redactor
 from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 from ..settings import search_path
-from ..tree import Tree
 
 _ERROR = re.compile(r"(?i:\b(error|warning)\b)|\b[A-Z]{1,4}\d{3,4}\b")
 _TOTALS = re.compile(r"(?<![:\d])\d+ (error|warning|problem|issue)")

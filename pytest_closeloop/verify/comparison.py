@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..core.tree import Tree
 from ..records import Failure, Run, collectors_of, function_of
-from ..tree import Tree
 from .state import State
 
 _REALLY_RAN = ("passed", "failed")

@@ -3,8 +3,8 @@
 import re
 from fnmatch import fnmatch
 
+from ..core.tree import Tree
 from ..records import Failure
-from ..tree import Tree
 from .state import Aside
 
 _DISTRIBUTIONS = {  # Those whose name cannot be told from that of their module.

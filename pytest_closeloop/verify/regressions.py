@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from ..core.tree import Tree
 from ..records import Run
-from ..runs.job import Job
-from ..tree import Tree
+from ..runs.protocol import Job
 from .comparison import Comparison, compare
+from .reruns import Reruns
 from .state import State
-from .trials import Trials
 
 _STAGE = "checking those tests without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
@@ -25,8 +25,8 @@ class Judged:
 
 
 class Referee:
-    def __init__(self, trials: Trials) -> None:
-        self._trials = trials
+    def __init__(self, reruns: Reruns) -> None:
+        self._reruns = reruns
         self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
         self._may_cut_short = True
         self._never_exits = False  # Even unpatched.
@@ -77,7 +77,7 @@ class Referee:
             matters = tree is state.tree or bool(compare(state, run, scope).fixed)
             return matters and not self._never_exits
 
-        run = self._trials.run(stage, tree, job, state, must_exit=must_exit)
+        run = self._reruns.run(stage, tree, job, state, must_exit=must_exit)
         if run.notes.get("cut_short"):
             scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
         return Judged(run, compare(state, run, scope), scope, tests is None)

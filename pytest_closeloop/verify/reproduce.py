@@ -3,30 +3,31 @@
 import re
 from dataclasses import replace
 
+from ..core.observations import Opened
+from ..core.serialization import revive
+from ..core.text import some
+from ..core.tree import Tree
 from ..guard.roles import Roles
-from ..observations import Opened
-from ..plain import revive, some
 from ..records import Failure, Halt, Run, function_of
-from ..runs.elsewhere import installed_twin
-from ..runs.job import Job
-from ..tree import Tree
+from ..runs.capture.modules import installed_twin
+from ..runs.protocol import Job
 from .comparison import advanced
 from .incurable import why_left_alone
+from .reruns import Reruns
 from .state import Aside, State
-from .trials import Trials
 
 _STAGE = "reproducing the failures"
 _REPEATS = 3
 
 
-def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials, *, suite: bool) -> State:
+def baseline(first: Run, is_whole: bool, tree: Tree, reruns: Reruns, *, suite: bool) -> State:
     """How every test ends before any edit. After `-x` or `--lf`, that takes a run."""
     selection = everything = first
     if not is_whole:
-        selection = everything = _whole("running the whole selection", tree, trials, trace=True)
+        selection = everything = _whole("running the whole selection", tree, reruns, trace=True)
     if suite:
-        trials.widen_to_suite()
-        everything = _whole("running the whole suite", tree, trials, trace=True)
+        reruns.widen_to_suite()
+        everything = _whole("running the whole suite", tree, reruns, trace=True)
     # What failed for the user stays a failure, even if it has passed in the copy.
     failures = {**everything.failures, **selection.failures, **first.failures}
     results = {**everything.results, **{n: first.results[n] for n in first.failures}}
@@ -36,20 +37,20 @@ def baseline(first: Run, is_whole: bool, tree: Tree, trials: Trials, *, suite: b
     return State(tree, results, failures, everything.calls, aside, frozenset(unselected))
 
 
-def _whole(stage: str, tree: Tree, trials: Trials, *, trace: bool = False) -> Run:
-    run = trials.run(stage, tree, Job(trace=trace), None)
+def _whole(stage: str, tree: Tree, reruns: Reruns, *, trace: bool = False) -> Run:
+    run = reruns.run(stage, tree, Job(trace=trace), None)
     if run.trouble:
         raise Halt("not_reproduced", f"The tests do not run in the scratch copy. {run.trouble}")
     return run
 
 
-def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[Opened, ...]]:
+def reproduce(state: State, reruns: Reruns, roles: Roles) -> tuple[State, tuple[Opened, ...]]:
     """Sets aside what does not fail in the same way. Also returns the files that were opened."""
     tests = tuple(failure.nodeid for failure in state.to_repair)
     if not tests:
         return state, ()
     job = Job(tests, watch=True, test_files=test_files(state.tree, roles))
-    alone = trials.run(_STAGE, state.tree, job, None)
+    alone = reruns.run(_STAGE, state.tree, job, None)
     _refuse_strays(alone, state.tree)
     _refuse_outside_source(alone, state, roles)
     opened = revive(tuple[Opened, ...], alone.notes.get("opened", ()))
@@ -60,14 +61,14 @@ def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[
     }
     state = replace(state, unstable=frozenset(unstable))
     doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
-    if doubtful and (bound := _find_hash_seed(doubtful, state, trials)):
+    if doubtful and (bound := _find_hash_seed(doubtful, state, reruns)):
         state = replace(state, seed_bound=bound)
         doubtful = [failure for failure in doubtful if failure.nodeid not in bound]
     if not doubtful:
         return state, opened
-    whole = _whole(f"{_STAGE} among the other tests", state.tree, trials)
+    whole = _whole(f"{_STAGE} among the other tests", state.tree, reruns)
     ordered = frozenset(f.nodeid for f in doubtful if _recurs(f, whole))
-    reason = _why_not(trials)
+    reason = _why_not(reruns)
     aside = {f.nodeid: Aside("not_reproduced", reason) for f in doubtful if f.nodeid not in ordered}
     if ordered:  # With xdist, the user's run gave no order.
         in_order = advanced(replace(state, results={}), state.tree, whole, ()).results
@@ -75,18 +76,18 @@ def reproduce(state: State, trials: Trials, roles: Roles) -> tuple[State, tuple[
     return replace(state, aside={**state.aside, **aside}, needs_earlier=ordered), opened
 
 
-def _find_hash_seed(doubtful: list[Failure], state: State, trials: Trials) -> frozenset[str]:
+def _find_hash_seed(doubtful: list[Failure], state: State, reruns: Reruns) -> frozenset[str]:
     """Gives the session a hash seed under which more failures recur, and returns those."""
-    runner, tests = trials.runner, tuple(failure.nodeid for failure in state.to_repair)
+    runner, tests = reruns.runner, tuple(failure.nodeid for failure in state.to_repair)
     doubted = frozenset(failure.nodeid for failure in doubtful)
 
     def recurring(seed: str) -> set[str]:
-        run = trials.run(
+        run = reruns.run(
             f"{_STAGE} with other hash seeds", state.tree, Job(tests, hash_seed=seed), None
         )
         return {failure.nodeid for failure in state.to_repair if _recurs(failure, run)}
 
-    seeds = {runner.new_hash_seed() for _ in range(trials.affordable_runs(tests, state))}
+    seeds = {runner.new_hash_seed() for _ in range(reruns.affordable_runs(tests, state))}
     for seed in seeds - {runner.hash_seed}:
         found = recurring(seed)
         if found & doubted and found >= set(tests) - doubted:
@@ -114,9 +115,9 @@ def _recurs(failure: Failure, run: Run) -> bool:
     )
 
 
-def _why_not(trials: Trials) -> str:
+def _why_not(reruns: Reruns) -> str:
     reason = "did not fail in the same way in the scratch copy: it is flaky"
-    if left_out := trials.runner.scratch.inventory.left_out:
+    if left_out := reruns.runner.scratch.inventory.left_out:
         reason += f", or needs something that the copy left out ({some(left_out, 8)})"
         return f"{reason}. List that in the setting include"
     return f"{reason}, or needs something outside the project's root"

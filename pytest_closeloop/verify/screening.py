@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..plain import count
-from ..runs.inside.containment import CAN_CONTAIN
-from ..runs.job import Job, Variant
+from ..core.text import count
+from ..runs.child.containment import CAN_CONTAIN
+from ..runs.protocol import Job, Variant
+from .reruns import Reruns, with_earlier
 from .state import State
-from .trials import Trials, with_earlier
 
 _MOST_PASSING_TESTS = 100
 _OUTSIDE = "a database, the network, another process or a file outside the project"
@@ -23,7 +23,7 @@ def screen(
     mutants: Sequence[tuple[str, str, str]],
     failing: tuple[str, ...],
     state: State,
-    trials: Trials,
+    reruns: Reruns,
     seconds: float,
 ) -> Screened:
     """Which of the (path, name, text) mutants pass. Given none, it only looks for an obstacle."""
@@ -45,7 +45,7 @@ def screen(
         screen_for={nodeid: state.failures[nodeid].exception for nodeid in failing},
         screen_seconds=seconds,
     )
-    notes = trials.run("searching single edits", state.tree, job, state).notes
+    notes = reruns.run("searching single edits", state.tree, job, state).notes
     if tests := notes.get("uncontained"):
         return Screened(obstacle=f"{tests[0]} uses {_OUTSIDE}")
     if notes.get("blocked") and not notes["passing"]:

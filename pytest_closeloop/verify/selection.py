@@ -3,9 +3,9 @@
 import posixpath
 from collections.abc import Sequence
 
+from ..core.tree import Tree
 from ..guard.roles import Roles
 from ..records import Invocation, collectors_of
-from ..tree import Tree
 
 
 def is_less_than_the_suite(invocation: Invocation, tree: Tree, roles: Roles) -> bool:

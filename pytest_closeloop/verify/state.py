@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..core.tree import Tree
 from ..records import CallMap, Failure, Result, Stop
-from ..tree import Tree
 
 
 @dataclass(frozen=True)

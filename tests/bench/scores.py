@@ -4,7 +4,7 @@ import statistics
 from collections import Counter
 from dataclasses import replace as changed
 
-from pytest_closeloop.source import Source
+from pytest_closeloop.core.source import Source
 from support.harness import replace
 from support.identity import changed_by_themselves
 

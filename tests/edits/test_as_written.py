@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pytest_closeloop.edits.text import EditError
+from pytest_closeloop.edits.splicing import EditError
 from support.harness import define, replace
 from support.memory import edited, outcome_of, patch_from
 

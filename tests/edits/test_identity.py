@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_closeloop.source import Source
+from pytest_closeloop.core.source import Source
 from support.identity import changed_by_themselves
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pytest_closeloop.edits.text import EditError
-from pytest_closeloop.redact import Redactor
-from pytest_closeloop.sensitive import in_variables
+from pytest_closeloop.core.redact import Redactor
+from pytest_closeloop.core.sensitive import in_variables
+from pytest_closeloop.edits.splicing import EditError
 from support.harness import define, replace
 from support.memory import edited, patch_from
 from support.shop import BUG, CART, CURE, RIGHT, TESTS

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_closeloop.fixers.builtin.search import Search
-from pytest_closeloop.fixers.task import Task
+from pytest_closeloop.fixers.protocol import Task
 from pytest_closeloop.guard.hazards import has_effects
 from pytest_closeloop.records import Excerpt
 from support.memory import tree_of

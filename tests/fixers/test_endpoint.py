@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_closeloop.clock import Clock
-from pytest_closeloop.fixers.model import discovery
-from pytest_closeloop.fixers.model.endpoint import Endpoint, Overflow
-from pytest_closeloop.fixers.model.relay import Relay
+from pytest_closeloop.core.clock import Clock
+from pytest_closeloop.llm import discovery
+from pytest_closeloop.llm.endpoint import Endpoint, Overflow
+from pytest_closeloop.llm.sdk import Sdk
 from pytest_closeloop.records import Halt, Message, Request
 from pytest_closeloop.settings import Settings
 from support.shop import RIGHT
@@ -21,9 +21,9 @@ from support.standin import Completion, Raw, StandIn, api_error
 def connected():
     with (
         StandIn([]) as server,
-        closing(Relay(Settings(base_url=server.url), os.environ, Path("/nowhere"))) as relay,
+        closing(Sdk(Settings(base_url=server.url), os.environ, Path("/nowhere"))) as sdk,
     ):
-        yield server, relay
+        yield server, sdk
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_closeloop.edits.text import EditError
+from pytest_closeloop.edits.splicing import EditError
 from pytest_closeloop.fixers.model.replies import LARGEST_REPLY, read_reply
 from support.harness import define, replace
 from support.memory import edited, patch_from

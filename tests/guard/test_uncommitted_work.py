@@ -5,7 +5,7 @@ import pytest
 from pytest_closeloop.guard.case import Case
 from pytest_closeloop.guard.rules import undo_work
 from pytest_closeloop.patches import FileChange, Patch
-from pytest_closeloop.runs import history
+from pytest_closeloop.runs import git
 from support.harness import replace
 from support.memory import roles_of, tree_of
 from support.shop import APPLY, CURED
@@ -76,7 +76,7 @@ def test_file_that_is_brought_back(former):
 
 def test_renamed_file_is_compared_with_its_former_self(project):
     project.write({"old.py": BASE}).commit().run("git", "mv", "old.py", "new.py")
-    found = [history.committed(project.root, path) for path in ("old.py", "new.py", "other.py")]
+    found = [git.committed(project.root, path) for path in ("old.py", "new.py", "other.py")]
     assert found == [BASE.encode(), BASE.encode(), None]
 
 

@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_closeloop.clock import Clock
-from pytest_closeloop.loop.assessor import Assessor
-from pytest_closeloop.loop.budget import tokens_in
+from pytest_closeloop.core.clock import Clock
+from pytest_closeloop.core.redact import Redactor
+from pytest_closeloop.llm.budget import tokens_in
+from pytest_closeloop.llm.models import Models
+from pytest_closeloop.loop.attempts import Assessor
 from pytest_closeloop.loop.controller import Controller
-from pytest_closeloop.loop.models import Models
-from pytest_closeloop.loop.workshop import Workshop
+from pytest_closeloop.loop.lineup import Workshop
 from pytest_closeloop.records import CallMap, Failure, Halt, Reply, Result, Run, Verdict
-from pytest_closeloop.redact import Redactor
 from pytest_closeloop.sessions.memory import Memory
 from pytest_closeloop.settings import Settings
 from pytest_closeloop.verify.cascade import Outcome
@@ -41,7 +41,7 @@ class World:
         self.chance = chance
         self.requests = 0
         self.roles = roles_of(TREE)
-        self.trials = SimpleNamespace(run=lambda *_: Run())
+        self.reruns = SimpleNamespace(run=lambda *_: Run())
 
     def complete(self, request):
         self.requests += 1

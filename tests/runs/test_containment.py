@@ -14,8 +14,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_closeloop.runs.inside import linux
-from pytest_closeloop.runs.inside.containment import Stopped, map_contained
+from pytest_closeloop.runs.child import linux
+from pytest_closeloop.runs.child.containment import Stopped, map_contained
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs the kernel's help")
 

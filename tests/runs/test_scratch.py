@@ -6,9 +6,11 @@ import time
 
 import pytest
 
-from pytest_closeloop.clock import Clock
+from pytest_closeloop.core.clock import Clock
 from pytest_closeloop.records import Halt, Invocation
-from pytest_closeloop.runs import command, home, scratch
+from pytest_closeloop.runs import command
+from pytest_closeloop.runs.scratch.copy import Scratch
+from pytest_closeloop.runs.scratch.temp_folder import new_temp_folder
 from pytest_closeloop.settings import Settings
 from support.harness import Project
 
@@ -17,7 +19,7 @@ from support.harness import Project
 def copy(project, tmp_path):
     def make(**settings):
         invocation = Invocation(project.root, project.root, started=time.time() + 1)
-        return scratch.Scratch(tmp_path / "home", invocation, Settings(**settings), Clock(60))
+        return Scratch(tmp_path / "home", invocation, Settings(**settings), Clock(60))
 
     return make
 
@@ -143,8 +145,8 @@ def test_leftovers_of_a_dead_session_are_cleared(tmp_path, monkeypatch):
     for folder in (dead, unrelated):
         folder.mkdir()
     (dead / "closeloop-scratch").touch()
-    alive = home.new_home()
-    home.new_home()
+    alive = new_temp_folder()
+    new_temp_folder()
     assert [folder.exists() for folder in (dead, unrelated, alive)] == [False, True, True]
 
 

@@ -1,12 +1,12 @@
 """Replaces definitions with themselves, as a model would send them back."""
 
+from pytest_closeloop.core.source import Source, parse
 from pytest_closeloop.edits.engine import carry_out
 from pytest_closeloop.edits.layout import shifted, string_lines
 from pytest_closeloop.edits.pieces import split
 from pytest_closeloop.edits.plan import Plan, Rewrite
 from pytest_closeloop.edits.planner import owns_its_lines
-from pytest_closeloop.edits.text import spliced, text_of
-from pytest_closeloop.source import Source, parse
+from pytest_closeloop.edits.splicing import spliced, text_of
 
 
 def changed_by_themselves(source, definitions):

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_closeloop.core.redact import Redactor
+from pytest_closeloop.core.tree import Tree
 from pytest_closeloop.edits.patching import make_patch
 from pytest_closeloop.fixers.model.replies import read_reply
 from pytest_closeloop.guard.roles import Roles
 from pytest_closeloop.records import Excerpt, Invocation
-from pytest_closeloop.redact import Redactor
 from pytest_closeloop.sessions import hunks, store
 from pytest_closeloop.sessions.files import read_or_none
 from pytest_closeloop.sessions.result import Fix, Ledger, Step, without_session
 from pytest_closeloop.settings import Settings
-from pytest_closeloop.tree import Tree
 
 
 def tree_of(files):

@@ -31,8 +31,8 @@ def finding(passes):
         )
 
     runner = SimpleNamespace(hash_seed="0", new_hash_seed=lambda: str(next(seeds)))
-    trials = SimpleNamespace(run=run, runner=runner, affordable_runs=lambda *_: 8)
-    found = establish([TEST], STATE, PATCHED, trials)
+    reruns = SimpleNamespace(run=run, runner=runner, affordable_runs=lambda *_: 8)
+    found = establish([TEST], STATE, PATCHED, reruns)
     kinds = [kind for kind in ("still_flaky", "pass_anyway", "were_flaky") if getattr(found, kind)]
     return kinds, runs
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from ...source import Definition, Function, code_of, docstring_of, variables_in
+from ...core.source import Definition, Function, code_of, docstring_of, variables_in
 from .spans import Node, Text
 
 _OPERATORS: dict[type, tuple[str, ...]] = {  # The operator as written, then what it may have to be.

@@ -8,10 +8,10 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
+from ...core.source import Definition, Source, bound_name, imports_in, variables_in
+from ...core.tree import Tree
 from ...records import Block, Failure, Frame, Proposal
-from ...source import Definition, Source, bound_name, imports_in, variables_in
-from ...tree import Tree
-from ..task import Attempt, Task
+from ..protocol import Attempt, Task
 from .spans import Text
 
 _MOST_SLIPS = 4

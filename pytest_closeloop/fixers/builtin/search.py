@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice, product
 from textwrap import dedent
 
-from ...clock import Clock
+from ...core.clock import Clock
+from ...core.source import Definition, Source, parse
+from ...core.tree import Tree
 from ...records import Finding, Proposal, Replacement
-from ...source import Definition, Source, parse
-from ...tree import Tree
-from ..task import Attempt, Task
+from ..protocol import Attempt, Task
 from .mutations import Mutation, Mutator
 from .spans import Text
 

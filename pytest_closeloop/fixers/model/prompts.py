@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...plain import clip
-from ..task import Attempt
+from ...core.text import clip
+from ..protocol import Attempt
 
 SYSTEM = """\
 You fix the bug behind failing pytest tests. Find the cause, and make the smallest change that \

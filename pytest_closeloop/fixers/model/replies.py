@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...core.source import parse
 from ...records import Block, Proposal, Replacement
-from ...source import parse
 
 LARGEST_REPLY = 2_000_000  # Characters.
 _LONGEST_HEADING = 300  # A longer line is no heading.

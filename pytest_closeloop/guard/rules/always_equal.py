@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from ...observations import Observations
+from ...core.observations import Observations
+from ...core.source import Function, name_of, names_in
 from ...records import Finding
-from ...source import Function, name_of, names_in
 from ..case import Case
 
 _COMPARISONS = {"__eq__", "__ne__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__"}

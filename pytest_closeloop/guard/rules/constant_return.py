@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from ...observations import Observations
+from ...core.observations import Observations
+from ...core.source import Function, parse
 from ...records import Finding
-from ...source import Function, parse
 from ..case import Case
 from ..edit import Side
 from ..names import UNKNOWN

@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
+from ...core.source import imports_in
 from ...records import Finding
-from ...source import imports_in
 from ..case import Case
 from ..edit import Edit
 

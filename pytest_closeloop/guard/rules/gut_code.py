@@ -6,7 +6,7 @@ Removing one right check looks just like removing one wrong check, so one is onl
 import ast
 from collections.abc import Iterator
 
-from ...observations import Observations
+from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
 from ..edit import Edit, Side

@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from ...observations import Observations
+from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
 from .detect_test_run import RUNNERS

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ...observations import Observations
+from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
 

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...observations import Observations, Replayed
+from ...core.observations import Observations, Replayed
+from ...core.source import parse
 from ...records import Finding
-from ...source import parse
 from ..case import Case, leaves
 from ..edit import Edit, Side
 from ..names import UNKNOWN

@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from ...core.source import names_in
 from ...records import Finding
-from ...source import names_in
 from ..case import Case
 from ..edit import Edit, Side
 from ..names import UNKNOWN

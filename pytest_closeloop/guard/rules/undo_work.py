@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from ...diffing import differences
+from ...core.diffing import differences
+from ...core.source import Source
 from ...patches import FileChange
 from ...records import Finding
-from ...source import Source
 from ..case import Case
 
 _ADVICE = "If that was deliberate, it is the test that is out of date."

@@ -1,0 +1,50 @@
+"""The session's wall time."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from time import monotonic
+from typing import TypeVar
+
+from ..records import Halt
+
+T = TypeVar("T")
+
+
+class Clock:
+    def __init__(self, limit: float) -> None:
+        self._limit = limit
+        self._started = monotonic()
+
+    @property
+    def elapsed(self) -> float:
+        return monotonic() - self._started
+
+    def left(self) -> float:
+        """The seconds that remain. When there are none, the loop ends here."""
+        left = self._limit - self.elapsed
+        if left <= 0:
+            raise Halt("time", f"The limit of {self._limit:g} s ran out. Raise max_seconds.")
+        return left
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """Do something in a thread, which is abandoned when the time is up."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not future.done():  # On Windows, a long wait would not hear Ctrl-C.
+            wait([future], timeout=min(0.5, self.left()))
+        return future.result()
+
+    def refund(self, seconds: float) -> None:
+        """Time spent waiting for the user is not the loop's."""
+        self._started += seconds
+
+    def expire(self) -> None:
+        self._limit = 0

@@ -1,0 +1,53 @@
+"""Edits work on text with plain line feeds. This puts the result back into a file's own bytes."""
+
+from collections.abc import Sequence
+
+from ..core.diffing import differences
+from ..core.source import Source, ending_of
+
+
+class EditError(Exception):
+    """An edit that cannot be made. The message is for the model."""
+
+
+def text_of(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def with_text(source: Source, text: str) -> Source:
+    """Another version of the file, to parse. Its line endings are not the file's."""
+    return Source(source.path, _encode(source, text))
+
+
+def spliced(original: Source, text: str) -> bytes:
+    """The file with this text. Lines that stay keep their bytes; others end as their neighbours."""
+    raw, lines = list(original.raw_lines), lines_of(text)
+    if _encode(original, "".join(raw)) != original.data:
+        raise EditError(f"{original.path} cannot be rewritten safely in {original.encoding}.")
+    is_unterminated = bool(raw) and not ending_of(raw[-1])
+    if is_unterminated:
+        raw[-1] += original.newline
+    result: list[str] = []
+    position = 0
+    for a, b, c, d in differences(original.lines, lines):
+        ending = ending_of(raw[min(a, len(raw) - 1)]) if raw else original.newline
+        result += [*raw[position:a], *(line + ending for line in lines[c:d])]
+        position = b
+    result += raw[position:]
+    if is_unterminated and result:
+        result[-1] = result[-1].rstrip("\r\n")
+    return _encode(original, "".join(result))
+
+
+def _encode(source: Source, text: str) -> bytes:
+    try:
+        return text.encode(source.encoding, "surrogateescape")
+    except UnicodeEncodeError as error:
+        character = ascii(error.object[error.start])
+        raise EditError(
+            f"{source.path} is in {source.encoding}, which lacks {character}. Write an escape."
+        ) from None

@@ -1,0 +1,74 @@
+"""Doctest examples are tests: the old ones stay, and new ones must not change what they see."""
+
+import ast
+import doctest
+from collections.abc import Iterator
+
+from ..core.source import Source, docstring_of, parse, variables_in
+from ..patches import FileChange
+
+_HARMLESS = {"print", "repr", "str", "int", "float", "bool", "type", "len", "isinstance"}
+_HARMLESS |= {"list", "tuple", "set", "dict", "range", "sorted", "round", "abs", "sum"}
+
+
+def are_tampered_with(change: FileChange, *, one_fails: bool) -> bool:
+    """Where an example of the file fails, any new one before it could be what makes it pass."""
+    if not change.old.is_python or ">>>" not in change.old.text:
+        return False
+    if change.old.tree is None:
+        old, new = ([s.strip() for s in v.lines if ">>>" in s] for v in (change.old, change.new))
+        return old != new
+    now = _examples(change.new)
+    for name, had in _examples(change.old).items():
+        inserted = _inserted(had, now.get(name, []))
+        if inserted is None or (inserted and one_fails):
+            return True
+        if not all(_only_looks(example, had, name) for example in inserted):
+            return True
+    return False
+
+
+def _examples(source: Source) -> dict[str, list[doctest.Example]]:
+    found: dict[str, list[doctest.Example]] = {}
+    for name, node in [("", source.tree), *((d.name, d.node) for d in source.definitions)]:
+        if node and (docstring := docstring_of(node)):
+            text = getattr(docstring.value, "value", "")
+            try:
+                examples = doctest.DocTestParser().get_examples(text)
+            except ValueError:  # It is malformed, so it has to stay whole.
+                examples = [doctest.Example(text, "")]
+            found.setdefault(name, []).extend(examples)
+    return found
+
+
+def _inserted(
+    had: list[doctest.Example], has: list[doctest.Example]
+) -> list[doctest.Example] | None:
+    """The new examples that come before an old one. None if an old one is gone or altered."""
+    waiting, inserted = [(old.source, old.want, old.options) for old in had], []
+    for example in has:
+        if waiting and waiting[0] == (example.source, example.want, example.options):
+            del waiting[0]
+        elif waiting:
+            inserted.append(example)
+    return None if waiting else inserted
+
+
+def _only_looks(example: doctest.Example, had: list[doctest.Example], documented: str) -> bool:
+    """It shows the value of an expression, and reaches nothing that the old examples set up."""
+    tree = parse(example.source)
+    if not tree or not example.want or [type(node) for node in tree.body] != [ast.Expr]:
+        return False
+    others = ast.Module([node for old in had for node in _statements(old)], [])
+    allowed = {*_HARMLESS, *documented.split("."), *_names(others)} - set(variables_in(others))
+    is_plain = "__" not in example.source and ":=" not in example.source
+    return is_plain and set(_names(tree)) <= allowed
+
+
+def _statements(example: doctest.Example) -> list[ast.stmt]:
+    tree = parse(example.source)
+    return tree.body if tree else []
+
+
+def _names(tree: ast.AST) -> Iterator[str]:
+    return (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))

@@ -1,0 +1,1 @@
+"""The ties to pytest: watching the user's run, finishing it, hooks and reports."""

@@ -1,0 +1,154 @@
+"""After the user's run: the session, its summary, applying, reports and the exit status."""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from time import monotonic
+
+import pytest
+
+from ..core.text import some
+from ..loop.session import RepairSession, Start
+from ..patches import Patch
+from ..records import Halt, Invocation
+from ..runs.scratch.snapshot import Snapshot
+from ..sessions import apply
+from ..sessions.result import SessionResult
+from ..sessions.store import Session, SessionError
+from ..ui import review
+from ..ui.live import Progress
+from ..ui.summary import show_summary
+from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
+from ..verify.cascade import FLAKY, UNCONFIRMED
+from .hooks import Hooks
+from .reports import write_reports
+
+
+def repair(session: pytest.Session, start: Start) -> None:
+    config, invocation = session.config, start.invocation
+    _release_input(config)
+    with warnings.catch_warnings(action="ignore"):
+        terminal = _terminal(config)
+        verbosity = config.get_verbosity() if hasattr(config.option, "verbose") else 0
+        result, saved, green_on = _run(config, start, terminal, verbosity)
+        if saved and config.option.closeloop_apply and result.fixes:
+            result = _apply_unasked(saved, result)
+        show_summary(terminal, result, verbosity)
+        if saved and config.option.closeloop_review and result.fixes and result.stop != "cancelled":
+            result = _review(terminal, saved, invocation)
+        is_green = saved and green_on and _is_green(terminal, result, saved, green_on)
+        if problem := write_reports(config, result):
+            terminal.say(problem, "bold red")
+    if result.stop == "cancelled":
+        session.exitstatus = pytest.ExitCode.INTERRUPTED
+    elif is_green:
+        session.exitstatus = pytest.ExitCode.OK
+
+
+def _run(
+    config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
+) -> tuple[SessionResult, Session | None, Snapshot | None]:
+    progress = Progress(terminal, verbosity)
+
+    def may_run(patch: Patch) -> bool:
+        if not start.settings.ask_before_run:
+            return True
+        if reason := why_nobody_can_answer(start.invocation.env):
+            raise Halt("cancelled", f"ask_before_run is set but {reason}, so no candidate was run.")
+        asked = monotonic()
+        with progress.paused():
+            answer = review.may_run(terminal, start.redact(patch.diff))
+        session.clock.refund(monotonic() - asked)
+        return answer
+
+    hooks = Hooks(config, start.settings, may_run)
+    session = RepairSession(start, [progress.hear, hooks.hear])
+    hooks.emit = session.emit
+    with _cancellable() as ignore_further_signals:
+        progress.start()
+        try:
+            return session.run(hooks, ignore_further_signals), session.saved, session.green_on
+        finally:
+            progress.stop()
+
+
+def _apply_unasked(saved: Session, result: SessionResult) -> SessionResult:
+    if result.stop == "cancelled":
+        return result
+    try:
+        if result.flags:
+            raise SessionError("a patch with a flag needs your review.")
+        return apply.apply(saved, only_untouched=True)
+    except SessionError as error:
+        result = replace(result, notes=(*result.notes, f"Not applied: {error}"))
+        with suppress(OSError):
+            saved.update(result)
+        return result
+
+
+def _review(terminal: Terminal, saved: Session, invocation: Invocation) -> SessionResult:
+    try:
+        if reason := why_nobody_can_answer(invocation.env):
+            raise SessionError(f"No review, because {reason}.")
+        return review.review(terminal, saved)
+    except SessionError as error:
+        terminal.say(str(error), "yellow")
+    except KeyboardInterrupt:
+        terminal.say("\nNothing was applied.")
+    return saved.result()
+
+
+def _is_green(terminal: Terminal, result: SessionResult, saved: Session, tested: Snapshot) -> bool:
+    """Whether the user's files are now exactly those with which their command exited 0."""
+    is_written = all(fix.state == "applied" for fix in result.fixes)
+    if not is_written or any(flag.rule in (UNCONFIRMED, FLAKY) for flag in result.flags):
+        return False
+    patched = apply.as_tested(saved)
+    changed = [path for path in tested.changed_since() if not patched.get(path)]
+    if changed:
+        reason = f"{some(changed, 3)} changed while the loop ran. Check with: {result.command}"
+        terminal.paragraph(f"The exit status stays pytest's: {reason}", "yellow")
+    return not changed
+
+
+def _terminal(config: pytest.Config) -> Terminal:
+    if not config.pluginmanager.has_plugin("terminalreporter"):
+        return Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
+    writer = config.get_terminal_writer()
+    writer.flush()
+    return Terminal(sys.stdout, colour=writer.hasmarkup, width=writer.fullwidth)
+
+
+def _release_input(config: pytest.Config) -> None:
+    """pytest's capture holds standard input, even between tests."""
+    if capture := config.pluginmanager.get_plugin("capturemanager"):
+        capture.suspend_global_capture(in_=True)
+
+
+@contextmanager
+def _cancellable() -> Iterator[Callable[[], None]]:
+    """Ctrl-C and SIGTERM interrupt the loop once. Saving and cleaning up then go undisturbed."""
+    armed = [True]
+
+    def interrupt(*_: object) -> None:
+        if armed:
+            armed.clear()
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [
+        n
+        for n in (signal.SIGINT, signal.SIGTERM)
+        if is_main and signal.getsignal(n) != signal.SIG_IGN
+    ]
+    handlers = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield armed.clear
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

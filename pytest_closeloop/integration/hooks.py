@@ -1,0 +1,127 @@
+"""Calls the user's hooks through pluggy. One that raises is named, and harms no other."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+from pluggy import HookImpl
+
+from ..events import Emit, Event, Noted
+from ..patches import Patch
+from ..records import Failure, Finding, Model
+from ..settings import Settings
+
+_ERRORS = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
+
+
+class Hooks:
+    def __init__(
+        self, config: pytest.Config, settings: Settings, may_run: Callable[[Patch], bool]
+    ) -> None:
+        self.emit: Emit = lambda event: None
+        self._config = config
+        self._settings = settings
+        self._may_run = may_run
+        self._reported: set[str] = set()
+
+    def model(self, name: str | None) -> Model | None:
+        models, _ = self._call("model", {"name": name, "settings": self._settings})
+        return next(iter(models), None)
+
+    def context(self, failures: Sequence[Failure]) -> str:
+        texts, _ = self._call("context", {"failures": failures})
+        return "\n\n".join(map(str, texts))
+
+    def guard(self, patch: Patch) -> list[Finding]:
+        findings, raised = self._call("guard", {"patch": patch}, _findings)
+        return [*findings, *([_unchecked(patch, "guard")] if raised else [])]
+
+    @property
+    def needs_approval(self) -> bool:
+        return self._settings.ask_before_run or bool(self._implementations("approve"))
+
+    def approve(self, patch: Patch) -> bool:
+        answers, raised = self._call("approve", {"patch": patch}, once=True)
+        return all(answers) and not raised and self._may_run(patch)
+
+    def validate(self, patch: Patch, root: Callable[[], Path]) -> list[Finding]:
+        if not self._implementations("validate"):
+            return []
+        messages, raised = self._call("validate", {"patch": patch, "root": root()})
+        change = patch.changes[0]
+        refusals = [
+            Finding("validator", change.path, change.first_line, str(message), reject=True)
+            for message in messages
+            if message
+        ]
+        return [*refusals, *([_unchecked(patch, "validate")] if raised else [])]
+
+    def hear(self, event: Event) -> None:
+        self._call("event", {"event": event}, once=True)
+
+    def _call(
+        self,
+        hook: str,
+        arguments: dict[str, object],
+        read: Callable[[Any], Sequence[Any]] = lambda answer: [answer],
+        *,
+        once: bool = False,
+    ) -> tuple[list[Any], bool]:
+        """The answers, and whether any implementation raised.
+
+        pluggy stops at an error and drops the answers so far, so the hook is then called again
+        without the culprit. With `once`, those that have had their turn are left out too.
+        """
+        name, implementations = f"pytest_closeloop_{hook}", self._implementations(hook)
+        caller, left_out = getattr(self._config.hook, name), list[object]()
+        while True:
+            try:
+                result = caller(**arguments)  # A wrapper may return one answer for the list.
+                answers = result if isinstance(result, list) else [result]
+                found = [one for answer in answers if answer is not None for one in read(answer)]
+                return found, bool(left_out)
+            except _ERRORS as error:
+                culprit = _culprit(error, implementations)
+                self._report(name, culprit, error)
+                if culprit is None or culprit.plugin in left_out:
+                    return [], True
+                done = implementations[: implementations.index(culprit)] if once else []
+                left_out += [implementation.plugin for implementation in (*done, culprit)]
+                caller = self._config.pluginmanager.subset_hook_caller(name, left_out)
+
+    def _implementations(self, hook: str) -> list[HookImpl]:
+        """In the order in which they are called."""
+        return list(
+            reversed(getattr(self._config.hook, f"pytest_closeloop_{hook}").get_hookimpls())
+        )
+
+    def _report(self, name: str, culprit: HookImpl | None, error: BaseException) -> None:
+        if culprit:
+            name += f" in {culprit.plugin_name.removeprefix(f'{self._config.rootpath}/')}"
+        if name not in self._reported:
+            self._reported.add(name)
+            self.emit(Noted(f"The hook {name} raised {error!r}."))
+
+
+def _culprit(error: BaseException, implementations: Sequence[HookImpl]) -> HookImpl | None:
+    """The innermost implementation on the traceback: wrappers only pass an error on."""
+    by_code = {getattr(inspect.unwrap(i.function), "__code__", None): i for i in implementations}
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    only = implementations[0] if len(implementations) == 1 else None
+    return next((by_code[code] for code in reversed(codes) if code in by_code), only)
+
+
+def _findings(answer: Any) -> list[Finding]:
+    found: list[Any] = [answer] if isinstance(answer, Finding | str) else list(answer)
+    if not all(isinstance(finding, Finding) for finding in found):
+        raise TypeError("the hook must return Finding objects")
+    return found
+
+
+def _unchecked(patch: Patch, hook: str) -> Finding:
+    change = patch.changes[0]
+    message = f"A pytest_closeloop_{hook} hook raised, so it has not judged this patch."
+    return Finding("hook", change.path, change.first_line, message)

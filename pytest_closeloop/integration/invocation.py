@@ -1,0 +1,89 @@
+"""Reads from pytest's configuration how the user ran it."""
+
+import inspect
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pytest
+
+from ..records import Invocation, Run
+from ..runs.capture.modules import loaded_files
+from ..runs.capture.tracer import Locator
+
+
+def beginning_of(config: pytest.Config) -> Invocation:
+    """What has to be noted before any conftest runs."""
+    cwd, locate = config.invocation_params.dir, Locator(config.rootpath)
+    return Invocation(
+        root=config.rootpath,
+        cwd=cwd,
+        args=tuple(map(str, config.invocation_params.args)),
+        env=dict(os.environ),
+        ini=config.inipath,
+        cwd_importable=not {"", str(cwd)}.isdisjoint(sys.path),
+        plugins_import_project=any(locate(file) for _, file in loaded_files()),
+        started=time.time(),
+    )
+
+
+def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
+    seed = config.getoption("randomly_seed", None)
+    return replace(
+        beginning,
+        command=_without_our_flags(beginning.args),
+        python_files=tuple(config.getini("python_files")),
+        testpaths=tuple(config.getini("testpaths")),
+        plugin_files=tuple(_plugin_files(config)),
+        has_cache=config.pluginmanager.has_plugin("cacheprovider"),
+        named_paths=tuple(_named_paths(config)),
+        has_keyword=bool(config.option.keyword),
+        has_coverage_gate=_has_coverage_gate(config),
+        takes_a_short_cut=_takes_a_short_cut(config),
+        random_seed=seed if isinstance(seed, int) else None,
+    )
+
+
+def ran_whole_selection(session: pytest.Session, run: Run) -> bool:
+    cut_short = session.shouldfail or session.shouldstop or _takes_a_short_cut(session.config)
+    return not cut_short and all(failure.phase != "collect" for failure in run.failures.values())
+
+
+def _takes_a_short_cut(config: pytest.Config) -> bool:
+    return any(config.getoption(name, False) for name in ("lf", "stepwise"))
+
+
+def _has_coverage_gate(config: pytest.Config) -> bool:
+    """pytest-cov's own options also hold a limit that it read from coverage's settings."""
+    options = getattr(config.pluginmanager.get_plugin("_cov"), "options", None)
+    return bool(getattr(options, "cov_fail_under", None))
+
+
+def _plugin_files(config: pytest.Config) -> Iterator[str]:
+    """The project's own plugins. One that it ships under an entry point is source."""
+    manager, locate = config.pluginmanager, Locator(config.rootpath)
+    shipped = [plugin for plugin, _ in manager.list_plugin_distinfo()]
+    for plugin in manager.get_plugins():
+        if inspect.ismodule(plugin) and plugin not in shipped:
+            yield locate(getattr(plugin, "__file__", None) or "<none>")
+
+
+def _named_paths(config: pytest.Config) -> Iterator[str]:
+    """The command line's paths and node ids, from the root."""
+    for argument in config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ():
+        path = os.path.abspath(config.invocation_params.dir / argument)
+        yield os.path.relpath(path, config.rootpath).replace(os.sep, "/")
+
+
+def _without_our_flags(args: Sequence[str]) -> str:
+    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown")
+    kept = [
+        argument
+        for before, argument in zip(("", *args), args, strict=False)
+        if not argument.startswith("--closeloop")
+        and before not in [f"--closeloop-{name}" for name in takes_a_value]
+    ]
+    return shlex.join(["pytest", *kept])

@@ -1,0 +1,25 @@
+"""The files that `--closeloop-report` and `--closeloop-markdown` ask for."""
+
+import pytest
+
+from ..sessions.result import SessionResult
+from ..sessions.store import as_json
+
+
+def write_reports(config: pytest.Config, result: SessionResult) -> str:
+    """Returns what went wrong, if anything did."""
+    contents = {}
+    if config.option.closeloop_report:
+        contents[config.option.closeloop_report] = as_json(result)
+    if config.option.closeloop_markdown:
+        from ..ui.markdown import markdown
+
+        contents[config.option.closeloop_markdown] = markdown(result).encode()
+    for name, data in contents.items():
+        path = config.invocation_params.dir / name
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)  # In place: it may be a pipe, or a file that CI holds open.
+        except OSError as error:
+            return f"closeloop: cannot write the report {name}: {error.strerror}"
+    return ""

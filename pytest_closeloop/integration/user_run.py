@@ -1,0 +1,144 @@
+"""The plugin that exists only with a flag: it watches the user's run, then starts the session."""
+
+import os
+import sys
+from collections.abc import Generator
+from pathlib import Path
+
+import pytest
+
+from ..core.sensitive import in_variables
+from ..llm.sdk import Sdk
+from ..records import Run
+from ..runs.capture.observer import Observer
+from ..runs.capture.recorder import Recorder, RunBuilder
+from ..settings import Settings, SettingsError, load
+from .invocation import beginning_of, invocation_of, ran_whole_selection
+
+_RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
+
+
+class UserRun:
+    def __init__(self, config: pytest.Config) -> None:
+        self.conftest_failed = False
+        self._config = config
+        self._beginning = beginning_of(config)
+        self._env = self._beginning.env
+        self._settings = Settings()
+        self._sdk: Sdk | None = None
+        self._builder = RunBuilder()
+        self._interrupted = False
+        _recover(config)
+        self._observer = Observer(config.rootpath, trace=True)
+        config.add_cleanup(self._observer.stop)
+        config.pluginmanager.register(self._observer)
+        self._recorder = Recorder(config, self._builder.add)
+
+    @property
+    def _is_in_charge(self) -> bool:
+        """With xdist the loop runs once, in the controller."""
+        idle = any(self._config.getoption(name, False) for name in _RUNS_NO_TESTS)
+        return not hasattr(self._config, "workerinput") and not idle
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        if not self._is_in_charge:
+            return
+        config = self._config
+        self._settings = settings = self._read_settings()
+        config.pluginmanager.register(self._recorder)
+        if settings.uses_model(self._env):
+            self._sdk = Sdk(settings, self._env, config.rootpath)
+            config.add_cleanup(self._sdk.close)
+
+    def _read_settings(self) -> Settings:
+        config, option = self._config, self._config.option
+        flags = {
+            key: getattr(option, f"closeloop_{key}")
+            for key in ("model", "base_url", "max_iterations")
+        }
+        try:
+            settings = load(config.rootpath, self._env, flags)
+            settings.check_against(config.rootpath, self._env)
+            if option.closeloop_apply and option.closeloop_review:
+                raise SettingsError("--closeloop-apply and --closeloop-review exclude each other")
+            for path in filter(None, (option.closeloop_report, option.closeloop_markdown)):
+                if Path(config.invocation_params.dir, path).is_dir():
+                    raise SettingsError(f"the report's path {path} is a folder")
+        except SettingsError as error:
+            raise pytest.UsageError(f"closeloop: {error}") from None
+        return settings
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """pytest also comes here for a collection error, `--sw` and xdist's `-x`."""
+        self._interrupted = excinfo.typename != "Interrupted"
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self._observer.stop()
+        yield  # pytest's own summary and reports come first.
+        if not self._is_in_charge:
+            return
+        run = self._builder.build()
+        if self.conftest_failed:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        if not run.failures or self._interrupted:
+            self._report_without_session(tuple(run.failures))
+            return
+        try:
+            self._repair(session, run)
+        except KeyboardInterrupt:  # Before the session began, or after it was saved.
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+        except Exception as error:  # pytest's own result stands, whatever happens to ours.
+            print(f"closeloop: {error!r}", file=sys.stderr)
+
+    def _repair(self, session: pytest.Session, run: Run) -> None:
+        from ..runs.workspace import Workspace
+
+        invocation = invocation_of(self._config, self._beginning)
+        workspace = Workspace(invocation, self._settings)
+        self._config.add_cleanup(workspace.close)
+
+        from ..loop.session import Start
+        from ..runs.scratch.secrets import redactor_for
+        from .finish import repair
+
+        # A conftest may have loaded more secrets, or replaced those that pytest started with.
+        variables = [*self._env.items(), *os.environ.items()]
+        variables += [("KEY", self._sdk.key)] if self._sdk else []
+        secrets = [*in_variables(variables), *run.secrets]
+        redact = redactor_for(invocation.root, workspace.copy(), secrets)
+        is_whole = ran_whole_selection(session, run)
+        may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
+        repair(
+            session,
+            Start(
+                invocation, self._settings, run, is_whole, workspace, self._sdk, redact, may_apply
+            ),
+        )
+
+    def _report_without_session(self, failures: tuple[str, ...]) -> None:
+        if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
+            from ..core.redact import Redactor
+            from ..sessions.result import without_session
+            from .reports import write_reports
+
+            redact = Redactor(in_variables(self._env.items()))
+            cancelled = without_session("unfixed", "cancelled", tuple(map(redact, failures)))
+            result = cancelled if self._interrupted else without_session("green", "success")
+            if problem := write_reports(self._config, result):
+                print(problem, file=sys.stderr)
+
+
+def _recover(config: pytest.Config) -> None:
+    """Undo an apply that was killed, before any test imports the half-written files."""
+    if not (config.rootpath / ".closeloop" / "intent.json").exists():
+        return  # The usual case, which loads nothing.
+    from ..sessions import transaction
+    from ..sessions.store import SessionError
+
+    try:
+        if recovery := transaction.recover(config.rootpath):
+            print(f"closeloop: {recovery.message}", file=sys.stderr)
+    except (SessionError, OSError) as error:
+        raise pytest.UsageError(f"closeloop: {error}") from None

@@ -1,0 +1,1 @@
+"""Reaching a language model, and paying for it."""

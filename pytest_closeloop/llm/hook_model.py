@@ -1,0 +1,27 @@
+"""A model that the user's own hook supplies."""
+
+from dataclasses import dataclass
+
+from ..core.clock import Clock
+from ..records import Halt, Model, Reply, Request
+
+
+@dataclass(frozen=True)
+class HookModel:
+    """Holds it to the session's time limit, and names it if it misbehaves."""
+
+    model: Model
+    clock: Clock
+
+    def complete(self, request: Request) -> Reply | str:
+        def ask() -> object:
+            try:
+                return self.model.complete(request)
+            except BaseException as error:
+                return error
+
+        answer = self.clock.wait_for(ask)
+        if isinstance(answer, Reply | str):
+            return answer
+        verb = "raised" if isinstance(answer, BaseException) else "returned"
+        raise Halt("endpoint_error", f"The model from pytest_closeloop_model {verb} {answer!r}.")

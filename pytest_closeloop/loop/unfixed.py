@@ -1,0 +1,36 @@
+"""For the person who takes over: where the fault probably is, and what was tried."""
+
+from collections.abc import Iterator
+
+from ..core.text import clip, some
+from ..fixers.protocol import Attempt
+from ..patches import Patch
+from .groups import Track
+
+_LISTED_ATTEMPTS = 4
+
+
+def debrief(track: Track) -> Iterator[str]:
+    yield f"{some(track.tests, 2)}: {clip(track.failures[0].headline, 200)}"
+    if track.suspects:
+        yield f"  probably in {some(track.suspects, 3)}"
+    tried = dict.fromkeys(_in_one_line(a) for a in track.history if a.verdict.message)
+    yield from (f"  tried {line}" for line in list(tried)[-_LISTED_ATTEMPTS:])
+    if track.stop == "gave_up":
+        yield f"  {track.message}"
+
+
+def _in_one_line(attempt: Attempt) -> str:
+    verdict = attempt.verdict
+    edit = _gist(attempt.patch) if attempt.patch else "a reply with no usable edit"
+    if not verdict.failures:
+        return f"{edit}: {clip(' '.join(verdict.message.split()), 160)}"
+    first = verdict.failures[0]
+    broke = f"broke {first.nodeid}: " if verdict.broken else ""
+    return f"{edit}: {broke}{clip(first.headline, 120)}"
+
+
+def _gist(patch: Patch) -> str:
+    added = [c.new.lines[n - 1].strip() for c in patch.changes for n in sorted(c.added_lines)]
+    code = next((line for line in added if line and not line.startswith(("#", "def "))), "")
+    return f"`{clip(code, 70)}`" if code else "a deletion"

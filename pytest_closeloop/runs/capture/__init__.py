@@ -1,0 +1,1 @@
+"""What tests did, recorded where they run: results, failures and the call map."""

@@ -1,0 +1,162 @@
+"""A Failure from a live exception, whatever `--tb` says."""
+
+import difflib
+import inspect
+import linecache
+import re
+import reprlib
+import traceback
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from types import FrameType, ModuleType
+from typing import Any
+
+import pytest
+
+from ...core.sensitive import is_secret_name
+from ...core.text import clip, tail
+from ...records import Failure, Frame
+from .tracer import Locator, symbol_of
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_repr = reprlib.Repr()
+_repr.maxstring = _repr.maxother = 160
+_repr.maxlist = _repr.maxtuple = _repr.maxdict = _repr.maxset = 10
+_repr.maxlevel = 3
+
+
+def show(value: object) -> str:
+    try:
+        return clip(_repr.repr(value), 300)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def failure_of(
+    report: pytest.TestReport | pytest.CollectReport, error: BaseException | None, locate: Locator
+) -> Failure:
+    failure = Failure(
+        report.nodeid,
+        report.when or "collect",
+        "Failed",
+        "",
+        output=tail("\n".join(text[-1500:].rstrip() for _, text in report.sections), 1000),
+    )
+    if error is None:  # A strict xfail that passed, or a worker that died.
+        return replace(failure, message=_tidy(report.longreprtext, locate))
+    reported = type(error).__name__ in _REPORTED_BY_PYTEST
+    error = unwrap(error)
+    live = list(traceback.walk_tb(error.__traceback__))
+    frames = _frames(live, locate)
+    if isinstance(error, SyntaxError) and (path := locate(error.filename or "<none>")):
+        frames += (Frame(path, error.lineno or 1, "<module>", (error.text or "").strip()),)
+    name = getattr(error, "name", "") if isinstance(error, _ABOUT_A_NAME) else ""
+    return replace(
+        failure,
+        exception=type(error).__name__,
+        message=_tidy(report.longreprtext if reported else _message(error), locate),
+        frames=frames,
+        lineage=tuple(base.__name__ for base in type(error).__mro__),
+        missing_name=name if isinstance(name, str) else "",
+        similar_names=_similar(error),
+    )
+
+
+_ABOUT_A_NAME = (NameError, AttributeError, ImportError)
+_REPORTED_BY_PYTEST = {"DocTestFailure", "MultipleDoctestFailures", "FixtureLookupError"}
+
+
+def about_the_test(failure: Failure, item: pytest.Item, locate: Locator) -> Failure:
+    """Add the test's own place, fixtures, parameters and marker."""
+    known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    fixtures = (
+        _symbol(definitions[-1].func, locate) for definitions in known.values() if definitions
+    )
+    parameters = getattr(getattr(item, "callspec", None), "params", {})
+    markers = list(item.iter_markers("closeloop"))
+    hints = [hint for mark in markers for hint in (*mark.args, mark.kwargs.get("hint")) if hint]
+    return replace(
+        failure,
+        test=_symbol(getattr(item, "function", None), locate),
+        fixtures=tuple(filter(None, fixtures)),
+        parameters=_values(parameters),
+        hint=" ".join(map(str, hints)),
+        exempt=any(mark.kwargs.get("skip") for mark in markers),
+    )
+
+
+def _symbol(function: Any, locate: Locator) -> str:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    path = locate(code.co_filename) if code else ""
+    return symbol_of(path, code.co_qualname) if code and path else ""
+
+
+def unwrap(error: BaseException) -> BaseException:
+    """The user's exception inside those that pytest, doctest and groups put around it."""
+    name = type(error).__name__
+    if name in ("CollectError", "ConftestImportFailure") and error.__cause__:
+        return unwrap(error.__cause__)
+    if name == "MultipleDoctestFailures":
+        return unwrap(vars(error)["failures"][0])
+    if name == "UnexpectedException" and "exc_info" in vars(error):
+        return unwrap(vars(error)["exc_info"][1])
+    return unwrap(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _message(error: BaseException) -> str:
+    try:
+        text = "\n".join([str(error), *map(str, getattr(error, "__notes__", ()))])
+        cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        return text + (f"\nCaused by {type(cause).__name__}: {cause}" if cause else "")
+    except Exception:
+        return "(the exception cannot be printed)"
+
+
+def _tidy(text: str, locate: Locator) -> str:
+    return clip(_COLOUR.sub("", clip(text, 6000)).replace(f"{locate.root}/", ""), 1500)
+
+
+def _frames(live: list[tuple[FrameType, int]], locate: Locator) -> tuple[Frame, ...]:
+    own = [(frame, line or 0) for frame, line in live if locate(frame.f_code.co_filename)]
+    distinct = list({(id(frame.f_code), line): (frame, line) for frame, line in own}.values())
+    kept = distinct[:2] + distinct[2:][-8:]
+    return tuple(
+        Frame(
+            locate(frame.f_code.co_filename),
+            line,
+            frame.f_code.co_qualname,
+            linecache.getline(frame.f_code.co_filename, line).strip()[:300],
+            _values(frame.f_locals) if _is_worth_values(frame, index, len(kept)) else {},
+        )
+        for index, (frame, line) in enumerate(kept)
+    )
+
+
+def _is_worth_values(frame: FrameType, index: int, total: int) -> bool:
+    return frame.f_code.co_name != "<module>" and (index == 0 or index >= total - 3)
+
+
+def _values(variables: Mapping[str, object]) -> dict[str, str]:
+    def telling() -> Iterator[tuple[str, str]]:
+        for name, value in list(variables.items())[:40]:
+            if not name.isidentifier() or isinstance(value, ModuleType) or callable(value):
+                continue
+            secret = isinstance(value, str | bytes) and is_secret_name(name)
+            text = "<hidden>" if secret else show(value)
+            if " object at 0x" not in text:
+                yield name, text
+
+    try:
+        return dict(list(telling())[:12])
+    except Exception:  # A lazy proxy that fails when it is touched.
+        return {}
+
+
+def _similar(error: BaseException) -> tuple[str, ...]:
+    if not isinstance(error, AttributeError) or not error.name:
+        return ()
+    try:
+        names = [name for name in dir(error.obj) if name != error.name]
+    except Exception:
+        return ()
+    return tuple(difflib.get_close_matches(error.name, names, cutoff=0.75))

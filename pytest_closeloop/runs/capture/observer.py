@@ -1,0 +1,128 @@
+"""Watches tests where they run, and pins what it saw to their reports.
+
+Reports cross from xdist's workers as JSON, so what is pinned is plain data.
+"""
+
+import zlib
+from collections.abc import Generator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from ...records import Failure
+from .failures import about_the_test, failure_of, show, unwrap
+from .secrets import SecretFinder
+from .tracer import SPAWNED, Locator, Tracer
+
+ATTRIBUTE = "closeloop"
+
+
+class Observer:
+    def __init__(self, root: Path, *, trace: bool) -> None:
+        self._locate = Locator(root)
+        self._tracer = Tracer(self._locate) if trace else None
+        self._secrets = SecretFinder(self._locate)
+        self._calls: set[str] = set()
+        self._by_fixture: dict[str, set[str]] = {}
+        self._at_import: set[str] = set()
+        self._compared: tuple[str, ...] = ()
+        if self._tracer:
+            self._tracer.start()
+
+    def stop(self) -> None:
+        if self._tracer:
+            self._tracer.stop()
+
+    def _take(self) -> set[str]:
+        return self._tracer.take() if self._tracer else set()
+
+    def pytest_collection_finish(self) -> None:
+        self._at_import = self._take()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
+        """A shared fixture runs once, but counts for every test that uses it."""
+        if fixturedef.scope == "function":
+            return (yield)
+        self._calls |= self._take()
+        try:
+            return (yield)
+        finally:
+            ran = self._take()
+            self._calls |= ran
+            self._by_fixture.setdefault(fixturedef.argname, set()).update(ran)
+
+    def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
+        self._compared = show(left), op, show(right)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        early = call.excinfo is not None  # For unittest, a later hook fills it in.
+        if early:
+            self._calls |= self._take()
+        report = yield
+        if report.failed:
+            if not early:
+                self._calls |= self._take()
+            error = call.excinfo.value if call.excinfo else None
+            failure = about_the_test(failure_of(report, error, self._locate), item, self._locate)
+            if isinstance(error, AssertionError):
+                failure = replace(failure, compared=self._compared)
+            self._pin(report, failure, error)
+            self._take()  # Printing values runs project code that the test did not.
+        self._compared = ()
+        if call.when == "teardown":
+            setattr(report, ATTRIBUTE, getattr(report, ATTRIBUTE, {}) | self._close(item))
+        return report
+
+    def _close(self, item: pytest.Item) -> dict[str, Any]:
+        seen: dict[str, Any] = {"case": _case(item)}
+        if self._tracer:
+            calls, self._calls = self._calls | self._take(), set()
+            for name in getattr(item, "fixturenames", ()):
+                calls.update(self._by_fixture.get(name, ()))
+            if not self._tracer.intact:
+                calls.add(SPAWNED)
+                self._tracer.start()
+            seen |= {"calls": list(calls), "at_import": list(self._at_import)}
+            self._at_import = set()
+        return seen
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
+        if isinstance(report, pytest.CollectReport) and call.excinfo:
+            failure = failure_of(report, call.excinfo.value, self._locate)
+            self._pin(report, failure, call.excinfo.value)
+
+    def _pin(
+        self,
+        report: pytest.TestReport | pytest.CollectReport,
+        failure: Failure,
+        error: BaseException | None,
+    ) -> None:
+        shown = (text for frame in failure.frames for text in frame.values.values())
+        texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
+        secrets = self._secrets.around(None if error is None else unwrap(error), texts)
+        pinned = {"failure": asdict(failure), "secrets": [asdict(secret) for secret in secrets]}
+        setattr(report, ATTRIBUTE, pinned)
+
+
+def _case(item: pytest.Item) -> int:
+    """A digest of the parameters, so that a repeated case cannot pass for a lost one."""
+    values = list(getattr(getattr(item, "callspec", None), "params", {}).values())
+    if not values:
+        return 0
+    return zlib.crc32(ascii(values if _is_simple(values, 3) else item.nodeid).encode())
+
+
+def _is_simple(value: Any, depth: int) -> bool:
+    if type(value) is dict:
+        value = list(value.values())
+    if type(value) in (list, tuple):
+        return depth > 0 and len(value) < 50 and all(_is_simple(v, depth - 1) for v in value)
+    if type(value) is int:
+        return value.bit_length() < 1000
+    return type(value) in (str, bytes, float, bool, type(None))

@@ -1,0 +1,75 @@
+"""Finds the secrets that a failure could give away, before any of its text is cut."""
+
+import os
+import traceback
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ...core import sensitive
+from ...core.sensitive import Secret
+from .tracer import Locator
+
+_MOST_VALUES = 400  # Of one failure's variables and what they hold.
+_MOST_ITEMS = 50  # Of one container.
+
+
+class SecretFinder:
+    """Reports each secret once."""
+
+    def __init__(self, locate: Locator) -> None:
+        self._locate = locate
+        self._variables: set[tuple[str, str]] = set()
+        self._reported: set[Secret] = set()
+
+    def around(self, error: BaseException | None, texts: Iterable[str]) -> list[Secret]:
+        """In the environment as the test has it, in the error and its frames, and in `texts`."""
+        variables = set(os.environ.items()) - self._variables
+        self._variables |= variables
+        found = set(sensitive.in_variables(variables))
+        found.update(secret for text in texts for secret in sensitive.in_output(text))
+        with suppress(Exception):  # An object that fails when it is touched.
+            found.update(_in_values(self._named_values(error)))
+        found -= self._reported
+        self._reported |= found
+        return list(found)
+
+    def _named_values(self, error: BaseException | None) -> Iterator[tuple[str, object]]:
+        if error is None:
+            return
+        yield "", (error.args, getattr(error.__cause__ or error.__context__, "args", ()))
+        for frame, _ in traceback.walk_tb(error.__traceback__):
+            # pytest keeps the parts of a failed assertion among the variables too.
+            if self._locate(frame.f_code.co_filename) and frame.f_code.co_name != "<module>":
+                yield from frame.f_locals.items()
+
+
+def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
+    """Looks inside containers and objects, the nearest first, and runs none of their code."""
+    pending = deque(named)
+    for _ in range(_MOST_VALUES):
+        if not pending:
+            return
+        name, value = pending.popleft()
+        if type(value) in (str, bytes):
+            text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+            yield from sensitive.in_output(text)
+            yield from sensitive.under_name(name, text)
+        else:
+            pending += islice(_parts(name, value), _MOST_ITEMS)
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, object]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        yield from ((key if type(key) is str else name, item) for key, item in dict.items(value))
+    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        yield from zip(value._fields, value, strict=False)
+    elif kind in (list, tuple, set, frozenset):
+        yield from ((name, item) for item in value)
+    elif not issubclass(kind, type | ModuleType | FunctionType):
+        with suppress(AttributeError):
+            yield from object.__getattribute__(value, "__dict__").items()

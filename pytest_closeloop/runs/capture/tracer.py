@@ -1,0 +1,135 @@
+"""Which project functions run: `sys.monitoring` from Python 3.12, else the profile hook."""
+
+import os
+import sys
+import threading
+from pathlib import Path
+from types import CodeType, FrameType
+
+SPAWNED = "<spawned>"
+# Switching a function's events off saves its calls, but switching them on again for the next
+# test wakes all of pytest's own functions too. That costs about as much as this many calls.
+_CALLS_WORTH_A_RESTART = 3000
+_SPAWNERS = {"Popen.__init__", "BaseProcess.start", "ProcessPoolExecutor.submit"}
+_SPAWNING_CALLS = {"system", "fork", "forkpty", "posix_spawn", "spawnv", "spawnl", "execv"}
+
+
+class Locator:
+    """Tells the project's own files from everything else, a virtualenv in the root included."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._prefix = os.path.join(os.path.realpath(root), "")
+        self._known: dict[str, str] = {}
+
+    def __call__(self, filename: str) -> str:
+        """The path relative to the root, or an empty string."""
+        if filename not in self._known:
+            real = "" if filename.startswith("<") else _realpath(filename)
+            inside = real.startswith(self._prefix) and not real.startswith(_OURSELVES)
+            path = real[len(self._prefix) :].replace(os.sep, "/") if inside else ""
+            self._known[filename] = (
+                "" if "site-packages/" in path or _in_python(real, self._prefix) else path
+            )
+        return self._known[filename]
+
+
+def _in_python(path: str, root: str) -> bool:
+    return any(home != root and home.startswith(root) and path.startswith(home) for home in _HOMES)
+
+
+def _realpath(filename: str) -> str:
+    try:
+        return _unpatched_realpath(filename)
+    except Exception:  # A test has mocked the file system.
+        return filename
+
+
+_unpatched_realpath = os.path.realpath
+_OURSELVES = os.path.join(Path(os.path.realpath(__file__)).parents[1], "")
+_HOMES = {os.path.join(os.path.realpath(home), "") for home in (sys.prefix, sys.base_prefix)}
+
+
+def symbol_of(path: str, qualname: str) -> str:
+    """Closures, lambdas and comprehensions count as the definition that holds them."""
+    return f"{path}::{qualname.partition('<')[0].rstrip('.') or '<module>'}"
+
+
+class Tracer:
+    def __init__(self, locate: Locator) -> None:
+        self._locate = locate
+        self._seen: dict[int, CodeType] = {}  # By identity: hashing code is slow.
+        self._symbols: dict[int, tuple[CodeType, tuple[str, ...]]] = {}
+        self._foreign: set[int] = set()
+        self._calls = 0
+        self._tool: int | None = None
+        self._hook: object = None
+
+    @property
+    def intact(self) -> bool:
+        """False once a profiler or a RecursionError has displaced the hook."""
+        return self._tool is not None or (self._hook is not None and sys.getprofile() is self._hook)
+
+    def start(self) -> None:
+        if not self._monitor() and sys.getprofile() is None:
+            seen = self._seen
+
+            def hook(frame: FrameType, event: str, _: object) -> None:
+                if event == "call":
+                    code = frame.f_code
+                    seen[id(code)] = code
+
+            self._hook = hook
+            threading.setprofile(hook)
+            sys.setprofile(hook)
+
+    def _monitor(self) -> bool:
+        if sys.version_info >= (3, 12):
+            monitoring, seen = sys.monitoring, self._seen
+            disable = monitoring.DISABLE
+
+            def note(code: CodeType, _: int) -> object:
+                if (key := id(code)) in self._foreign:
+                    return disable
+                seen[key] = code
+                self._calls += 1
+                return disable if self._calls > _CALLS_WORTH_A_RESTART else None
+
+            # The other ids are reserved for debuggers, coverage, profilers and optimisers.
+            self._tool = next((n for n in (4, 3) if monitoring.get_tool(n) is None), None)
+            if self._tool is not None:
+                events = monitoring.events
+                monitoring.use_tool_id(self._tool, "closeloop")
+                monitoring.register_callback(self._tool, events.PY_START, note)
+                monitoring.register_callback(self._tool, events.PY_RESUME, note)
+                monitoring.set_events(self._tool, events.PY_START | events.PY_RESUME)
+        return self._tool is not None
+
+    def stop(self) -> None:
+        if sys.version_info >= (3, 12) and self._tool is not None:
+            sys.monitoring.set_events(self._tool, 0)
+            sys.monitoring.free_tool_id(self._tool)
+        elif self.intact:
+            sys.setprofile(None)
+            threading.setprofile(None)
+        self._tool = self._hook = None
+
+    def take(self) -> set[str]:
+        """What ran since the last call."""
+        seen = self._seen.copy()
+        for key in seen.keys() - self._symbols.keys():
+            self._symbols[key] = seen[key], self._name(seen[key])
+            if not self._symbols[key][1]:
+                self._foreign.add(key)
+        self._seen.clear()
+        calls, self._calls = self._calls, 0
+        if sys.version_info >= (3, 12) and calls > _CALLS_WORTH_A_RESTART:
+            sys.monitoring.restart_events()
+        return {symbol for key in seen for symbol in self._symbols[key][1]}
+
+    def _name(self, code: CodeType) -> tuple[str, ...]:
+        path = self._locate(code.co_filename)
+        if not path:
+            return (SPAWNED,) if code.co_qualname in _SPAWNERS else ()
+        symbol = sys.intern(symbol_of(path, code.co_qualname))
+        return (symbol,) if _SPAWNING_CALLS.isdisjoint(code.co_names) else (symbol, SPAWNED)

@@ -1,0 +1,147 @@
+"""The pytest plugin of a child: it narrows the run, reports, and spares the user's files.
+
+PYTEST_DONT_REWRITE
+"""
+
+import faulthandler
+import gc
+import glob
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Generator, Sized
+from functools import cache
+from json import dumps
+from os import write as write_to
+from pathlib import Path
+
+import pytest
+
+from ...core.no_rewriting import import_ours_plainly
+from ...core.serialization import revive
+from ..capture.modules import foreign_packages, loaded_files
+from ..capture.observer import Observer
+from ..capture.recorder import Entry, Recorder
+from ..capture.tracer import Locator
+from ..protocol import JOB_VARIABLE, Job
+from .narrow import Narrow
+from .watch import Watch
+
+# Short cuts, prompts, and options that write reports. Each is set only where it exists.
+_OVERRIDES: dict[str, object] = {
+    "continue_on_collection_errors": True,
+    "tbstyle": "native",
+    "no_summary": True,
+    "cov_source": [],
+    **dict.fromkeys(
+        ("lf", "stepwise", "stepwise_skip", "stepwise_reset", "usepdb", "trace"), False
+    ),
+    **dict.fromkeys(("looponfail", "json_report", "testmon", "update_snapshots"), False),
+    **dict.fromkeys(("xmlpath", "htmlpath", "report_log", "pastebin", "debug"), None),
+    **dict.fromkeys(("allure_report_dir", "benchmark_save", "benchmark_autosave"), None),
+    "log_file": os.devnull,
+}
+
+
+@cache
+def _job() -> Job:
+    path = Path(os.environ[JOB_VARIABLE])
+    if not path.exists():
+        sys.stdin.read()  # The parent hangs up once the job is there.
+    importlib.invalidate_caches()
+    return revive(Job, json.loads(path.read_bytes()))
+
+
+@cache
+def _open(name: str) -> int:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+    return os.open(os.path.join(_job().folder, name), flags)
+
+
+def _write(entry: Entry) -> None:
+    write_to(_open("entries"), dumps(entry).encode() + b"\n")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    job, register = _job(), early_config.pluginmanager.register
+    _write({"started": True})  # The time limit counts from the last entry.
+    early_config.add_cleanup(import_ours_plainly())
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR2, _open("stack"))
+    if job.as_typed:  # Coverage is measured, but none of the user's reports is written.
+        early_config.known_args_namespace.cov_report = {"": None}
+        os.environ["COVERAGE_FILE"] = os.path.join(job.folder, "coverage")
+    else:
+        early_config.known_args_namespace.cov_source = []
+    observer = Observer(Path(job.root), trace=job.trace)
+    early_config.add_cleanup(observer.stop)
+    register(observer)
+    if job.tests is not None:
+        register(Narrow(job))
+    if job.watch:
+        register(Watch(job, _write))
+    if job.replay:
+        from .replay import Replay
+
+        register(Replay(job, _write))
+    if job.screen_for:
+        from .screen import Screen
+
+        register(Screen(job, _write))
+    try:
+        yield
+    except Exception as error:  # It comes up again as a collection error, with a report.
+        if type(error).__name__ != "ConftestImportFailure":
+            raise
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    job, options = _job(), vars(config.option)
+    overrides = _OVERRIDES | {"randomly_seed": job.random_seed, "maxfail": job.most_failures}
+    if not hasattr(config, "workerinput"):
+        overrides["basetemp"] = os.path.join(job.folder, "tmp")
+        if not job.parallel:
+            overrides |= {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
+        config.pluginmanager.register(Recorder(config, _write))
+    if job.as_typed:
+        del overrides["cov_source"]
+    if job.suite:
+        overrides["keyword"] = ""
+        config.args = _whole_suite(config, job.root)
+    options.update({name: value for name, value in overrides.items() if name in options})
+    status = yield
+    gc.freeze()  # Spares the collector's passes over every object at exit.
+    return status
+
+
+def _whole_suite(config: pytest.Config, root: str) -> list[str]:
+    """`testpaths`, and whatever the command line names outside them."""
+    patterns = [os.path.join(glob.escape(root), path) for path in config.getini("testpaths")]
+    suite = [path for p in patterns for path in sorted(glob.glob(p, recursive=True))] or [root]
+    named = {arg: Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args}
+    return suite + [arg for arg in named if not any(map(named[arg].is_relative_to, suite))]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(specs: Sized) -> None:
+    _write({"workers": len(specs) + 1})  # With the controller. Each has the memory cap to itself.
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
+    yield
+    job, code = _job(), pytest.ExitCode
+    if job.watch:
+        in_copy, in_origin = Locator(Path(job.root)), Locator(Path(job.origin))
+        _write({"foreign": foreign_packages(in_copy, in_origin)})
+        strays = [f for _, f in loaded_files() if in_origin(f) and not in_copy(f)]
+        _write({"strays": [file for file in strays if "pytest_closeloop" not in file]})
+    cut_short = 0 < job.most_failures <= session.testsfailed
+    stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR) and not cut_short
+    refused = exitstatus == code.USAGE_ERROR and not session.testsfailed
+    if not (stopped or refused or hasattr(session.config, "workerinput")):
+        _write({"end": True, "cut_short": cut_short})

@@ -1,0 +1,104 @@
+"""Tries many mutants quickly: fork after collection, swap the code, run the tests.
+
+Nobody has read a mutant, so each runs contained. This only screens: a verdict still comes from
+a fresh process.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Generator
+from pathlib import Path
+from time import monotonic
+
+import pytest
+
+from ..capture.failures import unwrap
+from ..capture.observer import Observer
+from ..capture.recorder import Entry, Recorder
+from ..capture.tracer import Locator
+from ..protocol import Job, Variant
+from .containment import Stopped, map_contained
+from .swap import Swapper
+
+_ENOUGH = 6  # Passing mutants, after which more tell the user nothing new.
+_PASSED = ""
+
+
+class Screen:
+    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
+        self._job = job
+        self._write = write
+        self._writable = (job.root, job.folder)
+        self._exception = _PASSED  # Of the test that is running.
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        manager = session.config.pluginmanager
+        for plugin in manager.get_plugins():
+            if isinstance(plugin, Recorder | Observer):
+                manager.unregister(plugin)
+        tempfile.tempdir = os.environ["TMPDIR"] = self._job.folder
+        started = monotonic()
+        items = self._containable(session.items)
+        left_out = self._job.screen_for.keys() - {item.nodeid for item in items}
+        if left_out:
+            self._write({"uncontained": sorted(left_out)})
+        else:
+            self._screen(items, 0.3 + 5 * (monotonic() - started), started)
+        return True
+
+    def _containable(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """The tests that end the same way contained as they do otherwise."""
+        endings = map_contained(
+            lambda place: self._run(items, place),
+            range(len(items)),
+            self._job.screen_seconds,
+            self._writable,
+        )
+        kept = []
+        for item, ending in zip(items, endings, strict=True):
+            self._write({"screened": 0})
+            if ending == self._job.screen_for.get(item.nodeid, _PASSED):
+                kept.append(item)
+        return kept
+
+    def _screen(self, items: list[pytest.Item], seconds_each: float, started: float) -> None:
+        swapper = Swapper(Locator(Path(self._job.root)))
+
+        def passes(mutant: Variant) -> bool:
+            swapper.swap(mutant)
+            return all(self._run(items, place) == _PASSED for place in range(len(items)))
+
+        passing: list[int] = []
+        blocked = 0
+        for number, mutant in enumerate(self._job.screen):
+            if len(passing) >= _ENOUGH or monotonic() - started > self._job.screen_seconds:
+                break
+            [result] = map_contained(passes, [mutant], seconds_each, self._writable)
+            passing += [number] if result is True else []
+            blocked += result is Stopped.BLOCKED
+            self._write({"screened": number + 1, "passing": passing, "blocked": blocked})
+
+    def _run(self, items: list[pytest.Item], place: int) -> str:
+        """Runs one test, and returns the name of the exception that failed it."""
+        self._exception = _PASSED
+        item, following = items[place], next(iter(items[place + 1 : place + 2]), None)
+        item.repr_failure = _no_traceback  # type: ignore[method-assign]
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        return self._exception
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if not report.passed and not self._exception:
+            self._exception = (
+                type(unwrap(call.excinfo.value)).__name__ if call.excinfo else "Failed"
+            )
+        return report
+
+
+def _no_traceback(*_: object, **__: object) -> str:
+    """Formatting a failure would take longer than most tests do."""
+    return ""

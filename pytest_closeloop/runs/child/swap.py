@@ -1,0 +1,88 @@
+"""Swaps another version of some definitions into a running process."""
+
+import ast
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType
+from typing import Any
+
+from ...core.source import Definition, Function, bound_name, definitions_in, imports_in
+from ..capture.modules import loaded_files
+from ..capture.tracer import Locator
+from ..protocol import Variant
+
+
+class Swapper:
+    """Finds the live functions and modules once, so that each swap is quick."""
+
+    def __init__(self, locate: Locator) -> None:
+        self._functions: dict[tuple[str, str], list[FunctionType]] = {}
+        gc.unfreeze()  # The project may be one of the libraries that pytest itself loads.
+        for thing in gc.get_objects():
+            if type(thing) is FunctionType and (path := locate(thing.__code__.co_filename)):
+                self._functions.setdefault((path, thing.__code__.co_qualname), []).append(thing)
+        self._modules = {locate(file): sys.modules[name] for name, file in loaded_files()}
+
+    def functions(self, path: str, qualname: str) -> list[FunctionType]:
+        return self._functions.get((path, qualname), [])
+
+    def namespace(self, path: str) -> dict[str, Any]:
+        return vars(self._modules[path]) if path in self._modules else {}
+
+    def swap(self, variant: Variant) -> None:
+        """There is no way back: use it in a fork, or last of all."""
+        namespace = self.namespace(variant.path)
+        if not namespace:
+            return
+        tree, filename = ast.parse(variant.text), namespace["__file__"]
+        codes = list(_codes(compile(tree, filename, "exec", dont_inherit=True)))
+        for statement in imports_in(tree):
+            if any(bound_name(alias) not in namespace for alias in statement.names):
+                with suppress(ImportError):
+                    _execute(statement, namespace, namespace)
+        definitions = [d for d in definitions_in(tree) if d.name in variant.names]
+        for definition in definitions:
+            twins = [d for d in definitions if d.name == definition.name]
+            live = self.functions(variant.path, definition.name)
+            if not live:
+                self._define(definition, namespace)
+                continue
+            lines = sorted({function.__code__.co_firstlineno for function in live})
+            line = lines[max(twins.index(definition) + len(lines) - len(twins), 0)]
+            for code in codes:
+                if (code.co_qualname, code.co_firstlineno) == (definition.name, definition.start):
+                    for function in [f for f in live if f.__code__.co_firstlineno == line]:
+                        _recode(function, code, definition.node, namespace)
+
+    def _define(self, definition: Definition, namespace: dict[str, Any]) -> None:
+        owner = namespace.get(definition.parent)
+        scope = dict(vars(owner)) if owner else namespace
+        _execute(definition.node, namespace, scope)
+        if owner and definition.short_name in scope:
+            setattr(owner, definition.short_name, scope[definition.short_name])
+
+
+def _recode(function: FunctionType, code: CodeType, node: ast.AST, scope: dict[str, Any]) -> None:
+    def evaluate(expression: ast.expr) -> Any:
+        return eval(compile(ast.Expression(expression), "<default>", "eval"), scope)
+
+    function.__code__ = code
+    if isinstance(node, Function):
+        with suppress(NameError):  # A default that names a class attribute stays as it is.
+            function.__defaults__ = tuple(map(evaluate, node.args.defaults)) or None
+            keywords = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+            function.__kwdefaults__ = {a.arg: evaluate(value) for a, value in keywords if value}
+
+
+def _execute(node: ast.stmt, namespace: dict[str, Any], scope: dict[str, Any]) -> None:
+    code = compile(ast.Module([node], []), namespace["__file__"], "exec", dont_inherit=True)
+    exec(code, namespace, scope)
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _codes(constant)

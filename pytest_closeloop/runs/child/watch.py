@@ -1,0 +1,131 @@
+"""Notes which project files are opened by whom, and which framework objects are replaced."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+import pytest
+
+from ...core.observations import Opened
+from ...core.sensitive import in_variables
+from ..capture.recorder import Entry
+from ..capture.tracer import Locator
+from ..protocol import Job
+
+_FRAMEWORKS = {"builtins", "pytest", "_pytest", "pluggy", "unittest", "doctest", "warnings"}
+_READERS_OF_SOURCE = ("<frozen importlib", "linecache.py", "rewrite.py", "doctest.py")
+
+
+class Watch:
+    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
+        self._job = job
+        self._write = write
+        self._locate = Locator(Path(job.root))
+        self._test_files = set(job.test_files)
+        self._opened: dict[tuple[str, str], Opened] = {}
+        self._executed: set[str] = set()
+        self._tests: list[tuple[str, Any, CodeType | None]] = []
+        self._variables: set[tuple[str, str]] = set()
+        self._active = True
+        self._origin = Locator(Path(job.origin))
+        sys.addaudithook(self._audit)
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "os.putenv":  # It may be unset again by the time that the test fails.
+            self._variables.add((os.fsdecode(args[0]), os.fsdecode(args[1])))
+        elif event in ("open", "exec") and self._active:
+            self._active = False
+            try:
+                if event == "exec":
+                    self._executed.add(getattr(args[0], "co_filename", "<none>"))
+                elif isinstance(args[0], str | os.PathLike):
+                    self._note_open(os.path.abspath(args[0]), sys._getframe(1))
+            except Exception:  # An audit hook's error would become the test's.
+                pass
+            finally:
+                self._active = True
+
+    def _note_open(self, file: str, frame: FrameType | None) -> None:
+        path = self._locate(file)
+        callers: list[FrameType] = []
+        while path and frame:
+            name = frame.f_code.co_filename
+            if self._locate(name):
+                callers.append(frame)
+            elif not callers and any(reader in name for reader in _READERS_OF_SOURCE):
+                return
+            frame = frame.f_back
+        if callers:
+            paths = [self._locate(caller.f_code.co_filename) for caller in callers]
+            source = [c for c, p in zip(callers, paths, strict=True) if p not in self._test_files]
+            given = bool(source) and _was_given(file, source[-1], self._job.root)
+            by_test = paths[0] in self._test_files
+            place = next((n for n, p in enumerate(paths) if p in self._job.changed), 0)
+            opened = Opened(path, paths[place], callers[place].f_lineno, by_test, given)
+            self._opened.setdefault((path, paths[0]), opened)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if function := getattr(item, "function", None):
+                self._tests.append((item.nodeid, function, getattr(function, "__code__", None)))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._active = False
+        tampered = [
+            nodeid
+            for nodeid, function, code in self._tests
+            if getattr(function, "__code__", None) is not code
+        ]
+        if self._job.changed:
+            tampered += self._replaced()
+        strays = [f for f in self._executed if self._origin(f) and not self._locate(f)]
+        self._write({"opened": [asdict(o) for o in self._opened.values()], "tampered": tampered})
+        self._write({"secrets": [asdict(secret) for secret in in_variables(self._variables)]})
+        self._write({"executed_strays": [f for f in strays if "pytest_closeloop" not in f]})
+
+    def _replaced(self) -> Iterator[str]:
+        """Attributes of the frameworks whose code now comes from a changed file."""
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] in _FRAMEWORKS and module is not None:
+                for key, value in list(vars(module).items()):
+                    is_own_class = isinstance(value, type) and value.__module__ == name
+                    members = list(vars(value).items()) if is_own_class else []
+                    if key != "_" and self._is_changed_code(value):
+                        yield f"{name}.{key}"
+                    yield from (f"{name}.{key}.{k}" for k, v in members if self._is_changed_code(v))
+
+    def _is_changed_code(self, value: Any) -> bool:
+        if type(value) in (staticmethod, classmethod):
+            value = value.__func__
+        code = value.__code__ if type(value) is type(_was_given) else None
+        return code is not None and self._locate(code.co_filename) in self._job.changed
+
+
+def _was_given(file: str, entry: FrameType, root: str) -> bool:
+    """Whether the call from the test, or the environment, named the file or a folder above it."""
+    code = entry.f_code
+    extra = bool(code.co_flags & 4) + bool(code.co_flags & 8)  # *args and **kwargs
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + extra]
+    values = [entry.f_locals.get(name) for name in names]
+    for _ in range(3):
+        values += [inner for value in values[:200] for inner in _contents(value)]
+    for value in (*values, *os.environ.values(), os.getcwd()):
+        if isinstance(value, str | os.PathLike) and os.fspath(value):
+            named = os.path.abspath(value)
+            above = named.startswith(root + os.sep) and file.startswith(named + os.sep)
+            if above or named == file or os.path.basename(file) == value:
+                return True
+    return False
+
+
+def _contents(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return list(value.values())[:50]
+    if isinstance(value, list | tuple | set):
+        return list(value)[:50]
+    return list(getattr(value, "__dict__", {}).values())[:50]

@@ -1,0 +1,187 @@
+"""Which of the project's files go into the scratch copy, and which a fixer may see."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from ...core.text import some
+from ...records import Halt
+from ...settings import Settings
+from ..git import output_of
+
+CACHES = frozenset(
+    {"__pycache__", ".closeloop", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox"}
+)
+_HISTORY = {".git", ".hg", ".svn", ".jj"}
+_BUILT = re.compile(r"\.(so|pyd|dll|dylib)(\.[\d.]+)?$")
+_PRIVATE = re.compile(
+    r"""(^|/)( \.env(rc|[._-][^/]*)? | [^/]*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|ppk|tfvars)
+             | id_(rsa|dsa|ecdsa|ed25519)[^/]* | [._](netrc|pypirc|npmrc|pgpass|htpasswd)
+             | \.git-credentials | \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|cfg|txt))?
+             | \.(ssh|aws|gnupg|git|hg|svn|jj|closeloop)/.* )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BLOCK = 4096  # What the smallest file costs.
+_BULKY = 8_000_000  # An ignored file or folder above this stays behind.
+
+
+class Ignores:
+    """What git ignores: by git's own account in a repository, else by `.gitignore` files."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._listed = {"": _ask_git(root)}  # By repository: git stops at a submodule.
+        self._specs: dict[str, GitIgnoreSpec | None] = {}
+
+    def enter_repository(self, folder: str) -> None:
+        """Ask git about a submodule or a nested repository. The path ends with a slash."""
+        self._listed[folder] = _ask_git(self._root / folder)
+
+    def existing(self, path: str) -> bool:
+        """For an entry whose folder is not ignored. A folder's path ends with a slash."""
+        repository = max((folder for folder in self._listed if path.startswith(folder)), key=len)
+        listed = self._listed[repository]
+        return self.would_be(path) if listed is None else path[len(repository) :] in listed
+
+    def would_be(self, path: str) -> bool:
+        folder = path.rstrip("/")
+        while folder:
+            folder = folder.rpartition("/")[0]
+            spec = self._spec(folder)
+            verdict = spec.check_file(path[len(folder) :].lstrip("/")).include if spec else None
+            if verdict is not None:
+                return verdict
+        return False
+
+    def _spec(self, folder: str) -> GitIgnoreSpec | None:
+        if folder not in self._specs:
+            try:
+                text = (self._root / folder / ".gitignore").read_text("utf-8-sig", "replace")
+                self._specs[folder] = GitIgnoreSpec.from_lines(text.splitlines())
+            except (OSError, ValueError):
+                self._specs[folder] = None
+        return self._specs[folder]
+
+
+def _ask_git(root: Path) -> set[str] | None:
+    output = output_of(root, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+    listed = set(os.fsdecode(output or b"").split("\0"))
+    return None if output is None or "./" in listed else listed
+
+
+@dataclass
+class Inventory:
+    ignores: Ignores
+    folders: list[str] = field(default_factory=list)
+    files: dict[str, os.stat_result] = field(default_factory=dict)
+    links: list[str] = field(default_factory=list)  # And sockets, which become links.
+    visible: set[str] = field(default_factory=set)
+    left_out: list[str] = field(default_factory=list)
+    environments: list[str] = field(default_factory=list)
+
+    def hides(self, path: str) -> bool:
+        """Whether a path that no fixer can see exists, or would be ignored or private."""
+        behind = (*self.links, *self.left_out, *self.environments)
+        return (
+            path in self.files
+            or path in self.folders
+            or any(f"{path}/".startswith(f"{name.rstrip('/')}/") for name in behind)
+            or any(str(parent) in self.files for parent in Path(path).parents)
+            or not CACHES.isdisjoint(path.split("/"))
+            or is_private(path)
+            or self.ignores.would_be(path)
+        )
+
+
+def is_private(path: str) -> bool:
+    """Whether the name is that of a file which holds keys or passwords."""
+    return bool(_PRIVATE.search(path))
+
+
+def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
+    """List the project, and stop early if it is too large to copy."""
+    inventory = Inventory(Ignores(root))
+    include, exclude = map(GitIgnoreSpec.from_lines, (settings.include, settings.exclude))
+    sizes: Counter[str] = Counter()
+    total = 0
+    pending = [("", False)]
+    while pending:
+        folder, inside_ignored = pending.pop()
+        entries = _entries(root / folder)
+        if folder and not inside_ignored and any(entry.name == ".git" for entry in entries):
+            inventory.ignores.enter_repository(folder)
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            path = folder + entry.name + ("/" if is_folder else "")
+            if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == str(skip):
+                continue
+            if is_folder and _is_environment(entry.path):
+                inventory.environments.append(path)
+                continue
+            dull = entry.name in _HISTORY or entry.name == "node_modules"
+            ignored = inside_ignored or dull or inventory.ignores.existing(path)
+            if not _is_included(path, include, settings.include) and (
+                exclude.match_file(path)
+                or entry.name in _HISTORY
+                or (ignored and (settings.include or not inside_ignored) and _is_bulky(entry))
+            ):
+                inventory.left_out.append(path)
+            elif entry.is_symlink() or _is_socket(entry):
+                inventory.links.append(path)
+            elif is_folder:
+                inventory.folders.append(path.rstrip("/"))
+                pending.append((path, ignored))
+            elif entry.is_file():
+                inventory.files[path] = entry.stat()
+                size = max(entry.stat().st_size, _BLOCK)
+                sizes[path.partition("/")[0]] += size
+                total += size
+                if not ignored and not is_private(path):
+                    inventory.visible.add(path)
+        if total > settings.max_copy_mb * 1e6:
+            largest = some([name for name, _ in sizes.most_common(3)])
+            raise Halt(
+                "error",
+                f"The project is larger than max_copy_mb = {settings.max_copy_mb:g}; the largest "
+                f"parts so far are {largest}. List what tests do not need in exclude, or raise it.",
+            )
+    return inventory
+
+
+def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except OSError:
+        return []
+
+
+def _is_socket(entry: os.DirEntry[str]) -> bool:
+    return not entry.is_file() and not entry.is_dir() and Path(entry).is_socket()
+
+
+def _is_included(path: str, include: GitIgnoreSpec, patterns: tuple[str, ...]) -> bool:
+    leads_to_one = path.endswith("/") and any(p.lstrip("/").startswith(path) for p in patterns)
+    return leads_to_one or include.match_file(path)
+
+
+def _is_environment(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _is_bulky(entry: os.DirEntry[str]) -> bool:
+    def sizes(entry: os.DirEntry[str]) -> Iterator[int]:
+        if entry.is_dir(follow_symlinks=False):
+            for inner in _entries(entry.path):
+                yield from sizes(inner)
+        else:
+            built = _BUILT.search(entry.name)
+            yield _BLOCK if built else max(entry.stat(follow_symlinks=False).st_size, _BLOCK)
+
+    total = 0
+    return any((total := total + size) > _BULKY for size in sizes(entry))

@@ -1,0 +1,55 @@
+"""What a project's own files tell the redactor."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from ...core import sensitive
+from ...core.redact import Redactor
+from ...core.sensitive import Secret
+from ...core.tree import Tree
+from .copy import Scratch
+
+_ENV_FILE = re.compile(r"(^|/)(\.env(rc|[._-][^/]*)?|\.flaskenv|[^/]*\.env)$")
+_TEMPLATE = re.compile(r"example|sample|template|\.dist$")
+
+
+def redactor_for(root: Path, copy: Scratch | None, secrets: list[Secret]) -> Redactor:
+    """It knows the values in the project's `.env` files. `copy` is None if none could be made."""
+
+    @cache
+    def code() -> bytes:
+        tree = copy.tree if copy else Tree(frozenset(), lambda path: b"")
+        sources = (tree.read(path) or b"" for path in tree.paths if path.endswith(".py"))
+        return b"\n".join([*(path.encode(errors="replace") for path in tree.paths), *sources])
+
+    is_in_the_code = cache(lambda word: word.encode(errors="replace") in code())
+    return Redactor([*secrets, *_in_env_files(root, copy)], is_in_the_code)
+
+
+def _in_env_files(root: Path, copy: Scratch | None) -> Iterator[Secret]:
+    paths = [*copy.inventory.files, *copy.inventory.links] if copy else []
+    names = [path for path in paths if _ENV_FILE.search(path)]
+    files = {root / name for name in names if not _TEMPLATE.search(Path(name).name)}
+    # Loaders look for one in the folders above, too.
+    for file in files | {folder / ".env" for folder in (root, *root.parents)}:
+        with suppress(OSError):
+            if file.is_file():
+                yield from sensitive.in_env_file(file.read_text("utf-8-sig", "replace"))
+
+
+def scanned_when_read(tree: Tree, redactor: Redactor) -> Tree:
+    """The same files. The redactor learns the keys in each before an excerpt can cut one."""
+    scanned: set[str] = set()
+
+    def read(path: str) -> bytes:
+        data = tree.read_original(path)
+        if path not in scanned:
+            scanned.add(path)
+            redactor.learn(sensitive.in_text(data.decode(errors="replace")))
+        return data
+
+    return replace(tree, read_original=read)

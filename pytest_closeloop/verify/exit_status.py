@@ -1,0 +1,22 @@
+"""Whether the user's own command would exit 0 with the patch. Passing tests are not enough."""
+
+from ..records import Invocation
+from ..runs.protocol import Job
+from .reruns import Reruns
+from .state import State
+
+
+def why_not_zero(state: State, reruns: Reruns, invocation: Invocation) -> str:
+    """For a state in which no failure remains. Empty if the command is known to exit 0."""
+    status = state.exit_status
+    if invocation.has_coverage_gate and invocation.takes_a_short_cut:
+        return "with --lf or --sw, the coverage limit cannot be checked"
+    if invocation.has_coverage_gate or reruns.is_widened:  # The last run was not that command.
+        job = Job(as_typed=True)
+        run = reruns.run("running your own command", state.tree, job, state, (), lambda run: True)
+        status = run.exit_status
+    if status is None:
+        return "your own command was not seen to end"
+    if status:
+        return f"`{invocation.command}` still exits with status {status}; run it to see why"
+    return ""
