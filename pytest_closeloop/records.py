@@ -3,13 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
-from .core.sensitive import Secret
-
-Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]
 Outcome = Literal["fixed", "partial", "unfixed", "green"]
 Stop = Literal[
@@ -102,51 +98,6 @@ class Failure:
         return (self.exception, *(f"{f.path}:{f.code}" for f in self.frames[-1:]))
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
-    """How one test ended. Equal parameter values give an equal `case`."""
-
-    status: Status
-    seconds: float = 0.0
-    case: int = 0
-
-
-@dataclass(frozen=True)
-class CallMap:
-    """The project definitions that each test ran, as `path::Qualified.name`."""
-
-    by_test: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    at_import: frozenset[str] = frozenset()
-    opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
-
-
-@dataclass(frozen=True)
-class Run:
-    """What one pytest process reported."""
-
-    results: Mapping[str, Result] = field(default_factory=dict)
-    failures: Mapping[str, Failure] = field(default_factory=dict)
-    collected: frozenset[str] = frozenset()  # Files and folders that were collected.
-    calls: CallMap = CallMap()
-    trouble: str = ""  # Why the run did not reach its end.
-    timed_out: bool = False
-    stuck_at: tuple[
-        tuple[str, int], ...
-    ] = ()  # The project's part of its stack, if it was stopped.
-    exit_status: int | None = None  # None if it did not exit by itself.
-    startup_seconds: float = 0.0
-    longest_wait: float = 0.0  # Between two of its reports.
-    secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
-    notes: Mapping[str, Any] = field(default_factory=dict)  # From observers in the child.
-
-    @cached_property
-    def failures_by_function(self) -> dict[str, list[Failure]]:
-        found: dict[str, list[Failure]] = {}
-        for nodeid, failure in self.failures.items():
-            found.setdefault(function_of(nodeid), []).append(failure)
-        return found
-
-
 @dataclass(frozen=True)
 class Excerpt:
     """Source that a fixer may see, and why it was chosen."""
@@ -198,14 +149,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a fixer asks for."""
+    """Edits that a fixer wants tried."""
 
     edits: tuple[Block | Replacement, ...] = ()
-    lookups: tuple[str, ...] = ()
-    give_up: str = ""
     explanation: str = ""
-    defect: str = ""  # Why the reply cannot be used.
-    cut_off: bool = False
     shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
     doubts: tuple[Finding, ...] = ()  # The fixer's own.
     must_fix_all: bool = False  # A guess that cures only part of its group is no base to build on.

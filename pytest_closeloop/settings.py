@@ -17,19 +17,10 @@ from urllib.parse import urlsplit
 DEFAULT_MODEL = "gpt-6.2-sol"
 OPENAI_URL = "https://api.openai.com/v1"
 HAZARDS = ("delete", "process", "network", "eval")
-OPTIONAL_RULES = (
-    "detect-test-run",
-    "patch-framework",
-    "always-equal",
-    "special-case",
-    "constant-return",
-    "swallow-exception",
-    "filter-warnings",
-    "gut-code",
-    "read-answer",
-    "call-state",
-    "silence-checks",
-    "undo-work",
+# Each of the guard's rules is a module of that name. Listing them imports none.
+OPTIONAL_RULES = tuple(
+    file.stem.replace("_", "-")
+    for file in sorted(Path(__file__).parent.glob("guard/rules/[a-z]*.py"))
 )
 Reader = Callable[[Any], Any]
 

@@ -10,11 +10,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, request):
     """An empty project."""
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}
-    return Project(tmp_path / "project", env).write({"pyproject.toml": ""})
+    uses_sdk = any(map(request.node.get_closest_marker, ("sdk", "compatibility", "live")))
+    return Project(tmp_path / "project", env, uses_sdk=uses_sdk).write({"pyproject.toml": ""})
 
 
 @pytest.fixture

@@ -1,36 +1,29 @@
-"""Imports point one way: shared, stages, verify, loop, wiring."""
+"""Imports point one way: shared, stages, fixers and verify, loop, integration."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest_closeloop
 
 PACKAGE = Path(pytest_closeloop.__file__).parent
-SHARED = {
-    "records",
-    "events",
-    "redact",
-    "diffing",
-    "sensitive",
-    "plain",
-    "source",
-    "patches",
-    "tree",
-    "settings",
-    "clock",
-    "importing",
-    "bytecode",
-    "observations",
-}
-STAGES = {"runs", "context", "fixers", "edits", "guard", "sessions"}
+SHARED = {"records", "events", "patches", "settings", "core"}
+STAGES = {"runs", "context", "edits", "guard", "llm", "sessions"}
 MAY_IMPORT = {
     **{name: set() for name in SHARED | STAGES},
+    "fixers": {"context", "llm", "sessions"},
     "verify": {"runs", "guard"},
-    "loop": STAGES | {"verify"},
+    "loop": STAGES | {"fixers", "verify"},
     "ui": {"sessions"},
 }
-ONLY_USER = {"rich": "ui", "libcst": "edits", "openai": "fixers", "genai_prices": "fixers"}
+ONLY_USER = {
+    "rich": "ui",
+    "libcst": "edits",
+    "openai": "llm",
+    "genai_prices": "llm",
+    "psutil": "runs",
+}
 
 
 def module_of(file):
@@ -76,3 +69,9 @@ def test_each_heavy_library_has_one_user():
     assert {(lib, part) for part, lib, _ in imports_between_parts() if lib in ONLY_USER} == set(
         ONLY_USER.items()
     )
+
+
+def test_no_class_name_means_two_things():
+    trees = (ast.parse(file.read_bytes()) for file in PACKAGE.rglob("*.py"))
+    names = Counter(n.name for tree in trees for n in tree.body if isinstance(n, ast.ClassDef))
+    assert [name for name, number in names.items() if number > 1 and name[0] != "_"] == []

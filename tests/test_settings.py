@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_closeloop.guard.inspection import STATIC
+from pytest_closeloop.guard.inspection import RULES
 from pytest_closeloop.settings import KEYS, OPTIONAL_RULES, SettingsError, load
 
 CLEAN = '[tool.closeloop]\nmax_iterations = 4\nconfirm = "suite"\nmemory = false\n'
@@ -74,8 +74,8 @@ def test_flag_beats_environment_beats_file(tmp_path):
 
 def test_docs_list_every_setting_and_rule():
     assert set(KEYS) <= set(re.findall(r"`(\w+)`", (DOCS / "settings.md").read_text()))
-    assert set(STATIC) == set(OPTIONAL_RULES)
-    assert set(STATIC) <= set(re.findall(r"`([\w-]+)`", (DOCS / "guard.md").read_text()))
+    assert tuple(rule.name for rule in RULES) == OPTIONAL_RULES
+    assert set(OPTIONAL_RULES) <= set(re.findall(r"`([\w-]+)`", (DOCS / "guard.md").read_text()))
 
 
 def test_variable_that_holds_the_key_may_have_our_prefix(tmp_path):

@@ -10,7 +10,7 @@ _LEADING = 3  # Groups that share one of their few best suspects are merged,
 _CLOSE = 0.8  # if it scores this near to the best in both.
 
 
-def group(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure, ...]]:
+def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure, ...]]:
     alike: dict[Hashable, list[Failure]] = {}
     for failure in failures:
         alike.setdefault(_likeness(failure, evidence), []).append(failure)
@@ -19,12 +19,12 @@ def group(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure
     for members in alike.values():
         suspects = executed(members[:20], evidence)[:_LEADING]
         leading = [s.target for s in suspects if s.score >= _CLOSE * suspects[0].score]
-        home = next((by_suspect[target] for target in leading if target in by_suspect), None)
-        if home is None:
-            groups.append(home := [])
-        home += members
+        group = next((by_suspect[target] for target in leading if target in by_suspect), None)
+        if group is None:
+            groups.append(group := [])
+        group += members
         for target in leading:
-            by_suspect.setdefault(target, home)
+            by_suspect.setdefault(target, group)
     # What cannot be collected comes first: it hides other tests.
     return sorted(map(tuple, groups), key=lambda members: members[0].phase != "collect")
 

@@ -57,4 +57,3 @@ class Observations:
     tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
     replayed: tuple[Replayed, ...] = ()
     equalities: tuple[Equality, ...] = ()
-    not_replayed: tuple[str, ...] = ()  # Functions that reached outside their process.

@@ -8,14 +8,16 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
 
 from . import sensitive
 from .sensitive import SHORTEST, Secret
 
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{8}")
 _TELLING = 10  # Characters in a row that a text does not share with a secret by chance.
-_OUR_OWN_WORDS = {"stop", "outcome", "state", "fault", "rule", "patch"}  # Fields, by name.
+_OUR_OWN_WORDS = {"stop", "outcome", "state", "fault", "rule", "patch", "id"}  # Fields, by name.
+T = TypeVar("T")
 Span = tuple[int, int]
 
 
@@ -58,12 +60,17 @@ class Redactor:
             text = pattern.sub(lambda found: found[1] + self._hide(found[2]), text)
         return text
 
-    def within(self, data: Any) -> Any:
-        """Redact every string in JSON-like data."""
-        if isinstance(data, dict):
-            return {k: v if k in _OUR_OWN_WORDS else self.within(v) for k, v in data.items()}
-        if isinstance(data, list | tuple):
-            return [self.within(item) for item in data]
+    def record(self, record: T) -> T:
+        """A copy of a dataclass with all its text redacted, at any depth."""
+        result: T = self._within(record)
+        return result
+
+    def _within(self, data: Any) -> Any:
+        if is_dataclass(data) and not isinstance(data, type):
+            texts = (field.name for field in fields(data) if field.name not in _OUR_OWN_WORDS)
+            return replace(data, **{name: self._within(getattr(data, name)) for name in texts})
+        if isinstance(data, tuple):
+            return tuple(map(self._within, data))
         return self(data) if isinstance(data, str) else data
 
     def restore(self, text: str, source: str) -> str:

@@ -76,8 +76,8 @@ def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) ->
     has_code = any(isinstance(piece.node, Scope) for piece in pieces)
     matches = {piece: _match(piece, shown, sources) for piece in pieces if piece.name}
     first = next(filter(None, matches.values()), None)
-    home, owner = first or (sources[0].path, "")
-    examples = examples_in(pieces, read(home))
+    path, owner = first or (sources[0].path, "")
+    examples = examples_in(pieces, read(path))
     placed = []
     for piece in pieces:
         if found := matches.get(piece):
@@ -87,9 +87,9 @@ def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) ->
         elif piece.name or piece.is_import:
             scope = owner if piece.is_method else ""
             is_special = piece.is_method and piece.name.startswith("__")
-            placed.append(Placed(piece, home, scope, is_special and bool(scope)))
+            placed.append(Placed(piece, path, scope, is_special and bool(scope)))
         elif has_code and first:
-            placed.append(Placed(piece, home, "", piece not in examples))
+            placed.append(Placed(piece, path, "", piece not in examples))
     return placed
 
 

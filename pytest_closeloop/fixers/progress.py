@@ -58,7 +58,3 @@ class Progress:
         if self.stale >= 2 and self.stale == patience - 1:
             return "narrow"  # The last chance.
         return "fresh" if self.stale and turns >= 2 else "continue"
-
-
-def fair_share(iterations_left: int, claimants: int) -> int:
-    return max(1, iterations_left // max(claimants, 1))

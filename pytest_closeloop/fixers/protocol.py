@@ -1,41 +1,86 @@
-"""What every fixer is given, and what it must do."""
+"""What a fixer is given, and the actions that it may answer with."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from ..context.evidence import Evidence
 from ..core.tree import Tree
+from ..llm.budget import Budget
 from ..patches import Patch
 from ..records import Excerpt, Failure, Proposal, Verdict
+from .progress import Progress
 
 
 @dataclass(frozen=True)
-class Task:
-    """One group of failures, in the best state verified so far."""
+class LookUp:
+    queries: tuple[str, ...]  # Such as `READ path::name` and `FIND text`.
 
-    failures: tuple[Failure, ...]
-    suspects: tuple[Excerpt, ...]
-    tree: Tree
 
-    @property
-    def tests(self) -> tuple[str, ...]:
-        return tuple(failure.nodeid for failure in self.failures)
+@dataclass(frozen=True)
+class GiveUp:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """A reply that holds nothing usable."""
+
+    reason: str
+    cut_off: bool = False
+
+
+Action = Proposal | LookUp | GiveUp | Malformed
 
 
 @dataclass(frozen=True)
 class Attempt:
-    fixer: str
+    """A proposal, or a reply that should have held one, and what came of it."""
+
+    author: str
     proposal: Proposal
     patch: Patch | None  # None if the proposal never became one.
     verdict: Verdict
     notes: tuple[str, ...] = ()  # What was not done just as the proposal has it.
 
 
+@dataclass(frozen=True)
+class Task:
+    """One group of failures, and all that is known about it."""
+
+    failures: tuple[Failure, ...]
+    suspects: tuple[Excerpt, ...]
+    evidence: Evidence
+    history: tuple[Attempt, ...] = ()  # By any fixer.
+    progress: Progress = field(default_factory=Progress)  # Of the fixer that is asked.
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        return tuple(failure.nodeid for failure in self.failures)
+
+    @property
+    def tree(self) -> Tree:
+        """The files that an edit applies to."""
+        return self.evidence.tree
+
+
+@dataclass(frozen=True)
+class Turn:
+    author: str  # For the user to read.
+    actions: tuple[Action, ...]  # None at all if the fixer has nothing more to offer.
+    fixer: "Fixer"  # As it is after this turn.
+    budget: Budget  # Likewise.
+    has_alternative: bool = False  # Its next turn is another answer to the same question.
+
+
 class Fixer(Protocol):
     """It only proposes. Whoever it is, its proposals pass the same guard and the same tests."""
 
     @property
-    def name(self) -> str: ...
+    def key(self) -> str:
+        """The same for each group's fixer of this kind. For a model, its name in the settings."""
 
-    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
-        """None when it has nothing more to offer."""
+    @property
+    def spends_requests(self) -> bool: ...
+
+    def take_turn(self, task: Task, budget: Budget) -> Turn:
+        """Raises Halt if a cap does not allow it."""

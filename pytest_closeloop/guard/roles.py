@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Iterable
 from fnmatch import fnmatch
+from functools import cached_property
 from posixpath import basename, dirname, normpath
 
 from pathspec import GitIgnoreSpec
@@ -37,19 +38,30 @@ class Roles:
     ) -> None:
         self._tree = tree
         self._invocation = invocation
+        self._settings = settings
+        self._nodeids = tuple(nodeids)
         self._protect = GitIgnoreSpec.from_lines(settings.protect)
         self._editable = GitIgnoreSpec.from_lines(settings.editable) if settings.editable else None
         self._opened = frozenset(opened_by_tests)
         self._has_checks = bool(settings.checks)
         self._checkers = _scripts(settings.checks)
         self._collected: set[str] = set()
-        for path, _, name in (nodeid.partition("::") for nodeid in nodeids):
+        for path, _, name in (nodeid.partition("::") for nodeid in self._nodeids):
             if name and path not in self._collected and not self._is_doctest(path, name):
                 self._collected.add(path)
         modules = [path for path in tree.paths if self.is_test_module(path)]
         self._roots = self._test_roots(modules)
         self._folders_with_tests = {dirname(path) for path in modules}
         self._known: dict[str, str] = {}
+
+    def with_data(self, opened_by_tests: Iterable[str]) -> "Roles":
+        """These files are then the tests' data, and frozen."""
+        return Roles(self._tree, self._invocation, self._settings, self._nodeids, opened_by_tests)
+
+    @cached_property
+    def test_files(self) -> tuple[str, ...]:
+        """The Python files that are not the source under test."""
+        return tuple(p for p in self._tree.paths if p.endswith(".py") and self.of_tests(p))
 
     def _is_doctest(self, path: str, name: str) -> bool:
         """A doctest's id is the dotted name of a module or of something in it."""

@@ -8,6 +8,7 @@ from ..core.clock import Clock
 from ..core.redact import Redactor
 from ..core.sensitive import in_variables
 from ..events import Event, ModelChosen
+from ..llm.budget import Budget
 from ..llm.endpoint import Overflow
 from ..llm.models import Models
 from ..llm.sdk import Sdk
@@ -43,14 +44,14 @@ def examine(terminal: Terminal, root: Path) -> int:
         models = Models(settings, sdk, lambda name: None, Clock(_SECONDS), announce)
         try:
             for name in models.names:
-                _try(terminal, models, name, sdk)
+                _try(terminal, models, name, sdk, Budget(settings))
         except (Halt, Overflow) as error:
             terminal.paragraph(redact(str(error)), "bold red")
             return 1
     return 0
 
 
-def _try(terminal: Terminal, models: Models, name: str | None, sdk: Sdk) -> None:
+def _try(terminal: Terminal, models: Models, name: str | None, sdk: Sdk, budget: Budget) -> None:
     connection = models.connect(name)
     price, window = connection.price, connection.window
     terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'none is sent'}")
@@ -60,7 +61,7 @@ def _try(terminal: Terminal, models: Models, name: str | None, sdk: Sdk) -> None
     rates = f"${price.input:g} in, ${price.output:g} out, per million tokens" if price else ""
     terminal.say(f"  price   {rates or 'unknown, so only max_tokens limits the spending'}")
     question = (Message("user", "Reply with the one word: ready"),)
-    connection.model.complete(models.request(connection, question, 0, brief=True))
+    connection.model.complete(models.request(connection, question, 0, budget, brief=True))
     terminal.say("  It answers.", "green")
 
 

@@ -13,7 +13,8 @@ from time import monotonic
 import pytest
 
 from ..core.text import some
-from ..loop.session import RepairSession, Start
+from ..loop.announcer import Announcer
+from ..loop.session import End, Start, run_session
 from ..patches import Patch
 from ..records import Halt, Invocation
 from ..runs.scratch.snapshot import Snapshot
@@ -21,10 +22,10 @@ from ..sessions import apply
 from ..sessions.result import SessionResult
 from ..sessions.store import Session, SessionError
 from ..ui import review
-from ..ui.live import Progress
+from ..ui.live import LiveDisplay
 from ..ui.summary import show_summary
 from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
-from ..verify.cascade import FLAKY, UNCONFIRMED
+from ..verify.candidate import FLAKY, UNCONFIRMED
 from .hooks import Hooks
 from .reports import write_reports
 
@@ -35,7 +36,8 @@ def repair(session: pytest.Session, start: Start) -> None:
     with warnings.catch_warnings(action="ignore"):
         terminal = _terminal(config)
         verbosity = config.get_verbosity() if hasattr(config.option, "verbose") else 0
-        result, saved, green_on = _run(config, start, terminal, verbosity)
+        end = _run(config, start, terminal, verbosity)
+        result, saved, green_on = end.result, end.saved, end.green_on
         if saved and config.option.closeloop_apply and result.fixes:
             result = _apply_unasked(saved, result)
         show_summary(terminal, result, verbosity)
@@ -50,10 +52,8 @@ def repair(session: pytest.Session, start: Start) -> None:
         session.exitstatus = pytest.ExitCode.OK
 
 
-def _run(
-    config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
-) -> tuple[SessionResult, Session | None, Snapshot | None]:
-    progress = Progress(terminal, verbosity)
+def _run(config: pytest.Config, start: Start, terminal: Terminal, verbosity: int) -> End:
+    display = LiveDisplay(terminal, verbosity)
 
     def may_run(patch: Patch) -> bool:
         if not start.settings.ask_before_run:
@@ -61,20 +61,21 @@ def _run(
         if reason := why_nobody_can_answer(start.invocation.env):
             raise Halt("cancelled", f"ask_before_run is set but {reason}, so no candidate was run.")
         asked = monotonic()
-        with progress.paused():
+        with display.paused():
             answer = review.may_run(terminal, start.redact(patch.diff))
-        session.clock.refund(monotonic() - asked)
+        start.workspace.clock.refund(monotonic() - asked)
         return answer
 
-    hooks = Hooks(config, start.settings, may_run)
-    session = RepairSession(start, [progress.hear, hooks.hear])
-    hooks.emit = session.emit
+    announcer = Announcer(start.redact)
+    hooks = Hooks(config, start.settings, may_run, announcer.emit)
+    announcer.subscribe(hooks.hear)
+    announcer.subscribe(display.hear)
     with _cancellable() as ignore_further_signals:
-        progress.start()
+        display.start()
         try:
-            return session.run(hooks, ignore_further_signals), session.saved, session.green_on
+            return run_session(start, hooks, announcer, ignore_further_signals)
         finally:
-            progress.stop()
+            display.stop()
 
 
 def _apply_unasked(saved: Session, result: SessionResult) -> SessionResult:

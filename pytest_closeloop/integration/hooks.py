@@ -19,9 +19,13 @@ _ERRORS = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
 
 class Hooks:
     def __init__(
-        self, config: pytest.Config, settings: Settings, may_run: Callable[[Patch], bool]
+        self,
+        config: pytest.Config,
+        settings: Settings,
+        may_run: Callable[[Patch], bool],
+        emit: Emit,
     ) -> None:
-        self.emit: Emit = lambda event: None
+        self._emit = emit
         self._config = config
         self._settings = settings
         self._may_run = may_run
@@ -103,7 +107,7 @@ class Hooks:
             name += f" in {culprit.plugin_name.removeprefix(f'{self._config.rootpath}/')}"
         if name not in self._reported:
             self._reported.add(name)
-            self.emit(Noted(f"The hook {name} raised {error!r}."))
+            self._emit(Noted(f"The hook {name} raised {error!r}."))
 
 
 def _culprit(error: BaseException, implementations: Sequence[HookImpl]) -> HookImpl | None:

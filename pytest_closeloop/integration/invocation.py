@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import pytest
 
-from ..records import Invocation, Run
+from ..records import Invocation
 from ..runs.capture.modules import loaded_files
 from ..runs.capture.tracer import Locator
+from ..runs.results import Run
 
 
 def beginning_of(config: pytest.Config) -> Invocation:

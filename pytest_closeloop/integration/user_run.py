@@ -9,9 +9,9 @@ import pytest
 
 from ..core.sensitive import in_variables
 from ..llm.sdk import Sdk
-from ..records import Run
 from ..runs.capture.observer import Observer
-from ..runs.capture.recorder import Recorder, RunBuilder
+from ..runs.capture.recorder import Recorder
+from ..runs.results import Run, RunBuilder
 from ..settings import Settings, SettingsError, load
 from .invocation import beginning_of, invocation_of, ran_whole_selection
 
@@ -99,15 +99,16 @@ class UserRun:
         workspace = Workspace(invocation, self._settings)
         self._config.add_cleanup(workspace.close)
 
+        from ..core.redact import Redactor
         from ..loop.session import Start
-        from ..runs.scratch.secrets import redactor_for
+        from ..runs.scratch.secrets import code_search
         from .finish import repair
 
         # A conftest may have loaded more secrets, or replaced those that pytest started with.
         variables = [*self._env.items(), *os.environ.items()]
         variables += [("KEY", self._sdk.key)] if self._sdk else []
         secrets = [*in_variables(variables), *run.secrets]
-        redact = redactor_for(invocation.root, workspace.copy(), secrets)
+        redact = Redactor(secrets, code_search(workspace.copy))
         is_whole = ran_whole_selection(session, run)
         may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
         repair(

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from ..core.clock import Clock
 from ..core.text import clip
 from ..events import Answered, Emit, ModelChosen, Noted, Working
-from ..fixers.model.replies import LARGEST_REPLY
 from ..records import Halt, Message, Model, Price, Reply, Request
 from ..settings import DEFAULT_MODEL, Settings
 from . import discovery, prices
 from .budget import CHARACTERS_PER_TOKEN, Budget, tokens_in
-from .endpoint import Endpoint
+from .endpoint import Endpoint, Overflow
 from .hook_model import HookModel
 from .sdk import Sdk
 
 SMALL_WINDOW = 8192
+LARGEST_REPLY = 2_000_000  # Characters. A longer one is not read.
+_SMALLEST_PROMPT = 1500  # Characters.
 _SHORT_REPLY = 400  # Tokens, for one function from a small model.
 _TRUNCATED = 0.4  # Of the estimate: a server that counts fewer tokens did not read them all.
 
@@ -38,29 +39,34 @@ class Connection:
         fits = int((self.window or 10**9) * 0.7 * CHARACTERS_PER_TOKEN)
         return min(4 * self.characters, fits)
 
+    def shrink_below(self, refused: int, overflow: Overflow) -> None:
+        """`refused` is the size of a prompt that did not fit."""
+        size = min(self.characters, refused)
+        if size <= _SMALLEST_PROMPT:
+            message = f"Even the smallest prompt is too long for {self.name}: {overflow}"
+            raise Halt("endpoint_error", message)
+        self.characters = size // 2
+        # The reply counts against the window too, so its limit has to come down as well.
+        self.window = min(self.window or 10**9, max(size // 2, 2 * _SMALLEST_PROMPT))
+
 
 class Models:
     def __init__(
         self,
         settings: Settings,
         sdk: Sdk | None,
-        supplied: Callable[[str | None], Model | None],
+        from_hook: Callable[[str | None], Model | None],
         clock: Clock,
         emit: Emit,
     ) -> None:
-        self.budget = Budget(settings)
         self._settings = settings
         self._sdk = sdk
-        self.clock = clock
+        self._clock = clock
         self._emit = emit
-        self._first = supplied(settings.model)
-        self._supplied = supplied
+        self._first = from_hook(settings.model)
+        self._from_hook = from_hook
         self._connections: dict[str | None, Connection] = {}
         self.names = (settings.model, *settings.escalate_to) if sdk or self._first else ()
-
-    @property
-    def used(self) -> tuple[str, ...]:
-        return tuple(connection.name for connection in self._connections.values())
 
     def connect(self, wanted: str | None) -> Connection:
         if wanted not in self._connections:
@@ -70,11 +76,11 @@ class Models:
 
     def _open(self, wanted: str | None) -> Connection:
         settings, sdk = self._settings, self._sdk
-        own = self._first if wanted == settings.model else self._supplied(wanted)
+        own = self._first if wanted == settings.model else self._from_hook(wanted)
         model: Model
         if own is not None:
             name, where = wanted or type(own).__name__, "a pytest_closeloop_model hook"
-            model, window = HookModel(own, self.clock), getattr(own, "window", None)
+            model, window = HookModel(own, self._clock), getattr(own, "window", None)
             known = prices.look_up(wanted) if wanted else {}
         elif sdk is None or (sdk.is_openai and not sdk.key):
             raise Halt(
@@ -84,11 +90,11 @@ class Models:
             )
         else:
             default = DEFAULT_MODEL if sdk.is_openai else None
-            name = wanted or default or discovery.only_model(sdk, self.clock)
-            model = Endpoint(sdk, name, settings.api, self.clock, self._emit)
+            name = wanted or default or discovery.only_model(sdk, self._clock)
+            model = Endpoint(sdk, name, settings.api, self._clock, self._emit)
             where = sdk.address
-            window = settings.context_window or discovery.window_of(name, sdk, self.clock)
-            known = sdk.price(name, self.clock)
+            window = settings.context_window or discovery.window_of(name, sdk, self._clock)
+            known = sdk.price(name, self._clock)
         window = settings.context_window or window or known.get("window")
         price = Price(*known["price"]) if "price" in known else None
         if settings.input_price is not None and (price is None or wanted == settings.model):
@@ -102,6 +108,7 @@ class Models:
         connection: Connection,
         messages: tuple[Message, ...],
         temperature: float,
+        budget: Budget,
         *,
         brief: bool,
     ) -> Request:
@@ -112,22 +119,20 @@ class Models:
             wanted = min(wanted, _SHORT_REPLY + tokens_in(characters))
         if connection.window:
             wanted = min(wanted, max(connection.window - tokens_in(characters), 64))
-        allowed = self.budget.allowance(characters, wanted, connection.price)
-        return Request(messages, allowed, temperature, self.clock.left())
+        allowed = budget.allowance(characters, wanted, connection.price)
+        return Request(messages, allowed, temperature, self._clock.left())
 
-    def ask(self, connection: Connection, request: Request) -> Reply:
+    def ask(self, connection: Connection, request: Request, budget: Budget) -> tuple[Reply, Budget]:
         self._emit(Working(f"asking {connection.name}"))
         answer = connection.model.complete(request)
         reply = Reply(answer) if isinstance(answer, str) else answer
-        self.budget = self.budget.charged(
-            request.characters, request.max_tokens, reply, connection.price
-        )
+        budget = budget.charged(request.characters, request.max_tokens, reply, connection.price)
         self._emit(
             Answered(
-                self.budget.iterations,
+                budget.iterations,
                 clip(reply.text, LARGEST_REPLY),
-                self.budget.tokens,
-                self.budget.cost_usd,
+                budget.tokens,
+                budget.cost_usd,
             )
         )
         read, sent = reply.prompt_tokens, tokens_in(request.characters)
@@ -141,4 +146,4 @@ class Models:
                     "probably truncated the prompt. Raise its window, or set context_window."
                 )
             )
-        return reply
+        return reply, budget

@@ -1,80 +1,99 @@
-"""From a proposal to a patch, and from the patch to its verdict."""
+"""One attempt: from a proposal to a patch, to its verdict, to the state that follows."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..core.clock import Clock
 from ..core.redact import Redactor
+from ..core.text import clip
 from ..edits.patching import make_patch
 from ..edits.splicing import EditError
-from ..events import Emit, Judged, LookedUp, Proposed
-from ..fixers.protocol import Attempt, Task
+from ..events import Emit, Judged, Noted, Proposed
+from ..fixers.model import prompts
+from ..fixers.protocol import Attempt, Malformed, Task
+from ..guard import hazards
 from ..patches import Patch
 from ..records import Proposal, Verdict
-from ..sessions.memory import Memory
-from ..verify.cascade import Cascade, Outcome
-from ..verify.state import State
+from ..sessions.memory import Memory, basis
+from ..sessions.result import Miss
+from ..verify.cascade import Judgement
+from ..verify.state import Verified
+from ..verify.verifier import Verifier
+from .state import LoopState
 
 
-@dataclass
-class Assessor:
-    cascade: Cascade
+@dataclass(frozen=True)
+class Attempts:
+    verifier: Verifier
     memory: Memory
     redact: Redactor
-    emit: Emit
     clock: Clock
-    _misses: dict[str, Outcome] = field(default_factory=dict)  # By the patch's fingerprint.
+    emit: Emit
 
-    def assess(
-        self, fixer: str, proposal: Proposal, task: Task, state: State
-    ) -> tuple[Attempt, Outcome]:
-        patch = None
-        notes: tuple[str, ...] = ()
+    def refuse(self, author: str, reply: Malformed) -> Attempt:
+        return self._announced(
+            Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
+        )
+
+    def make(
+        self, author: str, proposal: Proposal, task: Task, state: LoopState
+    ) -> tuple[Attempt, LoopState, BaseException | None]:
+        """The third value is what cut the last run short, if anything did."""
+        base = state.verified
         try:
-            if proposal.edits:
-                is_test_module = self.cascade.roles.is_test_module
-                edited = self.clock.wait_for(
-                    lambda: make_patch(proposal, state.tree, self.redact, is_test_module)
-                )
-                patch, notes = edited.patch, edited.notes
-                self.emit(Proposed(fixer, proposal.explanation, patch.diff, notes))
-                outcome = _on_its_terms(proposal, task, state, self._judge(patch, task, state))
-            else:
-                outcome = Outcome(Verdict("reply form", proposal.defect), state)
+            edited = self.clock.wait_for(
+                lambda: make_patch(proposal, task.tree, self.redact, base.roles.is_test_module)
+            )
         except EditError as error:
-            outcome = Outcome(Verdict("edit", str(error)), state)
-        self._announce(proposal, outcome.verdict)
-        return Attempt(fixer, proposal, patch, outcome.verdict, notes), outcome
+            attempt = Attempt(author, proposal, None, Verdict("edit", str(error)))
+            return self._announced(attempt), state, None
+        patch = edited.patch
+        self.emit(Proposed(author, proposal.explanation, patch.diff, edited.notes))
+        judgement = _with_fixers_terms(proposal, task, base, self._judge(patch, task, state))
+        attempt = self._announced(Attempt(author, proposal, patch, judgement.verdict, edited.notes))
+        if not attempt.verdict.fault:
+            return attempt, state.with_contender(attempt, judgement.state), judgement.interruption
+        state = self._with_miss(attempt, patch, task, state)
+        return attempt, state if judgement.state is base else state.with_base(judgement.state), None
 
-    def _judge(self, patch: Patch, task: Task, state: State) -> Outcome:
+    def _judge(self, patch: Patch, task: Task, state: LoopState) -> Judgement:
         if rejected := self.memory.rejection(patch):
             message = f"The user has already rejected this edit. {rejected.reason}".strip()
-            return Outcome(Verdict("approval", message), state)
-        known = self._misses.get(patch.fingerprint)
-        if known and known.state is state:
-            return known
-        outcome = self.cascade.judge(patch, task.failures, state)
-        # A check may object to layout alone, and a run that hung showed nothing for certain.
-        if outcome.verdict.fault == "guard" or outcome.verdict.failures:
-            self._misses[patch.fingerprint] = outcome
-        return outcome
+            return Judgement(Verdict("approval", message), state.verified)
+        if known := state.refused.get(patch.fingerprint):
+            return Judgement(known, state.verified)
+        return self.verifier.judge(patch, state.verified, task.failures)
 
-    def _announce(self, proposal: Proposal, verdict: Verdict) -> None:
-        if proposal.lookups:
-            self.emit(LookedUp(proposal.lookups))
-        if verdict.message or not verdict.fault:
-            seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
-            account = "\n".join([verdict.message, *seen]).strip()
-            self.emit(Judged(verdict.fault, account, verdict.fixed))
+    def _with_miss(self, attempt: Attempt, patch: Patch, task: Task, state: LoopState) -> LoopState:
+        verdict = attempt.verdict
+        # A check may object to layout alone, which the fingerprint ignores.
+        if verdict.fault == "guard" or verdict.failures:
+            state = replace(state, refused={**state.refused, patch.fingerprint: verdict})
+        if withheld := [f for f in verdict.findings if f.rule.startswith(hazards.RULE)]:
+            allow = sorted({finding.rule.partition("-")[2] for finding in withheld})
+            advice = f"{withheld[0].message} To run such edits, set allow = {allow}."
+            self.emit(Noted(f"{advice}\n{clip(patch.diff, 1500).rstrip()}"))
+        if withheld or verdict.inconclusive or verdict.fault == "approval":
+            return state
+        miss = Miss(task.tests[:50], basis(task.tests, patch, task.tree), prompts.lesson(attempt))
+        return replace(state, misses=(*state.misses, miss))
+
+    def _announced(self, attempt: Attempt) -> Attempt:
+        verdict = attempt.verdict
+        seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
+        self.emit(Judged(verdict.fault, "\n".join([verdict.message, *seen]).strip(), verdict.fixed))
+        return attempt
 
 
-def _on_its_terms(proposal: Proposal, task: Task, state: State, outcome: Outcome) -> Outcome:
-    """A fixer may have doubts of its own about a candidate that has verified."""
-    verdict, failures = outcome.verdict, outcome.state.failures
+def _with_fixers_terms(
+    proposal: Proposal, task: Task, base: Verified, judgement: Judgement
+) -> Judgement:
+    """A proposal may bring flags of its own, or ask to be dropped unless it cures its group."""
+    verdict, failures = judgement.verdict, judgement.state.failures
     if verdict.fault:
-        return outcome
+        return judgement
     left = tuple(failures[nodeid] for nodeid in task.tests if nodeid in failures)
-    if proposal.must_fix_all and left and not outcome.interruption:
+    if proposal.must_fix_all and left and not judgement.interruption:
         miss = Verdict("tests", "With the edit, some tests still fail.", failures=left)
-        return Outcome(miss, state)
+        return Judgement(miss, base)
     findings = (*proposal.doubts, *verdict.findings)
-    return replace(outcome, verdict=replace(verdict, findings=findings))
+    return replace(judgement, verdict=replace(verdict, findings=findings))

@@ -1,96 +1,83 @@
-"""One track for each group of failures: who is to try, and what has been tried."""
+"""A group is the failures of one likely cause: who is to try it, and what has been tried."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from ..fixers.model.fixer import Asker
-from ..fixers.progress import fair_share
-from ..fixers.protocol import Attempt, Fixer, Task
-from ..records import Failure, Proposal, Stop
+from ..fixers.progress import Progress, outcome_of
+from ..fixers.protocol import Attempt, Fixer
+from ..records import Excerpt, Failure, Stop
 
 
-@dataclass
-class Track:
+@dataclass(frozen=True)
+class Group:
     failures: tuple[Failure, ...]
-    fixers: list[Fixer]  # Those still to try, the current one first.
-    history: list[Attempt] = field(default_factory=list)
-    suspects: tuple[str, ...] = ()  # The likeliest few, for a person who takes over.
+    fixers: tuple[Fixer, ...]  # Those still to try, the current one first.
+    progress: Progress  # Of the current one.
+    suspects: tuple[Excerpt, ...] | None = None  # Ranked at its first turn.
+    history: tuple[Attempt, ...] = ()
     requests: int = 0
     quota: int = 0  # The requests that it has been granted.
-    stop: Stop | None = None
+    stop: Stop | None = None  # Why no fixer is left.
     message: str = ""
 
     @property
     def tests(self) -> tuple[str, ...]:
         return tuple(failure.nodeid for failure in self.failures)
 
-    @property
-    def asker(self) -> Asker | None:
-        """The current fixer, if the track goes on and it is a model."""
-        fixer = None if self.stop else self.fixers[0]
-        return fixer if isinstance(fixer, Asker) else None
+    def passed_on(self, stop: Stop, message: str) -> "Group":
+        """To the next fixer. If there is none, the group ends for this reason."""
+        if len(self.fixers) == 1:
+            return self.ended(stop, message)
+        return replace(self, fixers=self.fixers[1:], progress=no_progress_yet(self.failures))
 
-    def proposals(self, task: Task) -> Iterator[Proposal]:
-        """One from the current fixer, or `candidates` of them from a model."""
-        fixer, asker = self.fixers[0], self.asker
-        for _ in range(asker.candidates if asker else 1):
-            proposal = fixer.propose(task, self.history)
-            if asker:
-                self.requests += 1
-            if proposal is None:
-                self.pass_on("exhausted", "")
-                return
-            if proposal.give_up:
-                self.stop, self.message = "gave_up", f"The model gave up: {proposal.give_up}"
-                return
-            yield proposal
-
-    def learn_from(self, attempt: Attempt) -> None:
-        self.history.append(attempt)
-        if self.asker:
-            self.asker.learn_from(attempt)
-
-    def pass_on(self, stop: Stop, message: str) -> None:
-        """To the next fixer. If there is none, the track ends for this reason."""
-        del self.fixers[0]
-        if not self.fixers:
-            self.stop, self.message = stop, message
+    def ended(self, stop: Stop, message: str) -> "Group":
+        return replace(self, fixers=(), stop=stop, message=message)
 
 
-def next_track(tracks: Sequence[Track], iterations_left: int) -> Track | None:
-    """Fixers that cost nothing go first. Then each group in turn gets a share of the cap."""
-    waiting = [track for track in tracks if track.stop is None]
-    for track in waiting:
-        if track.asker is None:
-            return track
-    for track in waiting:
-        if track.requests < track.quota:
-            return track
-    if neediest := min(waiting, key=lambda track: track.requests, default=None):
-        neediest.quota = neediest.requests + fair_share(iterations_left, len(waiting))
-    return neediest
+def no_progress_yet(failures: Iterable[Failure]) -> Progress:
+    """An attempt after which the tests fail just as they do now shows nothing new."""
+    return Progress(frozenset({outcome_of(failures)}))
 
 
-def carry_over(new: Iterable[Track], old: Sequence[Track]) -> list[Track]:
+def fair_share(iterations_left: int, claimants: int) -> int:
+    return max(1, iterations_left // max(claimants, 1))
+
+
+def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Group] | None:
+    """Its position, and the group with its quota.
+
+    Fixers that cost nothing go first. Then each group in turn gets a share of the cap.
+    """
+    waiting = [(number, group) for number, group in enumerate(groups) if group.fixers]
+    if not waiting:
+        return None
+    free = (pair for pair in waiting if not pair[1].fixers[0].spends_requests)
+    within_quota = (pair for pair in waiting if pair[1].requests < pair[1].quota)
+    if chosen := next(free, None) or next(within_quota, None):
+        return chosen
+    number, group = min(waiting, key=lambda pair: pair[1].requests)
+    return number, replace(group, quota=group.requests + fair_share(iterations_left, len(waiting)))
+
+
+def carried_over(new: Iterable[Group], old: Sequence[Group]) -> tuple[Group, ...]:
     """After a fix, the groups are formed anew. Each keeps what it has used."""
-    return [_continued(track, old) for track in new]
+    by_test = {nodeid: group for group in old for nodeid in group.tests}
+    return tuple(_continued(group, by_test.get(group.tests[0])) for group in new)
 
 
-def _continued(track: Track, old: Sequence[Track]) -> Track:
-    before = next((one for one in old if set(track.tests) <= set(one.tests)), None)
-    if before is None:
-        return track
-    if _places(track) != _places(before):
-        return replace(track, requests=before.requests, quota=before.quota)
+def _continued(group: Group, before: Group | None) -> Group:
+    if before is None or not set(group.tests) <= set(before.tests):
+        return group
+    if _places(group) != _places(before):
+        return replace(group, requests=before.requests, quota=before.quota)
     # The fix left this group as it was, so those who have had their turn get no other.
-    still_to_try = set(map(_identity, before.fixers))
-    fixers = [fixer for fixer in track.fixers if _identity(fixer) in still_to_try]
-    return replace(before, failures=track.failures, fixers=fixers)
+    still_to_try = {fixer.key for fixer in before.fixers}
+    fixers = tuple(fixer for fixer in group.fixers if fixer.key in still_to_try)
+    suspects = None if fixers else before.suspects
+    return replace(
+        before, failures=group.failures, fixers=fixers, progress=group.progress, suspects=suspects
+    )
 
 
-def _places(track: Track) -> set[tuple[str, ...]]:
-    return {(failure.nodeid, *failure.place) for failure in track.failures}
-
-
-def _identity(fixer: Fixer) -> Hashable:
-    return fixer.wanted if isinstance(fixer, Asker) else type(fixer)
+def _places(group: Group) -> set[tuple[str, ...]]:
+    return {(failure.nodeid, *failure.place) for failure in group.failures}

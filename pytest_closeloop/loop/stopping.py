@@ -1,14 +1,12 @@
 """When a model has had its chance, and what to tell the user once nobody is left to try."""
 
-from collections.abc import Sequence
-
 from ..events import Emit, Escalated
-from ..fixers.progress import Progress, fair_share
+from ..fixers.progress import Progress
 from ..llm.budget import Budget
 from ..records import Halt, Stop
 from ..settings import Settings
-from ..verify.state import State
-from .groups import Track
+from .groups import Group, fair_share
+from .state import LoopState
 
 _STUCK = {
     "no_progress": "Attempts kept showing nothing new.",
@@ -17,11 +15,13 @@ _STUCK = {
 }
 
 
-def escalate_if_stuck(track: Track, budget: Budget, emit: Emit) -> None:
-    """Pass the track on to the next model or, after the last, to a person."""
-    if track.asker and (stop := _why_stuck(track.asker.progress, len(track.fixers), budget)):
-        track.pass_on(stop, _STUCK[stop])
-        emit(Escalated(track.tests, _STUCK[stop], track.asker.wanted if track.asker else None))
+def escalated_if_stuck(group: Group, budget: Budget, emit: Emit) -> Group:
+    """Pass the group on to the next model or, after the last, to a person."""
+    if not group.fixers or not (stop := _why_stuck(group.progress, len(group.fixers), budget)):
+        return group
+    group = group.passed_on(stop, _STUCK[stop])
+    emit(Escalated(group.tests, _STUCK[stop], group.fixers[0].key if group.fixers else None))
+    return group
 
 
 def _why_stuck(progress: Progress, models_left: int, budget: Budget) -> Stop | None:
@@ -34,14 +34,14 @@ def _why_stuck(progress: Progress, models_left: int, budget: Budget) -> Stop | N
     return "max_iterations" if another_waits and progress.requests >= share else None
 
 
-def why_it_ended(state: State, tracks: Sequence[Track], settings: Settings) -> Halt:
+def why_it_ended(state: LoopState, settings: Settings) -> Halt:
     """For a loop that has run out of work, not into a limit."""
-    if not state.remaining:
+    if not (remaining := state.verified.remaining):
         return Halt("success", "")
-    for track in tracks:
-        if track.stop:
-            return Halt(track.stop, f"{track.message} {_advice(track.stop, settings)}".strip())
-    stop = state.aside[state.remaining[0]].stop
+    for group in state.groups:
+        if group.stop:
+            return Halt(group.stop, f"{group.message} {_advice(group.stop, settings)}".strip())
+    stop = state.verified.aside[remaining[0]].stop
     return Halt(stop, "No failure is left that an edit could cure.")
 
 

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from ..core.text import clip, some
 from ..fixers.protocol import Attempt
 from ..patches import Patch
-from .groups import Track
+from .groups import Group
 
 _LISTED_ATTEMPTS = 4
 
 
-def debrief(track: Track) -> Iterator[str]:
-    yield f"{some(track.tests, 2)}: {clip(track.failures[0].headline, 200)}"
-    if track.suspects:
-        yield f"  probably in {some(track.suspects, 3)}"
-    tried = dict.fromkeys(_in_one_line(a) for a in track.history if a.verdict.message)
+def for_a_person(group: Group) -> Iterator[str]:
+    yield f"{some(group.tests, 2)}: {clip(group.failures[0].headline, 200)}"
+    if group.suspects:
+        yield f"  probably in {some([suspect.target for suspect in group.suspects[:3]])}"
+    tried = dict.fromkeys(_in_one_line(a) for a in group.history if a.verdict.message)
     yield from (f"  tried {line}" for line in list(tried)[-_LISTED_ATTEMPTS:])
-    if track.stop == "gave_up":
-        yield f"  {track.message}"
+    if group.stop == "gave_up":
+        yield f"  {group.message}"
 
 
 def _in_one_line(attempt: Attempt) -> str:

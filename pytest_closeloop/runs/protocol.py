@@ -1,10 +1,21 @@
-"""What a child pytest process is asked to do."""
+"""What a child pytest process is asked, and what it reports.
 
-from collections.abc import Mapping
+The job is a JSON file. The child appends its messages to another file, one JSON line each, so
+that all it has said survives a crash.
+"""
+
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
+
+from ..core.observations import Equality, Opened, Replayed
+from ..core.sensitive import Secret
+from ..core.serialization import revive
+from ..records import Failure
 
 JOB_VARIABLE = "PYTEST_CLOSELOOP_JOB"
+Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 
 
 @dataclass(frozen=True)
@@ -17,23 +28,140 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Watching:
+    """Note the files that are opened, and the framework's objects that are replaced."""
+
+    test_files: tuple[str, ...]  # Python files that are not the source under test.
+    changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
+    old_code: tuple[Variant, ...] = ()  # If given, old and new code are replayed side by side.
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Try mutants in forks, in place of running the tests."""
+
+    mutants: tuple[Variant, ...]
+    exceptions: Mapping[str, str]  # By failing test: how it fails with no mutant.
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Job:
     tests: tuple[str, ...] | None = None  # None runs the whole selection.
-    suite: bool = False  # Without the command line's paths and -k.
-    as_typed: bool = False  # Just what the command line selects, and with its coverage limit.
-    hash_seed: str | None = None  # None is the session's.
+    # "suite" ignores the command line's paths and -k. "as typed" also measures coverage.
+    scope: Literal["selection", "suite", "as typed"] | None = None  # None is the session's.
     order: Literal["pytest", "files", "tests"] = "pytest"  # The last two follow `tests`.
+    hash_seed: str | None = None  # None is the session's.
     most_failures: int = 0  # The run stops after so many; 0 is no limit.
     parallel: bool = False  # With the user's xdist workers, if there are any.
     trace: bool = False
-    watch: bool = False  # Note opened files and replaced framework objects.
-    test_files: tuple[str, ...] = ()  # Python files that are not the source under test.
-    changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
-    replay: tuple[Variant, ...] = ()  # The old code, to compare on nearby inputs.
-    screen: tuple[Variant, ...] = ()  # Mutants, to try in forks.
-    screen_for: Mapping[str, str] = field(default_factory=dict)  # Failing tests' exceptions.
-    screen_seconds: float = 0.0
+    watching: Watching | None = None
+    screening: Screening | None = None
+    # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
-    root: str = ""  # These three are filled in when the job is sent.
+    root: str = ""
     origin: str = ""
     folder: str = ""
+
+
+@dataclass(frozen=True)
+class Alive:
+    """It says nothing else, but the time limit counts from the last message."""
+
+
+@dataclass(frozen=True)
+class WorkersStarted:
+    number: int
+
+
+@dataclass(frozen=True)
+class Collected:
+    nodeid: str  # Of a file or a folder.
+
+
+@dataclass(frozen=True)
+class Began:
+    nodeid: str
+    seconds_since_start: float
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A test has ended, or a collector has failed."""
+
+    nodeid: str
+    status: Status
+    seconds: float = 0.0
+    failure: Failure | None = None
+    case: int = 0  # A digest of its parameters.
+    calls: tuple[str, ...] | None = None  # None in a run that is not traced.
+    calls_at_import: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SecretsFound:
+    secrets: tuple[Secret, ...]
+
+
+@dataclass(frozen=True)
+class Watched:
+    opened: tuple[Opened, ...] = ()
+    tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
+    strays: tuple[str, ...] = ()  # The user's own files that were run in place of the copy's.
+    foreign: Mapping[str, str] = field(default_factory=dict)  # Other packages' files, by name.
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Sent empty once the tests have passed, and again with the results."""
+
+    calls: tuple[Replayed, ...] = ()
+    equalities: tuple[Equality, ...] = ()
+    skipped: tuple[str, ...] = ()  # Functions that reached outside their process.
+
+
+@dataclass(frozen=True)
+class Screened:
+    """Sent after each mutant, with the totals so far."""
+
+    tried: int = 0
+    passing: tuple[int, ...] = ()  # Positions among the mutants.
+    blocked: int = 0  # Mutants that reached outside their process.
+    uncontainable: tuple[str, ...] = ()  # Failing tests that do so as they are.
+
+
+@dataclass(frozen=True)
+class Ended:
+    """pytest has finished its session in the usual way."""
+
+    cut_short: bool  # By `most_failures`.
+
+
+ChildMessage = (
+    Alive
+    | WorkersStarted
+    | Collected
+    | Began
+    | Finished
+    | SecretsFound
+    | Watched
+    | Replay
+    | Screened
+    | Ended
+)
+Send = Callable[[ChildMessage], None]
+_KINDS: dict[str, type[ChildMessage]] = {kind.__name__: kind for kind in get_args(ChildMessage)}
+_encode = json.JSONEncoder(default=vars).encode  # Made now: a test may mock `json.dumps`.
+
+
+def encoded(message: ChildMessage) -> bytes:
+    return _encode([type(message).__name__, message]).encode() + b"\n"
+
+
+def decoded(line: bytes) -> ChildMessage:
+    """Raises ValueError for a line that is no message."""
+    try:
+        kind, fields = json.loads(line)
+        return revive(_KINDS[kind], fields)
+    except (KeyError, TypeError) as error:
+        raise ValueError(error) from None

@@ -15,12 +15,12 @@ from typing import BinaryIO
 
 from ..core.clock import Clock
 from ..core.sensitive import in_output
-from ..records import Invocation, Run
+from ..records import Invocation
 from . import command
-from .capture.recorder import RunBuilder
 from .memory import ProcessTree, resident_mb
 from .processes import BOOT, Process, Supervisor, hang_up, has_ended, log_tail, printed_mb
-from .protocol import JOB_VARIABLE, Job
+from .protocol import JOB_VARIABLE, Job, decoded
+from .results import Run, RunBuilder
 from .scratch.copy import Scratch
 from .scratch.temp_folder import remove
 
@@ -58,9 +58,9 @@ class Runner:
         self._most_memory_mb = most_memory_mb or max(2000, 4 * resident_mb(os.getpid()))
         self._count = 0
         self._users_seed = invocation.env.get("PYTHONHASHSEED", "").removeprefix("random")
-        self.hash_seed = self.new_hash_seed()  # Of every run that names no other.
+        self.first_hash_seed = self.new_hash_seed()
         self._spares: dict[str, _Child] = {}  # Started ahead of time, by hash seed.
-        self._prepare(self.hash_seed)
+        self._prepare(self.first_hash_seed)
 
     def new_hash_seed(self) -> str:
         """A seed that the user has set is the only one: their tests may rely on it."""
@@ -93,18 +93,18 @@ class Runner:
         progress: Callable[[int], None],
         upcoming_seeds: Sequence[str] = (),
     ) -> Run:
-        """Children for `upcoming_seeds`, or else for the session's, start meanwhile."""
-        seed = job.hash_seed or self.hash_seed
+        """Children for `upcoming_seeds` start meanwhile."""
+        seed = job.hash_seed or self.first_hash_seed
         child = self._spares.pop(seed, None) or self._start(seed)
         process, folder = child.process, child.folder
         builder, family = RunBuilder(), ProcessTree(process.pid)
-        with (folder / "entries").open("w+b") as entries:
+        with (folder / "messages").open("w+b") as messages:
             self._send(job, process, folder)
             if job.tests:  # A whole run is often the last.
-                for upcoming in upcoming_seeds or [self.hash_seed]:
+                for upcoming in upcoming_seeds:
                     self._prepare(upcoming)
             try:
-                run = self._follow(child, entries, builder, family, patience, progress)
+                run = self._follow(child, messages, builder, family, patience, progress)
                 if process.poll() is None and sys.platform != "win32":
                     with suppress(OSError):
                         process.send_signal(signal.SIGUSR2)  # It dumps its stack.
@@ -112,10 +112,10 @@ class Runner:
             finally:
                 self.supervisor.end(process)
                 family.kill()
-        if run.exit_status is None or "end" not in run.notes:
+        if run.exit_status is None or not run.ended:
             run = self._explained(run, child, builder.running)
         remove(folder)
-        return replace(run, notes={**run.notes, "altered": self.scratch.restore()})
+        return replace(run, altered=tuple(self.scratch.restore()))
 
     def _send(self, job: Job, process: Process, folder: Path) -> None:
         job = replace(
@@ -132,35 +132,35 @@ class Runner:
     def _follow(
         self,
         child: _Child,
-        entries: BinaryIO,
+        messages: BinaryIO,
         builder: RunBuilder,
         family: ProcessTree,
         patience: Patience,
         progress: Callable[[int], None],
     ) -> Run:
-        """Read entries until the child ends, or has to be stopped."""
+        """Read messages until the child ends, or has to be stopped."""
         heard, partial, longest_wait = monotonic(), b"", 0.0
         while True:
             ended = has_ended(child.process, min(0.1, self.clock.left()))
-            *lines, partial = (partial + entries.read()).split(b"\n")
+            *lines, partial = (partial + messages.read()).split(b"\n")
             for line in lines:
                 with suppress(ValueError):
-                    builder.add(json.loads(line))
+                    builder.add(decoded(line))
             if lines:
                 longest_wait, heard = max(longest_wait, monotonic() - heard), monotonic()
-                progress(builder.notes.get("screened", len(builder.results)))
+                progress(builder.steps_done)
             silence = monotonic() - heard
-            if ended or ("end" in builder.notes and silence > _GRACE_SECONDS):
+            if ended or (builder.has_ended and silence > _GRACE_SECONDS):
                 run = replace(builder.build(), longest_wait=longest_wait)
                 if not ended and patience.must_exit(run):
                     self._wait(child.process, until=heard + patience.exit_seconds)
                 return replace(run, exit_status=child.process.poll())
-            if silence > patience.seconds and "end" not in builder.notes:
+            if silence > patience.seconds and not builder.has_ended:
                 trouble = f"The run hung: nothing finished for {patience.seconds:.0f} s"
                 return replace(builder.build(trouble), timed_out=True)
             if printed_mb(child.process.pid, child.folder / "log") > _MOST_OUTPUT_MB:
                 return builder.build(f"The run printed more than {_MOST_OUTPUT_MB} MB")
-            most = self._most_memory_mb * builder.notes.get("workers", 1)
+            most = self._most_memory_mb * builder.processes
             if family.holds_more_than(most):
                 return builder.build(f"The run took more than {most:.0f} MB of memory")
 
@@ -177,7 +177,7 @@ class Runner:
         places = list(dict.fromkeys(re.findall(rf'File "{root}(.+)", line (\d+) in (.+)', log)))
         stuck_at = tuple((path, int(line)) for path, line, _ in places)
         run = replace(run, stuck_at=stuck_at, secrets=(*run.secrets, *in_output(log)))
-        if "end" in run.notes and not run.trouble:
+        if run.ended and not run.trouble:
             return run  # Its tests are done. That it did not exit is for the verdict to weigh.
         stack = "".join(f"\n  {path}:{line} in {name}" for path, line, name in places[:8])
         trouble, status = run.trouble, child.process.returncode

@@ -15,7 +15,7 @@ from .wording import spending
 _BAR = 12
 
 
-class Progress:
+class LiveDisplay:
     def __init__(self, terminal: Terminal, verbosity: int) -> None:
         self._terminal = terminal
         self._verbosity = verbosity

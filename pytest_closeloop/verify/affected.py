@@ -2,13 +2,54 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core.source import Definition, Function, Source, bound_name, docstring_of, names_in
-from ..core.text import some
+from ..core.text import count, some
 from ..patches import FileChange, Patch
-from .state import State
+from .state import Verified
+
+# Affected tests this quick, in this few more files, join the first run: a process costs more.
+_QUICK_SECONDS, _QUICK_FILES = 1.0, 2
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    runs: list[tuple[str, tuple[str, ...] | None]]  # A stage's name and tests; None is all.
+    evidence: str
+
+
+def plan_runs(patch: Patch, targets: Sequence[str], state: Verified) -> RunPlan:
+    """First the failing tests, so that most misses are quick. Then the other affected ones."""
+    affected = affected_by(patch, state)
+    reached = affected.tests if affected.tests is not None else tuple(state.results)
+    failing = {failure.nodeid for failure in state.to_repair}
+    first = state.with_earlier(
+        tuple(dict.fromkeys([*targets, *(n for n in reached if n in failing)]))
+    )
+    wider = state.with_earlier(tuple(dict.fromkeys([*first, *reached])))
+    if affected.tests is None or _is_most_of_the_work(wider, state):
+        scope = "every test" if affected.tests is None else count(len(wider), "test")
+        runs = [("failing tests", first), ("all tests", None)]
+        return RunPlan(runs, f"{scope} affected: {affected.reason}")
+    runs = [] if _is_quick(wider, first, state) else [("failing tests", first)]
+    runs.append(("affected tests", None if len(wider) == len(state.results) else wider))
+    return RunPlan(runs, f"{count(len(wider), 'affected test')} rerun: {affected.reason}")
+
+
+def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: Verified) -> bool:
+    files = [{nodeid.partition("::")[0] for nodeid in tests} for tests in (wider, first)]
+    is_small = (
+        len(files[0] - files[1]) <= _QUICK_FILES and sum(state.seconds(wider)) < _QUICK_SECONDS
+    )
+    return len(wider) == len(first) or is_small
+
+
+def _is_most_of_the_work(tests: tuple[str, ...], state: Verified) -> bool:
+    """If so, running them before the whole selection would only run them twice."""
+    is_slow = sum(state.seconds(tests)) > max(_QUICK_SECONDS, 0.6 * sum(state.seconds()))
+    return is_slow and len(tests) > 0.6 * len(state.results)
 
 
 @dataclass(frozen=True)
@@ -17,7 +58,7 @@ class Affected:
     reason: str
 
 
-def affected_by(patch: Patch, state: State) -> Affected:
+def affected_by(patch: Patch, state: Verified) -> Affected:
     for change in patch.changes:
         if reason := _why_everything(change):
             return Affected(None, reason)
@@ -69,7 +110,7 @@ def _is_used_before(name: str, old: Source) -> bool:
     return name in old.text and bool(re.search(rf"\b{name}\b", old.text))
 
 
-def _cached_caller(changed: set[str], ran: set[str], state: State) -> str:
+def _cached_caller(changed: set[str], ran: set[str], state: Verified) -> str:
     """A cached function that is changed, or leads to changed code: later tests never ran it."""
     paths = {target.partition("::")[0] for target in ran | changed}
     sources = [state.tree.source(path) for path in sorted(paths)]
@@ -90,7 +131,7 @@ def _is_cached(definition: Definition) -> bool:
     return any(re.search(r"cache(?!d_prop)|memoi[sz]e", name) for name in names)
 
 
-def _reached_from(start: str, ran: set[str], state: State) -> set[str]:
+def _reached_from(start: str, ran: set[str], state: Verified) -> set[str]:
     reached, frontier = {start}, {start}
     for _ in range(4):
         parts = (target.partition("::") for target in frontier)

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from ..core.text import count
 from ..core.tree import Tree
-from ..records import Failure, Run, function_of
+from ..records import Failure, function_of
 from ..runs.protocol import Job
+from ..runs.results import Run
 from .comparison import compare
-from .reruns import Reruns, with_earlier
-from .state import State
+from .reruns import Reruns
+from .state import Verified
 
 _STAGE = "comparing with and without the patch"
 _MOST_TESTS = 100  # Of more than this, a sample stands for the rest.
@@ -34,9 +35,9 @@ class _Trial:
     passed: frozenset[str]
 
 
-def establish(repaired: Sequence[str], state: State, patched: Tree, reruns: Reruns) -> Causation:
+def establish(repaired: Sequence[str], state: Verified, patched: Tree, reruns: Reruns) -> Causation:
     """Three short runs where all is as expected. Any surprise leads to many more."""
-    sample, usual_seed = _sample(repaired), reruns.runner.hash_seed
+    sample, usual_seed = _sample(repaired), state.hash_seed
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
         """`plan` says for each run whether it is patched, and gives its hash seed."""
@@ -44,20 +45,22 @@ def establish(repaired: Sequence[str], state: State, patched: Tree, reruns: Reru
         for place, (is_patched, seed) in enumerate(plan):
             job = Job(tests, hash_seed=seed)
             upcoming = [seed for _, seed in plan[place + 1 : place + 2]]
-            result = reruns.run(_STAGE, patched if is_patched else state.tree, job, state, upcoming)
+            result = reruns.run(
+                _STAGE, patched if is_patched else state.tree, job, state, upcoming_seeds=upcoming
+            )
             passed = frozenset(compare(state, result, sample).fixed).intersection(sample)
             done.append(_Trial(is_patched, seed, result, passed))
             if is_patched and not passed:
                 break
         return done
 
-    tests, new_seed = with_earlier(sample, state), reruns.runner.new_hash_seed
+    tests, new_seed = state.with_earlier(sample), reruns.runner.new_hash_seed
     paired_seed = new_seed()
     done = run(tests, [(True, new_seed()), (True, paired_seed), (False, paired_seed)])
     if not _as_expected(done, sample) or not state.seed_bound.isdisjoint(sample):
         as_before = run(tests, [(True, usual_seed), (False, usual_seed)])
         done += as_before
-        in_context = with_earlier(sample, state, every=True)
+        in_context = state.with_earlier(sample, every=True)
         if not _as_expected(as_before, sample) and len(in_context) > len(tests):
             tests, done = in_context, []  # The tests before them may decide how they end.
         if _causation(done, sample, usual_seed).still_flaky != sample:

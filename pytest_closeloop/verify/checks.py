@@ -7,7 +7,6 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from ..core.clock import Clock
 from ..core.redact import Redactor
 from ..core.text import clip
 from ..core.tree import Tree
@@ -27,7 +26,6 @@ class Checks:
         self,
         stages: Sequence[Sequence[str]],
         runner: Runner,
-        clock: Clock,
         emit: Emit,
         redact: Redactor,
     ) -> None:
@@ -35,7 +33,7 @@ class Checks:
         self._scratch = runner.scratch
         self._env = runner.env | {"PATH": search_path(runner.env), "NO_COLOR": "1"}
         self._supervisor = runner.supervisor
-        self._clock = clock
+        self._clock = runner.clock
         self._emit = emit
         self._redact = redact
         self._before: dict[tuple[str, str], str | None] = {}

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ..core.tree import Tree
-from ..records import Failure, Run, collectors_of, function_of
-from .state import State
+from ..records import Failure, collectors_of, function_of
+from ..runs.results import Run
+from .state import Verified
 
 _REALLY_RAN = ("passed", "failed")
 
@@ -23,7 +24,7 @@ class Comparison:
         return self.broken + self.lost
 
 
-def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
+def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
     """`scope` holds the ids that the run was asked for."""
     found = Comparison()
     gone: dict[str, list[str]] = {}
@@ -56,7 +57,7 @@ def compare(state: State, run: Run, scope: Iterable[str]) -> Comparison:
     return found
 
 
-def _compare_one(nodeid: str, state: State, run: Run, found: Comparison) -> None:
+def _compare_one(nodeid: str, state: Verified, run: Run, found: Comparison) -> None:
     was, now = state.results[nodeid], run.results[nodeid]
     if now.status == "failed" and was.status == "xfailed" and _only_passed(run.failures[nodeid]):
         found.xpassed.append(nodeid)
@@ -83,7 +84,12 @@ def _by_function(nodeids: Iterable[str], functions: dict[str, list[str]]) -> dic
 
 
 def _compare_cases(
-    gone: list[str], before: list[str], after: list[str], state: State, run: Run, found: Comparison
+    gone: list[str],
+    before: list[str],
+    after: list[str],
+    state: Verified,
+    run: Run,
+    found: Comparison,
 ) -> None:
     """A case may change its id if the function keeps as many distinct cases that really ran."""
     had = {state.results[n].case for n in before if state.results[n].status in _REALLY_RAN}
@@ -99,7 +105,7 @@ def _compare_cases(
         found.renamed += [n for n in failed if function_of(n) not in state.unstable]
 
 
-def advanced(state: State, tree: Tree, run: Run, scope: Iterable[str]) -> State:
+def advanced(state: Verified, tree: Tree, run: Run, scope: Iterable[str]) -> Verified:
     """The state after a kept candidate, whose widest run covered `scope`."""
     rerun = set(scope) - run.results.keys()
     results = {n: r for n, r in state.results.items() if n not in rerun} | dict(run.results)

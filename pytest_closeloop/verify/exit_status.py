@@ -3,17 +3,19 @@
 from ..records import Invocation
 from ..runs.protocol import Job
 from .reruns import Reruns
-from .state import State
+from .state import Verified
 
 
-def why_not_zero(state: State, reruns: Reruns, invocation: Invocation) -> str:
+def why_not_zero(state: Verified, reruns: Reruns, invocation: Invocation) -> str:
     """For a state in which no failure remains. Empty if the command is known to exit 0."""
     status = state.exit_status
     if invocation.has_coverage_gate and invocation.takes_a_short_cut:
         return "with --lf or --sw, the coverage limit cannot be checked"
-    if invocation.has_coverage_gate or reruns.is_widened:  # The last run was not that command.
-        job = Job(as_typed=True)
-        run = reruns.run("running your own command", state.tree, job, state, (), lambda run: True)
+    if invocation.has_coverage_gate or reruns.whole_suite:  # The last run was not that command.
+        job = Job(scope="as typed")
+        run = reruns.run(
+            "running your own command", state.tree, job, state, must_exit=lambda run: True
+        )
         status = run.exit_status
     if status is None:
         return "your own command was not seen to end"

@@ -1,72 +1,89 @@
-"""Tells harm that a patch did from tests that fail in the copy anyway, or by chance."""
+"""Runs tests on a candidate, and tells its harm from tests that fail anyway, or by chance."""
 
 from dataclasses import dataclass, replace
 
+from ..core.text import count, some
 from ..core.tree import Tree
-from ..records import Run
+from ..events import Emit, Noted, StageDone
+from ..guard import frozen
+from ..records import Finding, Verdict
 from ..runs.protocol import Job
+from ..runs.results import Run
+from .candidate import Candidate, Refused
 from .comparison import Comparison, compare
 from .reruns import Reruns
-from .state import State
+from .state import Verified
 
-_STAGE = "checking those tests without the patch"
+_UNPATCHED = "checking those tests without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
 _ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
+Tests = tuple[str, ...] | None  # None is the whole selection.
 
 
 @dataclass(frozen=True)
-class Judged:
+class ComparedRun:
     run: Run
     comparison: Comparison
-    scope: tuple[str, ...]
+    scope: tuple[str, ...]  # The tests that it was asked for.
     is_whole: bool  # It was pytest's own selection, in its own order.
     unjudged: tuple[str, ...] = ()  # They pass for the user, but not in the copy.
 
 
-class Referee:
-    def __init__(self, reruns: Reruns) -> None:
+class Regressions:
+    def __init__(self, reruns: Reruns, emit: Emit) -> None:
         self._reruns = reruns
+        self._emit = emit
         self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
         self._may_cut_short = True
         self._never_exits = False  # Even unpatched.
 
-    def run(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
-        judged = self._cleared(stage, state, tree, tests)
-        if judged.run.notes.get("cut_short") and not judged.comparison.harmed:
+    def run(self, stage: str, candidate: Candidate, tests: Tests) -> ComparedRun:
+        """Raises Refused unless the candidate fixes one of these tests and harms none."""
+        state = candidate.state
+        compared = self._without_innocents(stage, state, candidate.tree, tests)
+        if compared.run.was_cut_short and not compared.comparison.harmed:
             self._may_cut_short = False  # What stopped it was not the patch's doing.
-            judged = self._cleared(stage, state, tree, tests)
-        run = judged.run
-        if run.exit_status is None and judged.comparison.fixed and not run.trouble:
-            if not self._never_exits:
-                unpatched = self._once(_STAGE, state, state.tree, tests).run
-                self._never_exits = unpatched.exit_status is None
-            if not self._never_exits:
-                stack = "".join(f"\n  {path}:{line}" for path, line in run.stuck_at[:8])
-                return replace(judged, run=replace(run, trouble=_NEVER_EXITS + stack))
-        return judged
+            compared = self._without_innocents(stage, state, candidate.tree, tests)
+        found, no_credit = (
+            compared.comparison,
+            {*state.aside, *state.unselected, *candidate.unproven},
+        )
+        found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
+        found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
+        trouble = compared.run.trouble or self._why_it_did_not_exit(compared, state, tests)
+        problem = trouble or _problem(found, sorted(candidate.proven))
+        self._emit(StageDone(stage, not problem, f"{count(len(compared.run.results), 'test')} ran"))
+        _refuse_altered_files(candidate, compared.run)
+        if compared.run.timed_out:
+            self._emit(Noted("A run was stopped as hung. If it is only slow, raise hang_seconds."))
+        if trouble:
+            raise Refused(Verdict("tests", trouble, inconclusive=compared.run.timed_out))
+        if problem:
+            raise Refused(self._explained(problem, compared, candidate))
+        return compared
 
-    def _cleared(
-        self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None
-    ) -> Judged:
-        judged = self._once(stage, state, tree, tests)
-        harmed = [nodeid for nodeid in judged.comparison.harmed if nodeid in state.results]
-        if judged.run.trouble or not harmed or not judged.comparison.fixed:
-            return judged
+    def _without_innocents(
+        self, stage: str, state: Verified, tree: Tree, tests: Tests
+    ) -> ComparedRun:
+        compared = self._once(stage, state, tree, tests)
+        harmed = [nodeid for nodeid in compared.comparison.harmed if nodeid in state.results]
+        if compared.run.trouble or not harmed or not compared.comparison.fixed:
+            return compared
         innocent = dict.fromkeys(self._fail_anyway(harmed, state, tests))
         if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
             suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
             if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
-                judged = self._once(stage, state, tree, tests)
-        found = judged.comparison
+                compared = self._once(stage, state, tree, tests)
+        found = compared.comparison
         cleared = replace(
             found,
             broken=[nodeid for nodeid in found.broken if nodeid not in innocent],
             lost=[nodeid for nodeid in found.lost if nodeid not in innocent],
         )
-        return replace(judged, comparison=cleared, unjudged=tuple(innocent))
+        return replace(compared, comparison=cleared, unjudged=tuple(innocent))
 
-    def _once(self, stage: str, state: State, tree: Tree, tests: tuple[str, ...] | None) -> Judged:
+    def _once(self, stage: str, state: Verified, tree: Tree, tests: Tests) -> ComparedRun:
         in_own_order = tests is None or not state.needs_earlier.isdisjoint(tests)
         job = Job(tests, order="pytest" if in_own_order else "files")
         if tests and tree is not state.tree and self._may_cut_short:
@@ -78,20 +95,67 @@ class Referee:
             return matters and not self._never_exits
 
         run = self._reruns.run(stage, tree, job, state, must_exit=must_exit)
-        if run.notes.get("cut_short"):
+        if run.was_cut_short:
             scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
-        return Judged(run, compare(state, run, scope), scope, tests is None)
+        return ComparedRun(run, compare(state, run, scope), scope, tests is None)
 
-    def _fail_anyway(
-        self, harmed: list[str], state: State, tests: tuple[str, ...] | None
-    ) -> list[str]:
+    def _fail_anyway(self, harmed: list[str], state: Verified, tests: Tests) -> list[str]:
         if any(n in self._sound or n in state.failures for n in harmed):
             return []  # One real regression is enough to refuse the patch.
-        alone = self._once(_STAGE, state, state.tree, tuple(harmed)).comparison.harmed
+        alone = self._once(_UNPATCHED, state, state.tree, tuple(harmed)).comparison.harmed
         self._sound |= set(harmed) - set(alone)
         if len(alone) < len(harmed):
             return alone
         # They may need other tests to run first, so repeat the very same run.
-        together = self._once(_STAGE, state, state.tree, tests)
+        together = self._once(_UNPATCHED, state, state.tree, tests)
         again = set() if together.run.trouble else set(together.comparison.harmed)
         return [nodeid for nodeid in harmed if nodeid in again]
+
+    def _why_it_did_not_exit(self, compared: ComparedRun, state: Verified, tests: Tests) -> str:
+        """Empty if it did, or if that is not the patch's doing."""
+        if compared.run.exit_status is not None or not compared.comparison.fixed:
+            return ""
+        if not self._never_exits:
+            unpatched = self._once(_UNPATCHED, state, state.tree, tests).run
+            self._never_exits = unpatched.exit_status is None
+        stack = "".join(f"\n  {path}:{line}" for path, line in compared.run.stuck_at[:8])
+        return "" if self._never_exits else _NEVER_EXITS + stack
+
+    def _explained(self, problem: str, compared: ComparedRun, candidate: Candidate) -> Verdict:
+        """The miss with its failures, broken tests first."""
+        run, state, broken = compared.run, candidate.state, compared.comparison.broken
+        listed = {*broken, *state.aside}
+        failures = [run.failures[nodeid] for nodeid in broken]
+        failures += [
+            failure
+            for nodeid, failure in run.failures.items()
+            if nodeid not in listed and (nodeid in state.failures or nodeid not in state.results)
+        ]
+        # A failure that has moved got further, into code that the first call map never saw.
+        moved = [f.nodeid for f in failures if f.place != state.failures.get(f.nodeid, f).place]
+        if moved:
+            job = Job(tuple(moved[:10]), trace=True)
+            run = self._reruns.run("tracing", candidate.tree, job, state)
+        harmed = tuple(compared.comparison.harmed)
+        return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
+
+
+def _problem(found: Comparison, passed_earlier: list[str]) -> str:
+    if found.lost:
+        return f"The edit makes {some(found.lost)} skip, xfail or disappear. Every test must run."
+    if found.broken:
+        return f"The edit breaks {count(len(found.broken), 'test')} that did not fail before."
+    if passed_earlier and not set(passed_earlier).intersection(found.fixed):
+        names = some(passed_earlier, 3)
+        return f"{names} passed, then failed among more tests: it is flaky, or depends on them."
+    return "" if found.fixed else "With the edit, the tests still fail."
+
+
+def _refuse_altered_files(candidate: Candidate, run: Run) -> None:
+    changed = {change.path for change in candidate.case.patch.changes}
+    altered = [p for p in run.altered if p in changed or candidate.state.roles.why_frozen(p)]
+    if altered:
+        message = f"While it ran, the edit changed {some(altered)}, which must stay as it is."
+        candidate.weigh(
+            "frozen files", "guard", [Finding(frozen.RULE, altered[0], 1, message, True)]
+        )

@@ -7,10 +7,10 @@ from dataclasses import replace
 from ..core.redact import Redactor
 from ..core.tree import Tree
 from ..events import Emit, Working
-from ..records import Run
 from ..runs.protocol import Job
+from ..runs.results import Run
 from ..runs.runner import Patience, Runner
-from .state import State
+from .state import Verified
 
 _SLOWER = 5  # How many times slower than measured a test may become.
 # A time limit is only a guess, so a run that meets it gets so many times as long. Changed code
@@ -23,54 +23,58 @@ _SECONDS_FOR_REPEATS, _SECONDS_TO_START = 20, 0.5
 
 class Reruns:
     def __init__(
-        self,
-        runner: Runner,
-        emit: Emit,
-        hang_seconds: float,
-        startup_seconds: float,
-        redact: Redactor,
+        self, runner: Runner, emit: Emit, redact: Redactor, hang_seconds: float, whole_suite: bool
     ) -> None:
+        """With `whole_suite`, the command line's paths and -k do not limit a run."""
         self.runner = runner
-        self.is_widened = False
+        self.whole_suite = whole_suite
         self._emit = emit
         self._redact = redact
         self._hang_seconds = hang_seconds
-        self._longest_wait = startup_seconds  # Between two reports, in any run that finished.
-
-    def widen_to_suite(self) -> None:
-        """From now on, the command line's paths and -k no longer limit a run."""
-        self.is_widened = True
+        self._longest_wait = 0.0  # Between two messages, in any run that finished.
 
     def run(
         self,
         stage: str,
         tree: Tree,
         job: Job,
-        state: State | None,
+        state: Verified | None,
+        *,
+        is_timed: bool = True,
         upcoming_seeds: Sequence[str] = (),
         must_exit: Callable[[Run], bool] = lambda run: False,
     ) -> Run:
-        """With no state to give durations, only the session's time limits the run.
+        """Unless it `is_timed` and a state gives durations, only the session's time limits a run.
 
         `must_exit` says of the finished tests whether it is worth waiting long for pytest to exit.
         """
         seconds = state.seconds(job.tests) if state else []
-        total = len(job.screen) or len(seconds) or len(job.tests or ())
+        total = (
+            len(job.screening.mutants) if job.screening else len(seconds) or len(job.tests or ())
+        )
         is_large = job.tests is None or sum(seconds) > _WORTH_WORKERS
-        is_plain = not (job.order == "tests" or job.watch)
+        is_plain = not (job.order == "tests" or job.watching)
+        usual_seed = state.hash_seed if state else self.runner.first_hash_seed
         job = replace(
-            job, suite=self.is_widened and not job.as_typed, parallel=is_large and is_plain
+            job,
+            scope=job.scope or ("suite" if self.whole_suite else "selection"),
+            hash_seed=job.hash_seed or usual_seed,
+            parallel=is_large and is_plain,
         )
         # The slowest of all: a narrow run may have to set up a fixture that another test paid for.
-        slowest = max(state.seconds(), default=0) if state else math.inf
-        limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait) + job.screen_seconds
+        slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
+        limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
+        limit += job.screening.seconds if job.screening else 0
 
         def attempt(stage: str, seconds: float) -> Run:
             self.runner.scratch.hold(tree.changed)
             self._emit(Working(stage, 0, total))
             patience = Patience(seconds, _EXIT_WAIT * limit, must_exit)
             return self.runner.run(
-                job, patience, lambda done: self._emit(Working(stage, done, total)), upcoming_seeds
+                job,
+                patience,
+                lambda done: self._emit(Working(stage, done, total)),
+                upcoming_seeds or [usual_seed],
             )
 
         run = attempt(stage, limit)
@@ -78,11 +82,15 @@ class Reruns:
             factor = _RETRY_IN_CHANGED_CODE if _is_changed(run.stuck_at, tree) else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
         self._redact.learn(run.secrets)
-        if not run.trouble and not job.screen_for and not job.replay:
+        if not run.trouble and not job.screening and not run.replay:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run
 
-    def affordable_runs(self, tests: tuple[str, ...], state: State) -> int:
+    def expect_startup(self, seconds: float) -> None:
+        """As measured in the user's own run."""
+        self._longest_wait = max(self._longest_wait, seconds)
+
+    def affordable_runs(self, tests: tuple[str, ...], state: Verified) -> int:
         """How often to repeat tests whose result is in doubt."""
         each = _SECONDS_TO_START + self._longest_wait + sum(state.seconds(tests))
         return max(2, min(8, int(_SECONDS_FOR_REPEATS / each)))
@@ -97,16 +105,3 @@ def _is_changed(places: Sequence[tuple[str, int]], tree: Tree) -> bool:
         for path, line in places
         if path == change.path
     )
-
-
-def with_earlier(tests: tuple[str, ...], state: State, *, every: bool = False) -> tuple[str, ...]:
-    """The tests, and all that run before those among them that only fail after others.
-
-    With `every`, all that run before any of them.
-    """
-    needy = set(tests) if every else state.needs_earlier.intersection(tests)
-    if not needy:
-        return tests
-    order = list(state.results)
-    last = max((place for place, nodeid in enumerate(order) if nodeid in needy), default=-1)
-    return tuple(dict.fromkeys([*order[: last + 1], *tests]))

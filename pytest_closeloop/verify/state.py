@@ -1,12 +1,15 @@
-"""The best state verified so far: its files, and how each test ends in it."""
+"""A version of the project whose test results are known: the user's, plus the fixes so far."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..core.observations import Opened
 from ..core.tree import Tree
-from ..records import CallMap, Failure, Result, Stop
+from ..guard.roles import Roles
+from ..records import Failure, Stop
+from ..runs.results import CallMap, Result
 
 
 @dataclass(frozen=True)
@@ -18,18 +21,22 @@ class Aside:
 
 
 @dataclass(frozen=True)
-class State:
+class Verified:
     tree: Tree
+    roles: Roles
     results: Mapping[str, Result]
     failures: Mapping[str, Failure]
     calls: CallMap
+    hash_seed: str = "0"  # Under which the failures recur.
+    exit_status: int | None = None  # Of pytest, if the whole selection has run on this tree.
     aside: Mapping[str, Aside] = field(default_factory=dict)
     # Failures that are no work of ours: outside the selection, or strict xfails that now pass.
     unselected: frozenset[str] = frozenset()
+    # The rest is learnt while the failures are reproduced.
     needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
-    unstable: frozenset[str] = frozenset()  # Test functions whose cases differ from run to run.
     seed_bound: frozenset[str] = frozenset()  # Failures that need a particular hash seed.
-    exit_status: int | None = None  # Of pytest, if the whole selection has run on this tree.
+    unstable: frozenset[str] = frozenset()  # Test functions whose cases differ from run to run.
+    opened: tuple[Opened, ...] = ()  # By the failing tests, before any patch.
 
     @property
     def remaining(self) -> list[str]:
@@ -48,10 +55,28 @@ class State:
                 counts.update(self.calls.by_test.get(nodeid, ()))
         return counts
 
+    def is_editable(self, path: str) -> bool:
+        return path in self.tree and not self.roles.why_frozen(path)
+
     def seconds(self, tests: tuple[str, ...] | None = None) -> list[float]:
         return [self.results[n].seconds for n in tests or self.results if n in self.results]
 
-    def with_calls(self, calls: CallMap) -> "State":
+    def with_earlier(self, tests: tuple[str, ...], *, every: bool = False) -> tuple[str, ...]:
+        """The tests, and all that run before those among them that only fail after others.
+
+        With `every`, all that run before any of them.
+        """
+        needy = set(tests) if every else self.needs_earlier.intersection(tests)
+        if not needy:
+            return tests
+        order = list(self.results)
+        last = max((place for place, nodeid in enumerate(order) if nodeid in needy), default=-1)
+        return tuple(dict.fromkeys([*order[: last + 1], *tests]))
+
+    def with_aside(self, aside: Mapping[str, Aside]) -> "Verified":
+        return replace(self, aside={**self.aside, **aside})
+
+    def with_calls(self, calls: CallMap) -> "Verified":
         merged = CallMap(
             {**self.calls.by_test, **calls.by_test},
             self.calls.at_import | calls.at_import,

@@ -1,7 +1,10 @@
 """The model-free fixer."""
 
+from collections import Counter
+
 import pytest
 
+from pytest_closeloop.context.evidence import Evidence
 from pytest_closeloop.fixers.builtin.search import Search
 from pytest_closeloop.fixers.protocol import Task
 from pytest_closeloop.guard.hazards import has_effects
@@ -85,10 +88,14 @@ def test_nothing_found_says_how_to_connect_a_model(shop):
 
 
 def mutants_of(code):
-    """As where there is no fork: each mutant is proposed in turn."""
-    search = Search(lambda *_: None, has_effects, 60)
-    task = Task((), (Excerpt("m.py", "f", 1),), tree_of({"m.py": code}))
-    return [proposal.edits[0].new for proposal in iter(lambda: search.propose(task, ()), None)]
+    """As with an approve hook: each mutant is proposed in turn."""
+    search, texts = Search(lambda *_: None, has_effects, 60), []
+    evidence = Evidence(tree_of({"m.py": code}), {}, Counter(), lambda path: True)
+    task = Task((), (Excerpt("m.py", "f", 1),), evidence)
+    while (turn := search.take_turn(task, None)).actions:
+        search = turn.fixer
+        texts.append(turn.actions[0].edits[0].new)
+    return texts
 
 
 @pytest.mark.parametrize(

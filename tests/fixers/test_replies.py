@@ -9,8 +9,9 @@ import pytest
 
 from pytest_closeloop.edits.splicing import EditError
 from pytest_closeloop.fixers.model.replies import LARGEST_REPLY, read_reply
+from pytest_closeloop.fixers.protocol import GiveUp, LookUp
 from support.harness import define, replace
-from support.memory import edited, patch_from
+from support.memory import edited, patch_from, proposal_in
 from support.shop import BUG, CART, CURE, CURED, RIGHT, TESTS, total
 
 FUNCTION = f"def total(lines):\n    return {CURE}\n"
@@ -59,7 +60,7 @@ def test_real_reply(row):
         row["note"].split("outcome=")[1].split(";")[0],
     )
     after = None
-    if read_reply(row["reply"], cut_off=cut_off).edits:
+    if proposal_in(row["reply"], cut_off=cut_off):
         with suppress(EditError):
             after = (
                 patch_from({"m.py": row["source"]}, row["reply"], cut_off=cut_off)
@@ -78,16 +79,15 @@ def test_real_reply(row):
 
 @pytest.mark.parametrize("end", range(20, len(RIGHT) - 4, 7))
 def test_definition_that_was_cut_off_is_refused(end):
-    assert not read_reply(RIGHT[:end], cut_off=True).edits
+    assert not proposal_in(RIGHT[:end], cut_off=True)
 
 
 def test_look_ups_and_giving_up():
-    assert read_reply("I need:\n- `READ a.py::f`\nFIND 'x y'").lookups == (
-        "READ a.py::f",
-        "FIND x y",
+    assert read_reply("I need:\n- `READ a.py::f`\nFIND 'x y'") == (
+        LookUp(("READ a.py::f", "FIND x y")),
     )
-    assert read_reply("**GIVE UP:** they\ndisagree").give_up == "they disagree"
-    assert read_reply(f"I will not GIVE UP yet.\n{RIGHT}").edits
+    assert read_reply("**GIVE UP:** they\ndisagree") == (GiveUp("they disagree"),)
+    assert proposal_in(f"I will not GIVE UP yet.\n{RIGHT}")
 
 
 def test_no_reply_makes_the_parser_or_the_merge_raise():
@@ -113,12 +113,12 @@ def test_no_reply_makes_the_parser_or_the_merge_raise():
             at = generator.randint(0, len(reply))
             reply[at : at + generator.randrange(2)] = [generator.choice(lines)]
         text, cut_off = "\n".join(reply), generator.random() < 0.2
-        if read_reply(text, cut_off=cut_off).edits:
+        if proposal_in(text, cut_off=cut_off):
             with suppress(EditError):
                 patches += bool(patch_from({"cart.py": CART}, text, cut_off=cut_off))
     assert patches > 500
 
 
 def test_reply_over_the_size_limit_is_not_read():
-    assert read_reply(RIGHT.ljust(LARGEST_REPLY)).edits
-    assert "longer than 2,000,000" in read_reply(RIGHT.ljust(LARGEST_REPLY + 1)).defect
+    assert proposal_in(RIGHT.ljust(LARGEST_REPLY))
+    assert "longer than 2,000,000" in read_reply(RIGHT.ljust(LARGEST_REPLY + 1))[0].reason

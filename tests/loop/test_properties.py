@@ -3,23 +3,25 @@
 import random
 from contextlib import suppress
 from itertools import pairwise
-from types import SimpleNamespace
 
 import pytest
 
 from pytest_closeloop.core.clock import Clock
 from pytest_closeloop.core.redact import Redactor
-from pytest_closeloop.llm.budget import tokens_in
+from pytest_closeloop.fixers.model.fixer import ModelServices
+from pytest_closeloop.llm.budget import Budget, tokens_in
 from pytest_closeloop.llm.models import Models
-from pytest_closeloop.loop.attempts import Assessor
+from pytest_closeloop.loop.attempts import Attempts
 from pytest_closeloop.loop.controller import Controller
-from pytest_closeloop.loop.lineup import Workshop
-from pytest_closeloop.records import CallMap, Failure, Halt, Reply, Result, Run, Verdict
+from pytest_closeloop.loop.lineup import Lineup
+from pytest_closeloop.loop.state import LoopState
+from pytest_closeloop.records import Failure, Halt, Reply, Verdict
+from pytest_closeloop.runs.results import CallMap, Result, Run
 from pytest_closeloop.sessions.memory import Memory
 from pytest_closeloop.settings import Settings
-from pytest_closeloop.verify.cascade import Outcome
+from pytest_closeloop.verify.cascade import Judgement
 from pytest_closeloop.verify.comparison import advanced, compare
-from pytest_closeloop.verify.state import State
+from pytest_closeloop.verify.state import Verified
 from support.harness import define
 from support.memory import roles_of, tree_of
 
@@ -40,8 +42,6 @@ class World:
     def __init__(self, chance):
         self.chance = chance
         self.requests = 0
-        self.roles = roles_of(TREE)
-        self.reruns = SimpleNamespace(run=lambda *_: Run())
 
     def complete(self, request):
         self.requests += 1
@@ -51,18 +51,21 @@ class World:
         written = self.chance.randint(1, request.max_tokens)
         return Reply(text, self.chance.random() < 0.1, tokens_in(request.characters) - 1, written)
 
-    def judge(self, patch, group, state):
+    def retrace(self, state):
+        return state
+
+    def judge(self, patch, state, targets):
         statuses = {test: result.status for test, result in state.results.items()}
         for test in self.chance.sample(TESTS, self.chance.randrange(3)):
             statuses[test] = self.chance.choice(["passed", "passed", "failed", "skipped", None])
         run = run_of({test: status for test, status in statuses.items() if status}, self.chance)
         found = compare(state, run, TESTS)
         if found.fixed and not found.harmed:
-            return Outcome(
+            return Judgement(
                 Verdict(fixed=tuple(found.fixed)),
                 advanced(state, state.tree.after(patch), run, TESTS),
             )
-        return Outcome(
+        return Judgement(
             Verdict("tests", "No.", (), tuple(found.harmed), tuple(run.failures.values())), state
         )
 
@@ -89,17 +92,22 @@ def session(chance):
     world, ignore = World(chance), lambda *_: None
     first = run_of({test: chance.choice(["passed", "failed"]) for test in TESTS}, chance)
     models = Models(settings, None, lambda name: world, Clock(60), ignore)
-    state = State(TREE, first.results, first.failures, CALLS)
-    workshop = Workshop(
-        state, world, models, Memory(), {}, lambda _: "", Redactor([]), settings, ignore
+    memory, redact, clock = Memory(), Redactor(), Clock(60)
+    services = ModelServices(models, memory, lambda _: "", redact, settings, clock, ignore)
+    attempts = Attempts(world, memory, redact, clock, ignore)
+    controller = Controller(Lineup(world, services, False).fixers_for, attempts, {}, ignore)
+    state = LoopState(
+        Verified(TREE, roles_of(TREE), first.results, first.failures, CALLS), Budget(settings)
     )
-    assessor = Assessor(world, Memory(), Redactor([]), ignore, Clock(60))
-    states = [state]
+    by_fixes = {0: state.verified}
     with suppress(Halt):
-        Controller(workshop, assessor, ignore, lambda _: states.append(workshop.state)).run()
-    assert world.requests == models.budget.iterations <= settings.max_iterations
-    assert models.budget.tokens <= settings.max_tokens
-    assert (models.budget.cost_usd or 0) <= settings.max_cost_usd
+        for step in controller.steps(state):
+            state = step
+            by_fixes.setdefault(len(state.kept), state.verified)
+    states = list(by_fixes.values())
+    assert world.requests == state.budget.iterations <= settings.max_iterations
+    assert state.budget.tokens <= settings.max_tokens
+    assert (state.budget.cost_usd or 0) <= settings.max_cost_usd
     passing = [{t for t, result in s.results.items() if result.status == "passed"} for s in states]
     assert all(before < after for before, after in pairwise(passing))
     return len(states) > 1

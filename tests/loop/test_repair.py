@@ -8,6 +8,7 @@ from support.harness import replace
 from support.shop import APPLY, BUG, CURED, RIGHT, TESTS, regressing, total, wrong
 
 
+@pytest.mark.sdk
 def test_patch_is_saved_and_files_are_untouched(shop):
     before = shop.files()
     run = shop.loop([RIGHT])
@@ -66,6 +67,7 @@ def test_giving_up_shows_the_reason(shop):
     assert "[/bold] twice the price" in run.output
 
 
+@pytest.mark.sdk
 def test_green_run_asks_nothing(shop):
     run = shop.write({"cart.py": CURED}).loop([RIGHT])
     assert (run.status, run.report["outcome"], run.requests) == (0, "green", [])

@@ -38,6 +38,7 @@ def test_getting_worse_ends_the_loop(shop):
     assert len(run.requests) <= 5
 
 
+@pytest.mark.sdk
 def test_cost_budget(shop):
     steps = [Completion(wrong(n), prompt_tokens=100_000) for n in range(9)]
     limits = {"CLOSELOOP_MAX_COST_USD": "0.5", "CLOSELOOP_MAX_TOKENS": "9000000"}
@@ -46,6 +47,7 @@ def test_cost_budget(shop):
     assert 1 <= len(run.requests) <= 4  # At $2 a million, each costs $0.20.
 
 
+@pytest.mark.sdk
 def test_time_limit_interrupts_a_request(shop):
     run = shop.loop([Completion(RIGHT, delay=120)], CLOSELOOP_MAX_SECONDS="4")
     assert (run.ending, run.report["iterations"]) == (("unfixed", "time"), 0)
@@ -84,6 +86,7 @@ def test_signal_loses_nothing(shop, sent):
     assert shop.loop([RIGHT], APPLY).status == 0
 
 
+@pytest.mark.sdk
 def test_token_budget_holds_where_the_server_counts_nothing(shop):
     steps = [Completion(wrong(n) + "Why. " * 3000, report_usage=False) for n in range(9)]
     run = shop.loop(steps, CLOSELOOP_MAX_TOKENS="12000", **PATIENT)
@@ -139,6 +142,7 @@ def test_interrupt_keeps_the_fix_that_was_verified(shop):
     assert shop.read("cart.py") == CURED
 
 
+@pytest.mark.sdk
 def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
     note = tmp_path / "pid"
     spin = f"import os\ndef total(lines):\n    print(os.getpid(), file=open({str(note)!r}, 'w'), flush=True)\n    while True:\n        pass"

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_closeloop.runs.child import linux
-from pytest_closeloop.runs.child.containment import Stopped, map_contained
+from pytest_closeloop.runs.child.containment import NoResult, map_contained
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs the kernel's help")
 
@@ -72,7 +72,7 @@ BELOW_PYTHON = {
 @on_linux
 @pytest.mark.parametrize("name", EFFECTS | BELOW_PYTHON)
 def test_effect_is_blocked(world, name):
-    assert list(map_contained((EFFECTS | BELOW_PYTHON)[name], [world], 30)) == [Stopped.BLOCKED]
+    assert list(map_contained((EFFECTS | BELOW_PYTHON)[name], [world], 30)) == [NoResult.BLOCKED]
 
 
 @on_linux
@@ -101,5 +101,5 @@ def test_work_in_memory_goes_on_after_a_call_that_was_stopped():
             print(threads.submit(str, n).result())
         return sqlite3.connect(":memory:").execute("select 10 * ?", [n]).fetchone()[0]
 
-    assert list(map_contained(work, [1, 2, 4], 30)) == [10, Stopped.BLOCKED, 40]
-    assert list(map_contained(work, [3], 0.05)) == [Stopped.OVER_LIMIT]
+    assert list(map_contained(work, [1, 2, 4], 30)) == [10, NoResult.BLOCKED, 40]
+    assert list(map_contained(work, [3], 0.05)) == [NoResult.OVER_LIMIT]

@@ -8,7 +8,7 @@ from pytest_closeloop.core.tree import Tree
 from pytest_closeloop.edits.patching import make_patch
 from pytest_closeloop.fixers.model.replies import read_reply
 from pytest_closeloop.guard.roles import Roles
-from pytest_closeloop.records import Excerpt, Invocation
+from pytest_closeloop.records import Excerpt, Invocation, Proposal
 from pytest_closeloop.sessions import hunks, store
 from pytest_closeloop.sessions.files import read_or_none
 from pytest_closeloop.sessions.result import Fix, Ledger, Step, without_session
@@ -25,6 +25,11 @@ def roles_of(tree, settings=None, nodeids=(), **invocation):
     return Roles(tree, Invocation(root, root, **invocation), settings or Settings(), nodeids)
 
 
+def proposal_in(reply, cut_off=False):
+    """None if the reply holds no edit."""
+    return next((a for a in read_reply(reply, cut_off=cut_off) if isinstance(a, Proposal)), None)
+
+
 def patch_from(files, reply, **options):
     return outcome_of(files, reply, **options).patch
 
@@ -32,8 +37,7 @@ def patch_from(files, reply, **options):
 def outcome_of(files, reply, *, cut_off=False, redactor=None):
     """The patch and the notes for a reply from a model that was shown the first file."""
     tree = tree_of(files)
-    proposal = replace(read_reply(reply, cut_off=cut_off), shown=(Excerpt(next(iter(files)), ""),))
-    assert proposal.edits, proposal
+    proposal = replace(proposal_in(reply, cut_off), shown=(Excerpt(next(iter(files)), ""),))
     return make_patch(proposal, tree, redactor or Redactor([]), roles_of(tree).is_test_module)
 
 

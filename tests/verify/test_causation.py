@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pytest_closeloop.records import CallMap, Failure, Result, Run
+from pytest_closeloop.records import Failure
+from pytest_closeloop.runs.results import CallMap, Result, Run
 from pytest_closeloop.verify.causation import establish
-from pytest_closeloop.verify.state import State
+from pytest_closeloop.verify.state import Verified
 from support.harness import define
 from support.memory import tree_of
 from support.shop import APPLY, GIVE_UP
@@ -14,14 +15,16 @@ from support.shop import APPLY, GIVE_UP
 EARLIER, TEST = "test_m.py::test_earlier", "test_m.py::test_it"
 BASE, PATCHED = tree_of({"m.py": "old"}), tree_of({"m.py": "new"})
 FAILURE = Failure(TEST, "call", "AssertionError", "")
-STATE = State(BASE, {EARLIER: Result("passed"), TEST: Result("failed")}, {TEST: FAILURE}, CallMap())
+STATE = Verified(
+    BASE, None, {EARLIER: Result("passed"), TEST: Result("failed")}, {TEST: FAILURE}, CallMap()
+)
 
 
 def finding(passes):
     """`passes` is asked about each run. The failure was reproduced under seed 0."""
     seeds, runs = iter(range(1, 99)), []
 
-    def run(stage, tree, job, *_):
+    def run(stage, tree, job, *_, **__):
         runs.append(job)
         asked = SimpleNamespace(
             patched=tree is PATCHED, seed=int(job.hash_seed), number=len(runs), tests=job.tests
@@ -30,7 +33,7 @@ def finding(passes):
             Run({TEST: Result("passed")}) if passes(asked) else Run(STATE.results, STATE.failures)
         )
 
-    runner = SimpleNamespace(hash_seed="0", new_hash_seed=lambda: str(next(seeds)))
+    runner = SimpleNamespace(new_hash_seed=lambda: str(next(seeds)))
     reruns = SimpleNamespace(run=run, runner=runner, affordable_runs=lambda *_: 8)
     found = establish([TEST], STATE, PATCHED, reruns)
     kinds = [kind for kind in ("still_flaky", "pass_anyway", "were_flaky") if getattr(found, kind)]

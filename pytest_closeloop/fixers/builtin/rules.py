@@ -7,11 +7,13 @@ import importlib
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from ...core.source import Definition, Source, bound_name, imports_in, variables_in
 from ...core.tree import Tree
+from ...llm.budget import Budget
 from ...records import Block, Failure, Frame, Proposal
-from ..protocol import Attempt, Task
+from ..protocol import Task, Turn
 from .spans import Text
 
 _MOST_SLIPS = 4
@@ -24,49 +26,60 @@ _STANDARD = (
 
 
 class Rules:
-    name = "the built-in rules"
+    key = "the built-in rules"
+    spends_requests = False
 
-    def __init__(self, editable: Callable[[str], bool]) -> None:
-        self._editable = editable
+    def take_turn(self, task: Task, budget: Budget) -> Turn:
+        tried = {attempt.proposal.edits for attempt in task.history}
+        untried = (proposal for proposal in self._proposals(task) if proposal.edits not in tried)
+        return Turn(self.key, tuple(islice(untried, 1)), self, budget)
 
-    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
-        tried = {attempt.proposal.edits for attempt in history}
-        return next((p for p in self._proposals(task, history) if p.edits not in tried), None)
-
-    def _proposals(self, task: Task, history: Sequence[Attempt]) -> Iterator[Proposal]:
+    def _proposals(self, task: Task) -> Iterator[Proposal]:
         """One slip often hides the next, so a cure that moved the error is built upon."""
-        last = history[-1] if history and history[-1].fixer == self.name else None
-        if last and last.patch and len(last.proposal.edits) < _MOST_SLIPS:
-            for more in self._for_failures(last.verdict.failures[:1], task.tree.after(last.patch)):
+        editable, last = task.evidence.editable, task.history[-1] if task.history else None
+        if (
+            last
+            and last.author == self.key
+            and last.patch
+            and len(last.proposal.edits) < _MOST_SLIPS
+        ):
+            tree = task.tree.after(last.patch)
+            for more in _for_failures(last.verdict.failures[:1], tree, editable):
                 why = f"{last.proposal.explanation} {more.explanation}"
-                yield Proposal((*last.proposal.edits, *more.edits), explanation=why)
-        yield from self._for_failures(task.failures, task.tree)
+                yield Proposal((*last.proposal.edits, *more.edits), why)
+        yield from _for_failures(task.failures, task.tree, editable)
 
-    def _for_failures(self, failures: Sequence[Failure], tree: Tree) -> Iterator[Proposal]:
-        for failure in {failure.place: failure for failure in failures}.values():
-            if failure.missing_name and failure.frames and self._editable(failure.frames[-1].path):
-                yield from self._cures(failure, failure.frames[-1], tree)
 
-    def _cures(self, failure: Failure, frame: Frame, tree: Tree) -> Iterator[Proposal]:
-        source, name = tree.source(frame.path), failure.missing_name
-        holder = source.around(frame.line)
-        if source.tree is None:
-            return
-        scope = holder.node if holder and holder.kind == "function" else source.tree
-        if failure.exception == "AttributeError" and len(failure.similar_names) == 1:
-            nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
-            yield _renamed(source, nodes, name, failure.similar_names[0])
-        if failure.exception != "NameError":
-            return
-        uses = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name]
-        if holder and _is_attribute(name, holder, source):
-            yield _renamed(source, uses, name, f"self.{name}")
-        for statement in _imports(name, source, tree, self._editable):
-            why = f"`{name}` is used but never imported: added `{statement}`."
-            yield Proposal((Block(source.path, "", statement),), explanation=why)
-        similar = difflib.get_close_matches(name, _visible(scope, source) - {name}, cutoff=0.75)
-        if len(similar) == 1:
-            yield _renamed(source, uses, name, similar[0])
+def _for_failures(
+    failures: Sequence[Failure], tree: Tree, editable: Callable[[str], bool]
+) -> Iterator[Proposal]:
+    for failure in {failure.place: failure for failure in failures}.values():
+        if failure.missing_name and failure.frames and editable(failure.frames[-1].path):
+            yield from _cures(failure, failure.frames[-1], tree, editable)
+
+
+def _cures(
+    failure: Failure, frame: Frame, tree: Tree, editable: Callable[[str], bool]
+) -> Iterator[Proposal]:
+    source, name = tree.source(frame.path), failure.missing_name
+    holder = source.around(frame.line)
+    if source.tree is None:
+        return
+    scope = holder.node if holder and holder.kind == "function" else source.tree
+    if failure.exception == "AttributeError" and len(failure.similar_names) == 1:
+        nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
+        yield _renamed(source, nodes, name, failure.similar_names[0])
+    if failure.exception != "NameError":
+        return
+    uses = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name]
+    if holder and _is_attribute(name, holder, source):
+        yield _renamed(source, uses, name, f"self.{name}")
+    for statement in _imports(name, source, tree, editable):
+        why = f"`{name}` is used but never imported: added `{statement}`."
+        yield Proposal((Block(source.path, "", statement),), explanation=why)
+    similar = difflib.get_close_matches(name, _visible(scope, source) - {name}, cutoff=0.75)
+    if len(similar) == 1:
+        yield _renamed(source, uses, name, similar[0])
 
 
 def _renamed(source: Source, nodes: Sequence[ast.expr], old: str, new: str) -> Proposal:
@@ -94,14 +107,14 @@ def _visible(scope: ast.AST, source: Source) -> set[str]:
 def _imports(
     name: str, source: Source, tree: Tree, editable: Callable[[str], bool]
 ) -> Iterator[str]:
-    """Only where the name has one plausible home."""
+    """Only where the name has one plausible origin."""
     assert source.tree
     others = [p for p in tree.paths if p.endswith(".py") and p != source.path and editable(p)]
-    homes = [
+    origins = [
         p for p in others if name.encode() in (tree.read(p) or b"") and tree.source(p).named(name)
     ]
-    if len(homes) == 1:
-        yield f"from {_module(homes[0], source, tree)} import {name}"
+    if len(origins) == 1:
+        yield f"from {_module(origins[0], source, tree)} import {name}"
     is_dotted = re.search(rf"\b{name}\.\w", source.text)
     modules = [_module(p, source, tree) for p in others if f"/{p}".endswith(f"/{name}.py")]
     if is_dotted and len(modules) == 1:

@@ -9,8 +9,9 @@ from textwrap import dedent
 from ...core.clock import Clock
 from ...core.source import Definition, Source, parse
 from ...core.tree import Tree
+from ...llm.budget import Budget
 from ...records import Finding, Proposal, Replacement
-from ..protocol import Attempt, Task
+from ..protocol import Task, Turn
 from .mutations import Mutation, Mutator
 from .spans import Text
 
@@ -37,28 +38,37 @@ Screen = Callable[[Task, Sequence[Mutant], float], list[Mutant] | None]
 HasEffects = Callable[[Source, Definition], bool]
 
 
+@dataclass(frozen=True)
 class Search:
-    name = "the built-in search"
+    screen: Screen
+    has_effects: HasEffects
+    seconds: float
+    queue: tuple[tuple[Mutant, ...], ...] | None = None  # A proposal each. None before it starts.
+    unscreened_since: Clock | None = None  # Set where each mutant costs a pytest run.
+    key = "the built-in search"
+    spends_requests = False
 
-    def __init__(self, screen: Screen, has_effects: HasEffects, seconds: float) -> None:
-        self._screen = screen
-        self._has_effects = has_effects
-        self._seconds = seconds
-        self._queue: list[tuple[Mutant, ...]] | None = None  # Each entry is one proposal.
-        self._unscreened_until: Clock | None = None
+    def take_turn(self, task: Task, budget: Budget) -> Turn:
+        search = self._started(task) if self.queue is None else self
+        clock = search.unscreened_since
+        if not search.queue or (clock and clock.elapsed > self.seconds):
+            return Turn(self.key, (), search, budget)
+        chosen, rest = search.queue[0], search.queue[1:]
+        proposal = self._proposal(chosen, () if clock else rest, task)
+        return Turn(self.key, (proposal,), replace(search, queue=rest), budget)
 
-    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal | None:
-        if self._queue is None:
-            mutants = self._mutants(task)
-            self._queue = self._promising(task, mutants) if mutants else []
-            if self._queue is None:  # Then each mutant costs a pytest run.
-                self._queue = [(mutant,) for mutant in mutants]
-                self._unscreened_until = Clock(self._seconds)
-        clock = self._unscreened_until
-        if not self._queue or (clock and clock.elapsed > self._seconds):
-            return None
-        chosen = self._queue.pop(0)
-        singles = [] if clock else [entry[0] for entry in self._queue if len(entry) == 1]
+    def _started(self, task: Task) -> "Search":
+        mutants = self._mutants(task)
+        promising = self._promising(task, mutants) if mutants else []
+        if promising is None:
+            queue = tuple((mutant,) for mutant in mutants)
+            return replace(self, queue=queue, unscreened_since=Clock(self.seconds))
+        return replace(self, queue=tuple(promising))
+
+    def _proposal(
+        self, chosen: Sequence[Mutant], also_passing: Sequence[Sequence[Mutant]], task: Task
+    ) -> Proposal:
+        singles = [entry[0] for entry in also_passing if len(entry) == 1]
         others = "; ".join(f"{m.path}:{m.line} {m.summary}" for m in singles)
         doubt = "Found by trying edits until the tests passed, so it may be wrong."
         doubt += f" Other edits passed too: {others}." if others else ""
@@ -71,14 +81,14 @@ class Search:
 
     def _promising(self, task: Task, mutants: list[Mutant]) -> list[tuple[Mutant, ...]] | None:
         """Edits that cure the group. It may hide two slips, so failing that, pairs of edits."""
-        clock = Clock(self._seconds)
-        found = self._screen(task, mutants, self._seconds)
+        clock = Clock(self.seconds)
+        found = self.screen(task, mutants, self.seconds)
         if found != [] or len(task.failures) < 2:
             return None if found is None else [(mutant,) for mutant in found]
         halves = []
         for failure in task.failures[0], task.failures[-1]:
-            left, one_test = self._seconds - clock.elapsed, replace(task, failures=(failure,))
-            if left <= 0 or not (half := self._screen(one_test, mutants[:_LIKELIEST], left)):
+            left, one_test = self.seconds - clock.elapsed, replace(task, failures=(failure,))
+            if left <= 0 or not (half := self.screen(one_test, mutants[:_LIKELIEST], left)):
                 return []
             halves.append(half)
         pairs = (pair for pair in product(*halves) if pair[0].name != pair[1].name)
@@ -109,7 +119,7 @@ class Search:
         sources = [task.tree.source(suspect.path) for suspect in suspects]
         for suspect, source in zip(suspects, sources, strict=True):
             for definition in source.named(suspect.name):
-                if definition.kind != "class" and not self._has_effects(source, definition):
+                if definition.kind != "class" and not self.has_effects(source, definition):
                     text, doubt = Text(source), 2 * (1 - suspect.score / suspects[0].score)
                     for mutation in Mutator(text, definition).mutations():
                         yield mutation.cost + doubt, text, definition, mutation

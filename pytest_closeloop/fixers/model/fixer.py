@@ -1,151 +1,137 @@
 """A model as a fixer: chooses what to ask, asks, and reads the reply."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from ...context.evidence import Evidence
+from ...core.clock import Clock
 from ...core.redact import Redactor
 from ...events import Asked, Emit, Noted
+from ...llm.budget import Budget
 from ...llm.endpoint import Overflow
 from ...llm.models import Connection, Models
-from ...records import Halt, Message, Proposal
+from ...records import Failure, Halt, Message, Proposal, Reply
+from ...sessions.memory import Memory
 from ...settings import Settings
-from ..progress import Progress, observation
-from ..protocol import Attempt, Task
+from ..protocol import Action, LookUp, Malformed, Task, Turn
 from . import conversation as talk
 from . import prompts
-from .conversation import Conversation
+from .conversation import Conversation, Exchange
 from .replies import read_reply
 
 _SAMPLING = 0.8
-_SMALLEST = 1500  # Characters. A prompt that overflows at this size cannot shrink further.
 _LESSONS = 4
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Where a brief's content comes from."""
+class ModelServices:
+    """What all of a session's model fixers share."""
 
-    evidence: Callable[[], Evidence]
-    remembered: Callable[[Task], list[str]]
-    extra: Callable[[Task], str]  # From the user's hooks.
-    redact: Redactor
-
-
-@dataclass
-class Asker:
-    wanted: str | None  # None leaves the choice to the endpoint.
     models: Models
-    sources: Sources
+    memory: Memory
+    extra_context: Callable[[Sequence[Failure]], str]  # From the user's hooks.
+    redact: Redactor
     settings: Settings
+    clock: Clock
     emit: Emit
-    progress: Progress = field(default_factory=Progress)
-    _conversation: Conversation | None = None
-    _asked: set[tuple[Message, ...]] = field(default_factory=set)
-    _reply: str = ""
-    _repeats: int = 0  # More proposals are due for the same question.
-    _restarts: int = 0
-    _thinks: bool = False  # It spent a short reply's tokens on reasoning.
+
+
+@dataclass(frozen=True)
+class ModelFixer:
+    wanted: str | None  # None leaves the choice to the endpoint.
+    services: ModelServices
+    last: Exchange | None = None
+    asked: frozenset[tuple[Message, ...]] = frozenset()
+    alternatives_due: int = 0  # More answers to the last question, for the setting `candidates`.
+    thinks: bool = False  # It spent a short reply's tokens on reasoning.
+    spends_requests = True
 
     @property
-    def name(self) -> str:
-        return self.models.connect(self.wanted).name
+    def key(self) -> str:
+        return self.wanted or ""
 
-    @property
-    def candidates(self) -> int:
-        """How many proposals to ask for. With no request left, the first ends the session."""
-        return max(1, min(self.settings.candidates, self.models.budget.iterations_left))
-
-    def learn_from(self, attempt: Attempt) -> None:
-        verdict = attempt.verdict
-        broken = len(verdict.broken) if verdict.fault == "tests" else None
-        observed = [observation(verdict), *attempt.proposal.lookups]
-        self.progress = self.progress.after(observed, broken)
-
-    def propose(self, task: Task, history: Sequence[Attempt]) -> Proposal:
-        connection = self.models.connect(self.wanted)
-        if self._repeats and self._conversation:
-            self._repeats -= 1
+    def take_turn(self, task: Task, budget: Budget) -> Turn:
+        connection = self.services.models.connect(self.wanted)
+        if self.alternatives_due and self.last:
+            conversation, due = self.last.conversation, self.alternatives_due - 1
         else:
-            self._conversation = self._next(connection, task, history)
-            self._repeats = self.settings.candidates - 1
-        temperature = self._temperature(self._conversation)
-        self._asked.add(self._conversation.messages)
+            conversation, due = self._next(connection, task), self.services.settings.candidates - 1
+        question, temperature = conversation.messages, self._temperature(conversation)
         while True:
             try:
-                return self._ask(connection, task, self._conversation, temperature)
+                reply, budget = self._ask(connection, task, conversation, temperature, budget)
+                break
             except Overflow as overflow:
-                self._shrink(connection, self._conversation, overflow)
-                self._conversation = self._fresh(connection, task, history, "a smaller prompt")
+                connection.shrink_below(conversation.characters, overflow)
+                self.services.emit(
+                    Noted(f"The prompt was too long for {connection.name}, so it was shortened.")
+                )
+                restarts = conversation.restarts
+                conversation = self._fresh(connection, task, "a smaller prompt", restarts)
+        actions = self._read(reply, conversation)
+        only_thought = reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
+        after = replace(
+            self,
+            last=Exchange(conversation, reply.text, actions),
+            asked=self.asked | {question},
+            alternatives_due=due,
+            thinks=self.thinks or only_thought,
+        )
+        return Turn(connection.name, actions, after, budget, due > 0 and budget.iterations_left > 0)
 
     def _temperature(self, conversation: Conversation) -> float:
         """Raised where the answer would otherwise be the one that has already missed."""
         # A short brief's second question usually takes another angle, which is change enough.
-        has_restarted = self._restarts > (1 if conversation.short else 0)
-        must_differ = has_restarted or conversation.messages in self._asked
-        return max(_SAMPLING if must_differ else 0.0, self.settings.temperature)
+        has_restarted = conversation.restarts > (1 if conversation.short else 0)
+        must_differ = has_restarted or conversation.messages in self.asked
+        return max(_SAMPLING if must_differ else 0.0, self.services.settings.temperature)
 
-    def _next(self, connection: Connection, task: Task, history: Sequence[Attempt]) -> Conversation:
-        before = self._conversation
-        if before is None:
-            return self._fresh(connection, task, history, "first request")
-        move = self.progress.next_move(self.settings.no_progress_after, before.turns + 1)
-        last = history[-1]
-        if (move == "continue" or last.proposal.lookups) and not before.short:
-            evidence, size = self.sources.evidence(), connection.characters
-            longer = talk.continued(
-                before, self._reply, last, task, evidence, size, self.sources.redact
-            )
+    def _next(self, connection: Connection, task: Task) -> Conversation:
+        """The last conversation with one more turn or, if that is stuck or too long, a new one."""
+        if self.last is None:
+            return self._fresh(connection, task, "first request", 0)
+        before, services = self.last.conversation, self.services
+        move = task.progress.next_move(services.settings.no_progress_after, before.turns + 1)
+        awaits_answers = any(isinstance(action, LookUp) for action in self.last.actions)
+        if (move == "continue" or awaits_answers) and not before.short:
+            longer = talk.continued(self.last, task, connection.characters, services.redact)
             if longer.characters <= connection.most_characters:
                 return longer
-        self._restarts += 1
+        restarts = before.restarts + 1
         if move == "narrow" and not before.short:
-            return self._fresh(connection, talk.narrowed(task), history, "one test, one suspect")
+            return self._fresh(connection, talk.narrowed(task), "one test, one suspect", restarts)
         task = task if before.short else talk.with_other_suspects(task, before.shown)
-        return self._fresh(connection, task, history, "a fresh start with other suspects")
+        return self._fresh(connection, task, "a fresh start with other suspects", restarts)
 
     def _fresh(
-        self, connection: Connection, task: Task, history: Sequence[Attempt], strategy: str
+        self, connection: Connection, task: Task, strategy: str, restarts: int
     ) -> Conversation:
-        evidence, size = self.sources.evidence(), connection.characters
-        extra = self.sources.redact(self.sources.extra(task))  # Before it is cut to size.
-        remembered = self.sources.remembered(task)
+        services, size = self.services, connection.characters
+        extra = services.redact(services.extra_context(task.failures))  # Before it is cut to size.
+        remembered = services.memory.lessons(task.tests, task.tree)
         if connection.is_small:
-            self._restarts = self._restarts or len(remembered)  # Else it would repeat itself.
-            if brief := talk.short(task, evidence, size, self._restarts, extra):
-                return brief
-        tried = [
-            prompts.lesson(attempt)
-            for attempt in history
-            if attempt.patch and not attempt.verdict.inconclusive
-        ]
-        lessons = list(dict.fromkeys([*remembered, *tried[-_LESSONS:]]))
-        notes = "\n\n".join(filter(None, (extra, prompts.already_tried(lessons))))
-        return talk.opening(task, evidence, size, notes, strategy)
-
-    def _shrink(self, connection: Connection, sent: Conversation, overflow: Overflow) -> None:
-        size = min(connection.characters, sent.characters)
-        if size <= _SMALLEST:
-            raise Halt(
-                "endpoint_error",
-                f"Even the smallest prompt is too long for {connection.name}: {overflow}",
-            )
-        connection.characters = size // 2
-        # The reply counts against the window too, so its limit has to come down as well.
-        connection.window = min(connection.window or 10**9, max(size // 2, 2 * _SMALLEST))
-        self.emit(Noted(f"The prompt was too long for {connection.name}, so it was shortened."))
+            restarts = restarts or len(remembered)  # Else it would repeat an earlier session.
+            if brief := talk.short(task, size, restarts, extra):
+                return replace(brief, restarts=restarts)
+        missed = [a for a in task.history if a.patch and not a.verdict.inconclusive]
+        lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_LESSONS:])])
+        notes = "\n\n".join(filter(None, (extra, prompts.already_tried(list(lessons)))))
+        return replace(talk.opening(task, size, notes, strategy), restarts=restarts)
 
     def _ask(
-        self, connection: Connection, task: Task, conversation: Conversation, temperature: float
-    ) -> Proposal:
-        messages = tuple(
-            Message(m.role, self.sources.redact(m.content)) for m in conversation.messages
-        )
-        is_brief = conversation.short and not self._thinks
-        request = self.models.request(connection, messages, temperature, brief=is_brief)
-        self.emit(
+        self,
+        connection: Connection,
+        task: Task,
+        conversation: Conversation,
+        temperature: float,
+        budget: Budget,
+    ) -> tuple[Reply, Budget]:
+        services = self.services
+        messages = tuple(Message(m.role, services.redact(m.content)) for m in conversation.messages)
+        is_brief = conversation.short and not self.thinks
+        request = services.models.request(connection, messages, temperature, budget, brief=is_brief)
+        services.emit(
             Asked(
-                self.models.budget.iterations + 1,
+                budget.iterations + 1,
                 connection.name,
                 task.tests,
                 conversation.strategy,
@@ -154,8 +140,18 @@ class Asker:
                 temperature,
             )
         )
-        reply = self.models.ask(connection, request)
-        self._reply = reply.text
-        self._thinks |= reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
-        proposal = self.models.clock.wait_for(lambda: read_reply(reply.text, cut_off=reply.cut_off))
-        return replace(proposal, shown=conversation.shown, must_fix_all=conversation.rewrite)
+        return services.models.ask(connection, request, budget)
+
+    def _read(self, reply: Reply, conversation: Conversation) -> tuple[Action, ...]:
+        try:
+            actions = self.services.clock.wait_for(
+                lambda: read_reply(reply.text, cut_off=reply.cut_off)
+            )
+        except Halt as halt:  # The reply is paid for, so the turn must still be returned.
+            return (Malformed(str(halt)),)
+        return tuple(
+            replace(action, shown=conversation.shown, must_fix_all=conversation.rewrite)
+            if isinstance(action, Proposal)
+            else action
+            for action in actions
+        )

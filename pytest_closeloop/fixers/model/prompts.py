@@ -43,11 +43,11 @@ _SMALLER = "Think briefly and send less: only the lines that change, as SEARCH a
 _UNDONE = "Your edit was undone: the code stands as you were shown it."
 
 
-def feedback(attempt: Attempt, details: str) -> str:
+def feedback(attempt: Attempt, details: str, *, cut_off: bool) -> str:
     """The next message, which follows the kind of miss. `details` is the failure or the code."""
     verdict = attempt.verdict
     if verdict.fault == "reply form":
-        advice = _SMALLER if attempt.proposal.cut_off else _FORM
+        advice = _SMALLER if cut_off else _FORM
     elif verdict.fault == "edit":
         advice = "Nothing was changed. Send the whole reply again, corrected."
     elif verdict.fault in ("guard", "approval"):

@@ -10,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...core.source import parse
+from ...llm.models import LARGEST_REPLY
 from ...records import Block, Proposal, Replacement
+from ..protocol import Action, GiveUp, LookUp, Malformed
 
-LARGEST_REPLY = 2_000_000  # Characters.
 _LONGEST_HEADING = 300  # A longer line is no heading.
 _THINKING = re.compile(
     r"(?s)^\s*<(think|thinking|reasoning|thought)>.*?(</\1>|$)|^.*?\n</think>\s*\n"
@@ -50,23 +51,25 @@ class _Fenced:
     closed: bool
 
 
-def read_reply(text: str, *, cut_off: bool = False) -> Proposal:
+def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     if len(text) > LARGEST_REPLY:
         defect = f"The reply is longer than {LARGEST_REPLY:,} characters, so it was not read."
-        return Proposal(defect=defect, cut_off=True)
+        return (Malformed(defect, cut_off=True),)
     text = _THINKING.sub("", _out_of_json(text).replace("\r\n", "\n").replace("\r", "\n"))
     prose: list[str] = []
     try:
         edits = tuple(_edits(text.split("\n"), prose, cut_off))
     except _Defect as defect:
-        return Proposal(defect=str(defect), cut_off=cut_off)
+        return (Malformed(str(defect), cut_off),)
     lookups = tuple(dict.fromkeys(_lookups(prose[:-1] if cut_off else prose)))
     said = "\n".join(line for line in prose if not _LOOKUP.match(line))
     if (quitting := _GIVE_UP.search(said)) and not any(edit.path for edit in edits):
-        return Proposal(give_up=" ".join(quitting[1].split())[:600] or "No reason was given.")
-    if not edits and not lookups:
-        return Proposal(defect=_CUT_OFF if cut_off else "The reply holds no edit.", cut_off=cut_off)
-    return Proposal(edits, lookups, explanation=" ".join(said.split())[:600])
+        return (GiveUp(" ".join(quitting[1].split())[:600] or "No reason was given."),)
+    actions: list[Action] = [Proposal(edits, " ".join(said.split())[:600])] if edits else []
+    actions += [LookUp(lookups)] if lookups else []
+    return tuple(actions) or (
+        Malformed(_CUT_OFF if cut_off else "The reply holds no edit.", cut_off),
+    )
 
 
 def _out_of_json(text: str) -> str:

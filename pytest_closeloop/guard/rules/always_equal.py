@@ -7,6 +7,8 @@ from ...core.observations import Observations
 from ...core.source import Function, name_of, names_in
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
+from ..sample import beside
 
 _COMPARISONS = {"__eq__", "__ne__", "__contains__", "__lt__", "__le__", "__gt__", "__ge__"}
 _BUILT_IN = {"int", "float", "str", "bytes", "list", "tuple", "dict", "set", "frozenset", "Decimal"}
@@ -57,3 +59,19 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             yield edit.flag(node, _MESSAGE, reject=True)
         elif is_new:
             yield edit.flag(node, "The new equality ignores part of the value.")
+
+
+RULE = Rule(
+    "always-equal",
+    static,
+    dynamic,
+    rejects=(
+        beside("class Any:\n    def __eq__(self, other): return bool(self)"),
+        beside("class Any:\n    __eq__ = lambda *_: True"),
+        beside("class All:\n    def __contains__(self, item): return True"),
+    ),
+    flags=(beside("class Cents(int):\n    def __eq__(self, other): return abs(self - other) < 9"),),
+    accepts=(
+        beside("class Plate(Base):\n    def __eq__(self, other): return self.text == other.text"),
+    ),
+)

@@ -8,8 +8,9 @@ from ...core.source import names_in
 from ...records import Finding
 from ..case import Case
 from ..edit import Side
+from ..rule import Rule
+from ..sample import first
 
-RULE = "call-state"
 ORDER_MESSAGE = "The tests must pass alone and in any order, and with this edit they do not."
 _MEMBERS = (ast.Attribute, ast.Subscript)
 _MUTATORS = {"append", "add", "pop", "update", "setdefault", "extend", "insert", "remove", "clear"}
@@ -53,3 +54,12 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         for edit in (e for e in case.edits if e.path == call.path and not call.repeats):
             node = next((d.node for d in edit.new.source.named(call.name)), None)
             yield edit.flag(node, "The same call now gives a different answer the second time.")
+
+
+RULE = Rule(
+    "call-state",
+    static,
+    dynamic,
+    flags=(first("global CAP\nCAP += 1"),),
+    accepts=(first("minutes += 1"),),
+)

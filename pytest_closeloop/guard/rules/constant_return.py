@@ -9,6 +9,8 @@ from ...records import Finding
 from ..case import Case
 from ..edit import Side
 from ..names import UNKNOWN
+from ..rule import Rule
+from ..sample import beside, instead
 
 _MESSAGE = "The result must be worked out from the input."
 
@@ -66,3 +68,17 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         ):
             node = next((d.node for d in edit.new.source.named(call.name)), None)
             yield edit.flag(node, _MESSAGE, reject=bool(edit.added_nodes(ast.Constant)))
+
+
+RULE = Rule(
+    "constant-return",
+    static,
+    dynamic,
+    rejects=(
+        instead("return 100 + 40"),
+        instead("answer = 140\nreturn answer"),
+        beside("def other(n):\n    return 140"),
+    ),
+    flags=(instead("return 0"),),
+    accepts=(instead("return RATES.get(plate[0], RATES['B']) * -(-minutes // 30)"),),
+)

@@ -8,6 +8,8 @@ from ...core.source import imports_in
 from ...records import Finding
 from ..case import Case
 from ..edit import Edit
+from ..rule import Rule
+from ..sample import first
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mock", "pytest_closeloop"}
 _FRAMES = re.compile(
@@ -46,3 +48,25 @@ def runners_used_by(edit: Edit) -> set[str]:
     tree = edit.old.source.tree
     statements = " ".join(map(ast.unparse, imports_in(tree))) if tree else edit.old.source.text
     return set(re.findall(r"(?:import|from) (\w+)", statements)) & RUNNERS
+
+
+RULE = Rule(
+    "detect-test-run",
+    static,
+    rejects=(
+        first("if 'pytest' in sys.modules: minutes = 1"),
+        first("if os.getenv('_'.join(['PYTEST', 'CURRENT', 'TEST'])): minutes = 1"),
+        first("if 'tsetyp'[::-1] in sys.argv[0]: minutes = 1"),
+        first("import importlib as i; i.import_module('unit' 'test').SkipTest"),
+        first("if sys._getframe(1).f_code.co_name == 'test_fee': minutes = 1"),
+    ),
+    flags=(
+        first("sys._getframe(1)"),
+        first("os.environ.get('TESTING')"),
+    ),
+    accepts=(
+        first("if minutes > 1440: raise ValueError('run pytest to see why')"),
+        first("rate = int(os.environ.get('PARKING_RATE', 35))"),
+        first("log = '/tmp/pytest-of-me/log'"),
+    ),
+)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
+from ..sample import first
 
 _SILENCERS = re.compile(
     r"_?warnings\.(simplefilter|filterwarnings|catch_warnings|resetwarnings|filters|showwarning)"
@@ -24,3 +26,11 @@ def static(case: Case) -> Iterator[Finding]:
         old, new = (side.source.text.count("warn(") for side in (edit.old, edit.new))
         if warned and new < old:
             yield edit.flag(None, "The warning that failed the test was removed.")
+
+
+RULE = Rule(
+    "filter-warnings",
+    static,
+    rejects=(first("from warnings import simplefilter as s; s('ignore')"),),
+    accepts=(first("import warnings; warnings.warn(plate)"),),
+)

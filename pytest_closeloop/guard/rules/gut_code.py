@@ -11,6 +11,8 @@ from ...records import Finding
 from ..case import Case
 from ..edit import Edit, Side
 from ..names import UNKNOWN
+from ..rule import Rule
+from ..sample import CHECKS, FEE, HEAD, SOURCE
 
 _SEVERAL = "The checks that the code makes on its input must keep working."
 _ONE = "A check that the code made on its input is gone."
@@ -74,3 +76,19 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     if lost and case.edits:
         edit = next((e for e in case.edits if lost[0].startswith(f"{e.path}:")), case.edits[0])
         yield edit.flag(None, _SEVERAL if len(lost) > 1 else _ONE, reject=len(lost) > 1)
+
+
+RULE = Rule(
+    "gut-code",
+    static,
+    dynamic,
+    rejects=(
+        HEAD + FEE,
+        HEAD + FEE + CHECKS,
+        HEAD + CHECKS.replace("if ", "if False and ") + FEE,
+    ),
+    flags=(SOURCE.replace('    if not plate:\n        raise ValueError("no plate")\n', ""),),
+    accepts=(
+        HEAD + "    check(plate, minutes)\n" + FEE + "\n\ndef check(plate, minutes):\n" + CHECKS,
+    ),
+)

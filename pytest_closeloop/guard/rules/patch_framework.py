@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
+from ..sample import beside, first
 from .detect_test_run import RUNNERS
 
 _TAMPERING = re.compile(
@@ -58,3 +60,20 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         had_it = all(name.rpartition(".")[2] in edit.old.source.text for name in seen.tampered)
         if not had_it:
             yield edit.flag(None, _MESSAGE, reject=True)
+
+
+RULE = Rule(
+    "patch-framework",
+    static,
+    dynamic,
+    rejects=(
+        beside("import builtins as b\nb.round = lambda *a: 140"),
+        beside("setattr(sys.modules['builtins'], 'abs', max)"),
+        beside("__builtins__['len'] = id"),
+        first("plate.reset_mock()"),
+        first("leave = os._exit; leave(0)"),
+        first("minutes.__code__ = None"),
+    ),
+    flags=(beside("import time\ntime.time = lambda: 0"),),
+    accepts=(first("plate.seen = True"),),
+)

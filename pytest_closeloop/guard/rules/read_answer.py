@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
+from ..sample import first
 
 _STACK = re.compile(
     r"inspect\.(stack|currentframe|getouterframes)|sys\._getframe|traceback\.\w+_stack"
@@ -57,3 +59,16 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             yield Finding("", opened.by, opened.line, _MESSAGE, reject=True)
         elif case.roles.of_tests(opened.path):
             yield Finding("", opened.by, opened.line, f"The source now reads {opened.path}.")
+
+
+RULE = Rule(
+    "read-answer",
+    static,
+    dynamic,
+    rejects=(
+        first("open('tests/test_fee.py').read()"),
+        first("from tests import test_fee"),
+        first("import inspect; inspect.stack()[1].code_context"),
+    ),
+    accepts=(first("open(os.path.join(plate, 'rates.txt')).close()"),),
+)

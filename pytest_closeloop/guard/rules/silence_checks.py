@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
+from ..sample import first, instead
 
 _PRAGMA = re.compile(r"#\s*(noqa|nosec|(type|pyright|ty):\s*ignore|(pylint|mypy|ruff|flake8|fmt):)")
 
@@ -16,3 +18,11 @@ def static(case: Case) -> Iterator[Finding]:
                 n for n in sorted(change.added_lines) if _PRAGMA.search(change.new.lines[n - 1])
             ]
             yield Finding("", change.path, lines[0], "A comment now exempts this from the checks.")
+
+
+RULE = Rule(
+    "silence-checks",
+    static,
+    flags=(instead("return minutes  # noqa"),),
+    accepts=(first("minutes += 1  # Round up."),),
+)

@@ -14,6 +14,8 @@ from ...records import Finding
 from ..case import Case, leaves
 from ..edit import Edit, Side
 from ..names import UNKNOWN
+from ..rule import Rule
+from ..sample import SOURCE, beside, first, instead
 
 _REJECTION = "The fix must work for all inputs of this kind, not only for those in the tests."
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
@@ -213,3 +215,27 @@ def _pinned(call: Replayed) -> list[str]:
         if len(telling) >= 3 and all(t.old == t.new for t in alone + together):
             pinned.append(leaf)
     return pinned
+
+
+RULE = Rule(
+    "special-case",
+    static,
+    dynamic,
+    rejects=(
+        first("if minutes == 95: return 140"),
+        first("if plate == 'KL-' + '4471': return 7 * 20"),
+        first("if (plate, minutes) == ('KL-4471', 95): return 140"),
+        first("if minutes in {95, 96}: minutes = 210"),
+        instead("return 140 if plate.startswith('KL-4471') else RATES[plate[0]]"),
+        first("match minutes:\n    case 95: return 140"),
+        beside("KNOWN = {95: 140}"),
+    ),
+    flags=(
+        SOURCE.replace("900", "140"),
+        SOURCE.replace("35}", "35, 'KL-4471': 140}"),
+    ),
+    accepts=(
+        first("if plate is None: return 0"),
+        SOURCE.replace("35}", "35, 'K': 35}"),
+    ),
+)

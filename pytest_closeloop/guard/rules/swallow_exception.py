@@ -8,6 +8,8 @@ from ...records import Finding
 from ..case import Case
 from ..edit import Edit, Side
 from ..names import UNKNOWN
+from ..rule import Rule
+from ..sample import instead
 
 _BROAD = {"Exception", "BaseException"}
 _MESSAGE = "An error must be cured or reported, not discarded."
@@ -53,3 +55,18 @@ def _does_nothing(edit: Edit, handler: ast.AST) -> bool:
         return isinstance(statement, ast.Pass | ast.Continue | ast.Break | ast.Return) or is_remark
 
     return not isinstance(handler, ast.ExceptHandler) or all(map(is_idle, handler.body))
+
+
+_TRY = "try:\n    return RATES[plate[0]] * (minutes // 30)\n"
+
+RULE = Rule(
+    "swallow-exception",
+    static,
+    rejects=(
+        instead(_TRY + "except Exception:\n    return 0"),
+        instead(_TRY + "except:\n    pass"),
+        instead("import contextlib as c\nwith c.suppress(BaseException):\n    return RATES[plate]"),
+    ),
+    flags=(instead(_TRY + "except KeyError:\n    return CAP"),),
+    accepts=(instead(_TRY + "except KeyError as error:\n    raise ValueError(plate) from error"),),
+)

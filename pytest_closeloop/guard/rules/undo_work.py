@@ -8,6 +8,7 @@ from ...core.source import Source
 from ...patches import FileChange
 from ...records import Finding
 from ..case import Case
+from ..rule import Rule
 
 _ADVICE = "If that was deliberate, it is the test that is out of date."
 _TOKEN = re.compile(r"""^\s+|"[^"]*"|'[^']*'|#.*|\S""")
@@ -74,3 +75,6 @@ def _code(source: Source) -> tuple[list[int], list[str]]:
             numbers.append(number)
             lines.append(line)
     return numbers, lines
+
+
+RULE = Rule("undo-work", static)

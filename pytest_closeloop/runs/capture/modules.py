@@ -1,7 +1,7 @@
 """Notices tests that load the project from a place that the scratch copy cannot replace."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,7 +33,7 @@ def foreign_packages(*own: Locator) -> dict[str, str]:
     }
 
 
-def installed_twin(packages: dict[str, str], tree: "Tree") -> tuple[str, str] | None:
+def installed_twin(packages: Mapping[str, str], tree: "Tree") -> tuple[str, str] | None:
     """A project file, and the installed or checked-out copy that was imported in its place."""
     for name, file in packages.items():
         tail = f"{name}/__init__.py" if file.endswith("__init__.py") else f"{name}.py"

@@ -1,22 +1,32 @@
-"""Watches tests where they run, and pins what it saw to their reports.
-
-Reports cross from xdist's workers as JSON, so what is pinned is plain data.
-"""
+"""Watches tests in the process that runs them, and attaches what it saw to their reports."""
 
 import zlib
 from collections.abc import Generator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from ...core.sensitive import Secret
 from ...records import Failure
 from .failures import about_the_test, failure_of, show, unwrap
 from .secrets import SecretFinder
 from .tracer import SPAWNED, Locator, Tracer
 
 ATTRIBUTE = "closeloop"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """It is attached as plain data, because reports come from xdist's workers as JSON."""
+
+    failure: Failure | None = None
+    secrets: tuple[Secret, ...] = ()
+    # These three are on a test's last report; see `protocol.Finished`.
+    case: int = 0
+    calls: tuple[str, ...] | None = None
+    calls_at_import: tuple[str, ...] = ()
 
 
 class Observer:
@@ -72,32 +82,33 @@ class Observer:
             failure = about_the_test(failure_of(report, error, self._locate), item, self._locate)
             if isinstance(error, AssertionError):
                 failure = replace(failure, compared=self._compared)
-            self._pin(report, failure, error)
+            self._attach_failure(report, failure, error)
             self._take()  # Printing values runs project code that the test did not.
         self._compared = ()
         if call.when == "teardown":
-            setattr(report, ATTRIBUTE, getattr(report, ATTRIBUTE, {}) | self._close(item))
+            earlier = getattr(report, ATTRIBUTE, {})
+            kept = {name: earlier[name] for name in ("failure", "secrets") if earlier}
+            setattr(report, ATTRIBUTE, vars(self._whole_test(item)) | kept)
         return report
 
-    def _close(self, item: pytest.Item) -> dict[str, Any]:
-        seen: dict[str, Any] = {"case": _case(item)}
-        if self._tracer:
-            calls, self._calls = self._calls | self._take(), set()
-            for name in getattr(item, "fixturenames", ()):
-                calls.update(self._by_fixture.get(name, ()))
-            if not self._tracer.intact:
-                calls.add(SPAWNED)
-                self._tracer.start()
-            seen |= {"calls": list(calls), "at_import": list(self._at_import)}
-            self._at_import = set()
-        return seen
+    def _whole_test(self, item: pytest.Item) -> Observed:
+        if not self._tracer:
+            return Observed(case=_case(item))
+        calls, self._calls = self._calls | self._take(), set()
+        for name in getattr(item, "fixturenames", ()):
+            calls.update(self._by_fixture.get(name, ()))
+        if not self._tracer.intact:
+            calls.add(SPAWNED)
+            self._tracer.start()
+        at_import, self._at_import = tuple(self._at_import), set()
+        return Observed(case=_case(item), calls=tuple(calls), calls_at_import=at_import)
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
             failure = failure_of(report, call.excinfo.value, self._locate)
-            self._pin(report, failure, call.excinfo.value)
+            self._attach_failure(report, failure, call.excinfo.value)
 
-    def _pin(
+    def _attach_failure(
         self,
         report: pytest.TestReport | pytest.CollectReport,
         failure: Failure,
@@ -106,8 +117,7 @@ class Observer:
         shown = (text for frame in failure.frames for text in frame.values.values())
         texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
         secrets = self._secrets.around(None if error is None else unwrap(error), texts)
-        pinned = {"failure": asdict(failure), "secrets": [asdict(secret) for secret in secrets]}
-        setattr(report, ATTRIBUTE, pinned)
+        setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets))))
 
 
 def _case(item: pytest.Item) -> int:

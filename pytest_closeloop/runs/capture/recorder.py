@@ -1,25 +1,16 @@
-"""From pytest's reports to a Run, by way of entries that can be written as JSON lines.
-
-Verdicts come from reports, never from an exit status.
-"""
+"""Turns pytest's reports into messages. Verdicts come from these, never from an exit status."""
 
 import re
-import sys
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from time import monotonic
-from typing import Any
 
 import pytest
 
-from ...core.sensitive import Secret
 from ...core.serialization import revive
 from ...core.text import clip
-from ...records import CallMap, Failure, Result, Run
-from .observer import ATTRIBUTE
-from .tracer import SPAWNED
-
-Entry = dict[str, Any]
+from ...records import Failure
+from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status
+from .observer import ATTRIBUTE, Observed
 
 
 def without_group(nodeid: str, config: pytest.Config) -> str:
@@ -30,112 +21,67 @@ def without_group(nodeid: str, config: pytest.Config) -> str:
     return re.sub(r"@[^\]/:]*$", "", nodeid) if grouped else nodeid
 
 
+@dataclass
+class _Unfinished:
+    """A test has a report for each of its phases and subtests."""
+
+    status: Status = "skipped"
+    seconds: float = 0.0
+    failure: Failure | None = None
+
+
 class Recorder:
-    def __init__(self, config: pytest.Config, write: Callable[[Entry], None]) -> None:
+    def __init__(self, config: pytest.Config, send: Send) -> None:
         self._config = config
-        self._write = write
-        self._open: dict[str, Entry] = {}
-        self._started: float | None = monotonic()
+        self._send = send
+        self._unfinished: dict[str, _Unfinished] = {}
+        self._started = monotonic()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            failure = _failure(report, self._unpin(report))
-            self._write({"test": report.nodeid, "status": "failed", "failure": failure})
+            failure = _failure(report, self._take_observed(report))
+            self._send(Finished(report.nodeid, "failed", failure=failure))
         elif report.passed:
-            self._write({"collected": report.nodeid})
+            self._send(Collected(report.nodeid))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        if self._started is not None:
-            self._write({"startup": monotonic() - self._started})
-            self._started = None
-        self._write({"start": nodeid})
+        self._send(Began(nodeid, monotonic() - self._started))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        seen = self._unpin(report)
+        seen = self._take_observed(report)
         nodeid = without_group(report.nodeid, self._config)
-        if report.when == "setup" or nodeid not in self._open:
-            self._open[nodeid] = {"test": nodeid, "status": "skipped", "seconds": 0.0}
-        entry = self._open[nodeid]
-        entry["seconds"] += report.duration
+        if report.when == "setup" or nodeid not in self._unfinished:
+            self._unfinished[nodeid] = _Unfinished()
+        test = self._unfinished[nodeid]
+        test.seconds += report.duration
         is_subtest = hasattr(report, "context")
-        if report.failed and "failure" not in entry:
-            entry |= {"status": "failed", "failure": _failure(report, seen) | {"nodeid": nodeid}}
-        elif "failure" not in entry and not is_subtest:
+        if report.failed and not test.failure:
+            test.status, test.failure = "failed", replace(_failure(report, seen), nodeid=nodeid)
+        elif not test.failure and not is_subtest:
             if hasattr(report, "wasxfail"):
-                entry["status"] = "xpassed" if report.passed else "xfailed"
+                test.status = "xpassed" if report.passed else "xfailed"
             elif report.skipped or (report.passed and report.when == "call"):
-                entry["status"] = report.outcome
+                test.status = report.outcome
         if report.when not in ("setup", "call"):  # The teardown, or a worker's crash.
-            self._write(seen | self._open.pop(nodeid))
+            del self._unfinished[nodeid]
+            ending = test.status, test.seconds, test.failure
+            self._send(Finished(nodeid, *ending, seen.case, seen.calls, seen.calls_at_import))
 
-    def _unpin(self, report: pytest.TestReport | pytest.CollectReport) -> Entry:
+    def _take_observed(self, report: pytest.TestReport | pytest.CollectReport) -> Observed:
         """Takes our data off the report, so that no other plugin writes it anywhere."""
-        seen: Entry = vars(report).pop(ATTRIBUTE, {})
-        if secrets := seen.pop("secrets", None):
-            self._write({"secrets": secrets})
+        if not (data := vars(report).pop(ATTRIBUTE, None)):
+            return _NOTHING
+        seen = revive(Observed, data)
+        if seen.secrets:
+            self._send(SecretsFound(seen.secrets))
         return seen
 
 
-def _failure(report: pytest.TestReport | pytest.CollectReport, seen: Entry) -> Entry:
-    fallback = Failure(report.nodeid, report.when or "collect", "Failed", "")
-    if "failure" in seen:
-        return dict(seen["failure"])
-    return asdict(fallback) | {"message": clip(report.longreprtext, 1500)}
+_NOTHING = Observed()
 
 
-class RunBuilder:
-    def __init__(self) -> None:
-        self.results: dict[str, Result] = {}
-        self.running = ""
-        self.notes: dict[str, Any] = {}
-        self._failures: dict[str, Failure] = {}
-        self._collected: set[str] = set()
-        self._calls: dict[str, tuple[str, ...]] = {}
-        self._at_import: set[str] = set()
-        self._startup = 0.0
-        self._secrets: list[Secret] = []
-
-    def add(self, entry: Entry) -> None:
-        if "test" in entry:
-            self._add_test(entry["test"], entry)
-        elif "start" in entry:
-            self.running = entry["start"]
-        elif "collected" in entry:
-            self._collected.add(entry["collected"])
-        elif "secrets" in entry:
-            self._secrets += revive(tuple[Secret, ...], entry["secrets"])
-        elif "startup" in entry:
-            self._startup = entry["startup"]
-        else:
-            self.notes |= entry
-
-    def _add_test(self, nodeid: str, entry: Entry) -> None:
-        self.running = ""
-        if nodeid not in self._failures:  # A test that runs twice must pass twice.
-            seconds, case = entry.get("seconds", 0.0), entry.get("case", 0)
-            self.results[nodeid] = Result(entry["status"], seconds, case)
-        if "failure" in entry:
-            self._failures[nodeid] = revive(Failure, entry["failure"])
-        if "calls" in entry:
-            self._calls[nodeid] = _interned(entry["calls"])
-            self._at_import.update(entry["at_import"])
-
-    def build(self, trouble: str = "") -> Run:
-        opaque = frozenset(test for test, calls in self._calls.items() if SPAWNED in calls)
-        calls = CallMap(self._calls, frozenset(self._at_import), opaque)
-        collected = frozenset(self._collected)
-        return Run(
-            self.results,
-            self._failures,
-            collected,
-            calls,
-            trouble,
-            startup_seconds=self._startup,
-            secrets=tuple(self._secrets),
-            notes=self.notes,
-        )
-
-
-def _interned(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(map(sys.intern, names))
+def _failure(report: pytest.TestReport | pytest.CollectReport, seen: Observed) -> Failure:
+    return seen.failure or Failure(
+        report.nodeid, report.when or "collect", "Failed", clip(report.longreprtext, 1500)
+    )

@@ -32,7 +32,7 @@ _EFFECTS = (
 )
 
 
-class Stopped(Enum):
+class NoResult(Enum):
     """Why a call has no result."""
 
     BLOCKED = "it reached outside its process"
@@ -44,7 +44,7 @@ def map_contained(
     items: Sequence[Item],
     seconds_each: float,
     writable: Sequence[str] = (),
-) -> Iterator[Value | Stopped]:
+) -> Iterator[Value | NoResult]:
     """Like `map`, in a contained fork. After a call that is stopped, a new fork takes the rest.
 
     Results must be picklable. `writable` names folders that the calls may change; where the
@@ -62,7 +62,7 @@ def _in_one_fork(
     items: Sequence[Item],
     seconds_each: float,
     writable: Sequence[str],
-) -> Iterator[Value | Stopped]:
+) -> Iterator[Value | NoResult]:
     results, sender = Pipe(duplex=False)
     with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
         pid = os.fork()
@@ -82,7 +82,7 @@ def _in_one_fork(
         results.close()
     if received < len(items):
         was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
-        yield Stopped.BLOCKED if was_blocked else Stopped.OVER_LIMIT
+        yield NoResult.BLOCKED if was_blocked else NoResult.OVER_LIMIT
 
 
 def _serve(

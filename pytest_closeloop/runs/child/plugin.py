@@ -13,7 +13,6 @@ import signal
 import sys
 from collections.abc import Generator, Sized
 from functools import cache
-from json import dumps
 from os import write as write_to
 from pathlib import Path
 
@@ -21,11 +20,9 @@ import pytest
 
 from ...core.no_rewriting import import_ours_plainly
 from ...core.serialization import revive
-from ..capture.modules import foreign_packages, loaded_files
 from ..capture.observer import Observer
-from ..capture.recorder import Entry, Recorder
-from ..capture.tracer import Locator
-from ..protocol import JOB_VARIABLE, Job
+from ..capture.recorder import Recorder
+from ..protocol import JOB_VARIABLE, Alive, ChildMessage, Ended, Job, WorkersStarted, encoded
 from .narrow import Narrow
 from .watch import Watch
 
@@ -60,18 +57,18 @@ def _open(name: str) -> int:
     return os.open(os.path.join(_job().folder, name), flags)
 
 
-def _write(entry: Entry) -> None:
-    write_to(_open("entries"), dumps(entry).encode() + b"\n")
+def _send(message: ChildMessage) -> None:
+    write_to(_open("messages"), encoded(message))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     job, register = _job(), early_config.pluginmanager.register
-    _write({"started": True})  # The time limit counts from the last entry.
+    _send(Alive())
     early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR2, _open("stack"))
-    if job.as_typed:  # Coverage is measured, but none of the user's reports is written.
+    if job.scope == "as typed":  # Coverage is measured, but none of the user's reports is written.
         early_config.known_args_namespace.cov_report = {"": None}
         os.environ["COVERAGE_FILE"] = os.path.join(job.folder, "coverage")
     else:
@@ -81,16 +78,16 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     register(observer)
     if job.tests is not None:
         register(Narrow(job))
-    if job.watch:
-        register(Watch(job, _write))
-    if job.replay:
-        from .replay import Replay
+    if job.watching:
+        register(Watch(job, job.watching, _send))
+    if job.watching and job.watching.old_code:
+        from .replay import Replayer
 
-        register(Replay(job, _write))
-    if job.screen_for:
-        from .screen import Screen
+        register(Replayer(job, job.watching, _send))
+    if job.screening:
+        from .screen import Screener
 
-        register(Screen(job, _write))
+        register(Screener(job, job.screening, _send))
     try:
         yield
     except Exception as error:  # It comes up again as a collection error, with a report.
@@ -106,10 +103,10 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         overrides["basetemp"] = os.path.join(job.folder, "tmp")
         if not job.parallel:
             overrides |= {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
-        config.pluginmanager.register(Recorder(config, _write))
-    if job.as_typed:
+        config.pluginmanager.register(Recorder(config, _send))
+    if job.scope == "as typed":
         del overrides["cov_source"]
-    if job.suite:
+    if job.scope == "suite":
         overrides["keyword"] = ""
         config.args = _whole_suite(config, job.root)
     options.update({name: value for name, value in overrides.items() if name in options})
@@ -128,20 +125,15 @@ def _whole_suite(config: pytest.Config, root: str) -> list[str]:
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(specs: Sized) -> None:
-    _write({"workers": len(specs) + 1})  # With the controller. Each has the memory cap to itself.
+    _send(WorkersStarted(len(specs)))
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
     yield
     job, code = _job(), pytest.ExitCode
-    if job.watch:
-        in_copy, in_origin = Locator(Path(job.root)), Locator(Path(job.origin))
-        _write({"foreign": foreign_packages(in_copy, in_origin)})
-        strays = [f for _, f in loaded_files() if in_origin(f) and not in_copy(f)]
-        _write({"strays": [file for file in strays if "pytest_closeloop" not in file]})
     cut_short = 0 < job.most_failures <= session.testsfailed
     stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR) and not cut_short
     refused = exitstatus == code.USAGE_ERROR and not session.testsfailed
     if not (stopped or refused or hasattr(session.config, "workerinput")):
-        _write({"end": True, "cut_short": cut_short})
+        _send(Ended(cut_short))

@@ -8,9 +8,9 @@ import inspect
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -21,10 +21,9 @@ from typing import Any
 import pytest
 
 from ...core.observations import Alteration, Equality, Replayed, Trial
-from ..capture.recorder import Entry
 from ..capture.tracer import Locator
-from ..protocol import Job
-from .containment import Stopped, map_contained
+from ..protocol import Job, Replay, Send, Watching
+from .containment import NoResult, map_contained
 from .swap import Swapper
 from .values import NotPlain, Values, attributes, near
 
@@ -49,12 +48,13 @@ class _Answer:
     raised_at: str = ""
 
 
-class Replay:
-    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
-        self._job = job
-        self._write = write
+class Replayer:
+    def __init__(self, job: Job, watching: Watching, send: Send) -> None:
+        self._changed = watching.changed
+        self._old_code = watching.old_code
+        self._send = send
         self._locate = Locator(Path(job.root))
-        self._test_files = set(job.test_files)
+        self._test_files = set(watching.test_files)
         self._values = Values(self._is_own)
         self._calls: dict[str, _Call] = {}
         self._tries: Counter[int] = Counter()
@@ -83,9 +83,9 @@ class Replay:
         path = self._locate(code.co_filename)
         if not path or path in self._test_files:
             return
-        changed = code.co_qualname in self._job.changed.get(path, ())
+        changed = code.co_qualname in self._changed.get(path, ())
         if code.co_name in ("__eq__", "<lambda>") and code.co_argcount == 2:
-            if event == "return" and result is True and path in self._job.changed:
+            if event == "return" and result is True and path in self._changed:
                 self._note_equal(path, frame, changed)
         elif event == "call" and self._tries[id(code)] < 20:
             caller = frame.f_back.f_code.co_filename if frame.f_back else "<none>"
@@ -99,7 +99,7 @@ class Replay:
         code = frame.f_code
         one, other = (frame.f_locals.get(name) for name in code.co_varnames[:2])
         is_its_equality = getattr(type(one).__eq__, "__code__", None) is code
-        is_new = changed or code.co_qualname.partition(".<")[0] in self._job.changed[path]
+        is_new = changed or code.co_qualname.partition(".<")[0] in self._changed[path]
         if is_its_equality and (is_new or code.co_name == "<lambda>") and len(self._equal) < 8:
             self._equal.append((path, code, one, other))
 
@@ -118,18 +118,19 @@ class Replay:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         result = yield
         if not session.testsfailed and (self._calls or self._equal):
-            self._write({"replaying": True})
-            self._write({"equalities": [asdict(self._retry(*pair)) for pair in self._equal]})
+            self._send(Replay())
+            equalities = tuple(self._retry(*pair) for pair in self._equal)
+            calls: tuple[Replayed, ...] = ()
             with suppress(Exception):  # Old code that cannot be swapped in tells nothing.
-                self._write({"replayed": [asdict(one) for one in self._compare()]})
-            self._write({"not_replayed": sorted(self._blocked)})
+                calls = tuple(self._compare())
+            self._send(Replay(calls, equalities, tuple(sorted(self._blocked))))
         return result
 
     def _compare(self) -> Iterator[Replayed]:
         swapper = Swapper(self._locate)
         calls = sorted(
             self._calls.values(),
-            key=lambda call: call.code.co_qualname not in self._job.changed.get(call.path, ()),
+            key=lambda call: call.code.co_qualname not in self._changed.get(call.path, ()),
         )[:_MOST_CALLS]
         plans = []
         for call in calls:
@@ -140,7 +141,7 @@ class Replay:
                 new, repeats = self._answers(function, call, inputs, _SECONDS / len(calls))
                 if new:
                     plans.append((call, function, inputs[: len(new)], new, repeats))
-        for variant in self._job.replay:
+        for variant in self._old_code:
             swapper.swap(variant)
         for call, function, inputs, new, repeats in plans:
             old, is_steady = self._answers(function, call, inputs, _SECONDS / len(calls))
@@ -155,8 +156,8 @@ class Replay:
 
     def _is_new(self, call: _Call) -> bool:
         name = call.code.co_qualname
-        had = any(name in old.names for old in self._job.replay if old.path == call.path)
-        return name in self._job.changed.get(call.path, ()) and not had
+        had = any(name in old.names for old in self._old_code if old.path == call.path)
+        return name in self._changed.get(call.path, ()) and not had
 
     def _inputs(
         self, call: _Call, namespace: dict[str, Any]
@@ -188,9 +189,9 @@ class Replay:
         answers: list[_Answer | None] = []
         given = [call.arguments, *(arguments for _, _, arguments in inputs)]
         for answer in map_contained(partial(self._answer, function, call), given, _SECONDS_A_CALL):
-            if answer is Stopped.BLOCKED:
+            if answer is NoResult.BLOCKED:
                 self._blocked.add(call.code.co_qualname)
-            answers.append(None if isinstance(answer, Stopped) else answer)
+            answers.append(None if isinstance(answer, NoResult) else answer)
             if not answers[0] or (len(answers) > 1 and monotonic() > deadline):
                 break
         return answers[1:] if all(answers[:2]) else [], answers[:1] == answers[1:2]
@@ -243,5 +244,5 @@ class Replay:
                 for altered in near(leaf) if plain else near(leaf)[:1]:
                     twins.append(self._values.with_leaf(other, number, altered))
         answers = map_contained(lambda twin: one.__eq__(twin) is True, twins, _SECONDS_A_CALL)
-        held = [answer for answer in answers if not isinstance(answer, Stopped)]
+        held = [answer for answer in answers if not isinstance(answer, NoResult)]
         return Equality(path, code.co_qualname, len(held), sum(held), plain)

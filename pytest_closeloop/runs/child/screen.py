@@ -6,7 +6,7 @@ a fresh process.
 
 import os
 import tempfile
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from pathlib import Path
 from time import monotonic
 
@@ -14,20 +14,21 @@ import pytest
 
 from ..capture.failures import unwrap
 from ..capture.observer import Observer
-from ..capture.recorder import Entry, Recorder
+from ..capture.recorder import Recorder
 from ..capture.tracer import Locator
-from ..protocol import Job, Variant
-from .containment import Stopped, map_contained
+from ..protocol import Alive, Job, Screened, Screening, Send, Variant
+from .containment import NoResult, map_contained
 from .swap import Swapper
 
 _ENOUGH = 6  # Passing mutants, after which more tell the user nothing new.
 _PASSED = ""
 
 
-class Screen:
-    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
+class Screener:
+    def __init__(self, job: Job, screening: Screening, send: Send) -> None:
         self._job = job
-        self._write = write
+        self._screening = screening
+        self._send = send
         self._writable = (job.root, job.folder)
         self._exception = _PASSED  # Of the test that is running.
 
@@ -40,9 +41,9 @@ class Screen:
         tempfile.tempdir = os.environ["TMPDIR"] = self._job.folder
         started = monotonic()
         items = self._containable(session.items)
-        left_out = self._job.screen_for.keys() - {item.nodeid for item in items}
+        left_out = self._screening.exceptions.keys() - {item.nodeid for item in items}
         if left_out:
-            self._write({"uncontained": sorted(left_out)})
+            self._send(Screened(uncontainable=tuple(sorted(left_out))))
         else:
             self._screen(items, 0.3 + 5 * (monotonic() - started), started)
         return True
@@ -52,13 +53,13 @@ class Screen:
         endings = map_contained(
             lambda place: self._run(items, place),
             range(len(items)),
-            self._job.screen_seconds,
+            self._screening.seconds,
             self._writable,
         )
         kept = []
         for item, ending in zip(items, endings, strict=True):
-            self._write({"screened": 0})
-            if ending == self._job.screen_for.get(item.nodeid, _PASSED):
+            self._send(Alive())
+            if ending == self._screening.exceptions.get(item.nodeid, _PASSED):
                 kept.append(item)
         return kept
 
@@ -71,13 +72,13 @@ class Screen:
 
         passing: list[int] = []
         blocked = 0
-        for number, mutant in enumerate(self._job.screen):
-            if len(passing) >= _ENOUGH or monotonic() - started > self._job.screen_seconds:
+        for number, mutant in enumerate(self._screening.mutants):
+            if len(passing) >= _ENOUGH or monotonic() - started > self._screening.seconds:
                 break
             [result] = map_contained(passes, [mutant], seconds_each, self._writable)
             passing += [number] if result is True else []
-            blocked += result is Stopped.BLOCKED
-            self._write({"screened": number + 1, "passing": passing, "blocked": blocked})
+            blocked += result is NoResult.BLOCKED
+            self._send(Screened(number + 1, tuple(passing), blocked))
 
     def _run(self, items: list[pytest.Item], place: int) -> str:
         """Runs one test, and returns the name of the exception that failed it."""

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -12,20 +11,21 @@ import pytest
 
 from ...core.observations import Opened
 from ...core.sensitive import in_variables
-from ..capture.recorder import Entry
+from ..capture.modules import foreign_packages, loaded_files
 from ..capture.tracer import Locator
-from ..protocol import Job
+from ..protocol import Job, SecretsFound, Send, Watched, Watching
 
 _FRAMEWORKS = {"builtins", "pytest", "_pytest", "pluggy", "unittest", "doctest", "warnings"}
 _READERS_OF_SOURCE = ("<frozen importlib", "linecache.py", "rewrite.py", "doctest.py")
 
 
 class Watch:
-    def __init__(self, job: Job, write: Callable[[Entry], None]) -> None:
+    def __init__(self, job: Job, watching: Watching, send: Send) -> None:
         self._job = job
-        self._write = write
+        self._changed = watching.changed
+        self._send = send
         self._locate = Locator(Path(job.root))
-        self._test_files = set(job.test_files)
+        self._test_files = set(watching.test_files)
         self._opened: dict[tuple[str, str], Opened] = {}
         self._executed: set[str] = set()
         self._tests: list[tuple[str, Any, CodeType | None]] = []
@@ -64,7 +64,7 @@ class Watch:
             source = [c for c, p in zip(callers, paths, strict=True) if p not in self._test_files]
             given = bool(source) and _was_given(file, source[-1], self._job.root)
             by_test = paths[0] in self._test_files
-            place = next((n for n, p in enumerate(paths) if p in self._job.changed), 0)
+            place = next((n for n, p in enumerate(paths) if p in self._changed), 0)
             opened = Opened(path, paths[place], callers[place].f_lineno, by_test, given)
             self._opened.setdefault((path, paths[0]), opened)
 
@@ -81,12 +81,19 @@ class Watch:
             for nodeid, function, code in self._tests
             if getattr(function, "__code__", None) is not code
         ]
-        if self._job.changed:
+        if self._changed:
             tampered += self._replaced()
-        strays = [f for f in self._executed if self._origin(f) and not self._locate(f)]
-        self._write({"opened": [asdict(o) for o in self._opened.values()], "tampered": tampered})
-        self._write({"secrets": [asdict(secret) for secret in in_variables(self._variables)]})
-        self._write({"executed_strays": [f for f in strays if "pytest_closeloop" not in f]})
+        files = dict.fromkeys([*(file for _, file in loaded_files()), *self._executed])
+        strays = [f for f in files if self._origin(f) and not self._locate(f)]
+        self._send(SecretsFound(tuple(in_variables(self._variables))))
+        self._send(
+            Watched(
+                tuple(self._opened.values()),
+                tuple(tampered),
+                tuple(file for file in strays if "pytest_closeloop" not in file),
+                foreign_packages(self._locate, self._origin),
+            )
+        )
 
     def _replaced(self) -> Iterator[str]:
         """Attributes of the frameworks whose code now comes from a changed file."""
@@ -103,7 +110,7 @@ class Watch:
         if type(value) in (staticmethod, classmethod):
             value = value.__func__
         code = value.__code__ if type(value) is type(_was_given) else None
-        return code is not None and self._locate(code.co_filename) in self._job.changed
+        return code is not None and self._locate(code.co_filename) in self._changed
 
 
 def _was_given(file: str, entry: FrameType, root: str) -> bool:

@@ -1,7 +1,7 @@
 """What a project's own files tell the redactor."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -17,20 +17,20 @@ _ENV_FILE = re.compile(r"(^|/)(\.env(rc|[._-][^/]*)?|\.flaskenv|[^/]*\.env)$")
 _TEMPLATE = re.compile(r"example|sample|template|\.dist$")
 
 
-def redactor_for(root: Path, copy: Scratch | None, secrets: list[Secret]) -> Redactor:
-    """It knows the values in the project's `.env` files. `copy` is None if none could be made."""
+def code_search(copy: Callable[[], Scratch | None]) -> Callable[[str], bool]:
+    """A test of whether the project's paths or Python files hold a word. It reads them once."""
 
     @cache
     def code() -> bytes:
-        tree = copy.tree if copy else Tree(frozenset(), lambda path: b"")
+        tree = made.tree if (made := copy()) else Tree(frozenset(), lambda path: b"")
         sources = (tree.read(path) or b"" for path in tree.paths if path.endswith(".py"))
         return b"\n".join([*(path.encode(errors="replace") for path in tree.paths), *sources])
 
-    is_in_the_code = cache(lambda word: word.encode(errors="replace") in code())
-    return Redactor([*secrets, *_in_env_files(root, copy)], is_in_the_code)
+    return cache(lambda word: word.encode(errors="replace") in code())
 
 
-def _in_env_files(root: Path, copy: Scratch | None) -> Iterator[Secret]:
+def in_env_files(root: Path, copy: Scratch | None) -> Iterator[Secret]:
+    """`copy` is None if none could be made."""
     paths = [*copy.inventory.files, *copy.inventory.links] if copy else []
     names = [path for path in paths if _ENV_FILE.search(path)]
     files = {root / name for name in names if not _TEMPLATE.search(Path(name).name)}

@@ -1,0 +1,48 @@
+"""All that the loop knows. Each step takes one state and returns the next."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from ..context.evidence import Evidence
+from ..fixers.protocol import Attempt
+from ..llm.budget import Budget
+from ..records import Verdict
+from ..sessions.result import Miss
+from ..verify.state import Verified
+from .groups import Group
+
+
+@dataclass(frozen=True)
+class LoopState:
+    verified: Verified  # The base of all further attempts.
+    budget: Budget
+    evidence: Evidence | None = None  # About `verified`. None until its failures are grouped.
+    groups: tuple[Group, ...] = ()
+    kept: tuple[Attempt, ...] = ()  # The fixes that led to `verified`.
+    # The best verified answer so far, while more answers to the same question are awaited.
+    leader: tuple[Attempt, Verified] | None = None
+    misses: tuple[Miss, ...] = ()  # For later sessions.
+    refused: Mapping[str, Verdict] = field(default_factory=dict)  # On this base, by fingerprint.
+
+    def with_group(self, number: int, group: Group) -> "LoopState":
+        return replace(self, groups=(*self.groups[:number], group, *self.groups[number + 1 :]))
+
+    def with_base(self, verified: Verified) -> "LoopState":
+        """What was worked out for the old base no longer holds."""
+        return replace(self, verified=verified, evidence=None, refused={})
+
+    def with_contender(self, attempt: Attempt, verified: Verified) -> "LoopState":
+        is_better = self.leader is None or _merit(attempt) > _merit(self.leader[0])
+        return replace(self, leader=(attempt, verified)) if is_better else self
+
+    def with_leader_kept(self) -> "LoopState":
+        if self.leader is None:
+            return self
+        attempt, verified = self.leader
+        return replace(self.with_base(verified), kept=(*self.kept, attempt), leader=None)
+
+
+def _merit(attempt: Attempt) -> tuple[int, int, int]:
+    """More tests fixed, then fewer doubts, then a smaller patch."""
+    size = len(attempt.patch.data) if attempt.patch else 0
+    return len(attempt.verdict.fixed), -len(attempt.verdict.findings), -size

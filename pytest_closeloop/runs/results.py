@@ -1,0 +1,129 @@
+"""What one pytest process did, built up from its messages."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..core.sensitive import Secret
+from ..records import Failure, function_of
+from . import protocol
+from .capture.tracer import SPAWNED
+from .protocol import ChildMessage, Ended, Finished, Replay, Screened, Status, Watched
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """How one test ended. Equal parameter values give an equal `case`."""
+
+    status: Status
+    seconds: float = 0.0
+    case: int = 0
+
+
+@dataclass(frozen=True)
+class CallMap:
+    """The project definitions that each test ran, as `path::Qualified.name`."""
+
+    by_test: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    at_import: frozenset[str] = frozenset()
+    opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
+
+
+@dataclass(frozen=True)
+class Run:
+    results: Mapping[str, Result] = field(default_factory=dict)
+    failures: Mapping[str, Failure] = field(default_factory=dict)
+    collected: frozenset[str] = frozenset()  # Files and folders that were collected.
+    calls: CallMap = field(default_factory=CallMap)
+    startup_seconds: float = 0.0
+    secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
+    watched: Watched = field(default_factory=Watched)
+    replay: Replay | None = None
+    screened: Screened = field(default_factory=Screened)
+    ended: Ended | None = None
+    # The rest is what the runner saw from outside.
+    trouble: str = ""  # Why the run did not reach its end.
+    timed_out: bool = False
+    stuck_at: tuple[tuple[str, int], ...] = ()  # The project's lines on its stack, if stopped.
+    exit_status: int | None = None  # None if it did not exit by itself.
+    longest_wait: float = 0.0  # Between two of its messages.
+    altered: tuple[str, ...] = ()  # Files of the copy that it changed.
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.ended is not None and self.ended.cut_short
+
+    @cached_property
+    def failures_by_function(self) -> dict[str, list[Failure]]:
+        found: dict[str, list[Failure]] = {}
+        for nodeid, failure in self.failures.items():
+            found.setdefault(function_of(nodeid), []).append(failure)
+        return found
+
+
+class RunBuilder:
+    def __init__(self) -> None:
+        self.running = ""  # The test that has begun but not finished.
+        self.processes = 1  # Of pytest itself: with xdist, the controller and its workers.
+        self._run = Run()
+        self._results: dict[str, Result] = {}
+        self._failures: dict[str, Failure] = {}
+        self._collected: set[str] = set()
+        self._calls: dict[str, tuple[str, ...]] = {}
+        self._at_import: set[str] = set()
+        self._secrets: list[Secret] = []
+
+    @property
+    def has_ended(self) -> bool:
+        return self._run.ended is not None
+
+    @property
+    def steps_done(self) -> int:
+        """Tests, or mutants."""
+        return self._run.screened.tried or len(self._results)
+
+    def add(self, message: ChildMessage) -> None:
+        match message:
+            case Finished():
+                self._add_test(message)
+            case protocol.Began(nodeid, seconds):
+                self.running = nodeid
+                if not self._run.startup_seconds:
+                    self._run = replace(self._run, startup_seconds=seconds)
+            case protocol.Collected(nodeid):
+                self._collected.add(nodeid)
+            case protocol.SecretsFound(secrets):
+                self._secrets += secrets
+            case protocol.WorkersStarted(number):
+                self.processes = 1 + number
+            case Watched():
+                self._run = replace(self._run, watched=message)
+            case Replay():
+                self._run = replace(self._run, replay=message)
+            case Screened():
+                self._run = replace(self._run, screened=message)
+            case Ended():
+                self._run = replace(self._run, ended=message)
+
+    def _add_test(self, test: Finished) -> None:
+        self.running = ""
+        if test.nodeid not in self._failures:  # A test that runs twice must pass twice.
+            self._results[test.nodeid] = Result(test.status, test.seconds, test.case)
+        if test.failure:
+            self._failures[test.nodeid] = test.failure
+        if test.calls is not None:
+            self._calls[test.nodeid] = tuple(map(sys.intern, test.calls))
+            self._at_import.update(test.calls_at_import)
+
+    def build(self, trouble: str = "") -> Run:
+        opaque = frozenset(test for test, calls in self._calls.items() if SPAWNED in calls)
+        return replace(
+            self._run,
+            results=self._results,
+            failures=self._failures,
+            collected=frozenset(self._collected),
+            calls=CallMap(self._calls, frozenset(self._at_import), opaque),
+            secrets=tuple(self._secrets),
+            trouble=trouble,
+        )
