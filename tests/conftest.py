@@ -1,12 +1,21 @@
 import signal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 from support.harness import ONLY_CLOSELOOP, Project
 from support.shop import SHOP
+from support.warm import warm_python
 
 # After `pytest &` in a script, Ctrl-C is ignored here and so in every process we start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def warm():
+    with TemporaryDirectory() as folder, warm_python(Path(folder)) as python:
+        yield python
 
 
 @pytest.fixture
@@ -14,8 +23,9 @@ def project(tmp_path, request):
     """An empty project."""
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}
-    uses_sdk = any(map(request.node.get_closest_marker, ("sdk", "compatibility", "live")))
-    return Project(tmp_path / "project", env, uses_sdk=uses_sdk).write({"pyproject.toml": ""})
+    is_cold = any(map(request.node.get_closest_marker, ("cold", "compatibility", "live")))
+    warm = None if is_cold else request.getfixturevalue("warm")
+    return Project(tmp_path / "project", env, warm_python=warm).write({"pyproject.toml": ""})
 
 
 @pytest.fixture

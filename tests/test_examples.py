@@ -63,7 +63,6 @@ def test_local_model(example):
     assert server.requests[0].body["model"] == "qwen2.5-coder:7b"
 
 
-@pytest.mark.sdk
 def test_escalation(example):
     steps = [lambda request: RIGHT if request.body["model"] == "gpt-6.2-sol" else WRONG]
     run = example("escalation").loop(steps, CLOSELOOP_MODEL="")
@@ -94,7 +93,6 @@ def test_marker(example):
     assert "circle" not in run.requests[0].text
 
 
-@pytest.mark.sdk
 def test_hooks_that_raise_are_named_and_lose_nothing(example):
     names = ("model", "context", "guard", "validate", "event")
     hooks = "".join(f"def pytest_closeloop_{name}(): 1 / 0\n" for name in names)

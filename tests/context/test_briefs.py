@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from support.harness import define, replace
 from support.shop import APPLY, BUG, CART, CURE, CURED, RIGHT, TESTS
 
@@ -45,7 +43,6 @@ def test_look_ups_stay_inside_the_project(shop, tmp_path):
     assert "canary-" not in run.requests[1].text
 
 
-@pytest.mark.sdk
 def test_secrets_reach_neither_model_nor_log(shop):
     token, literal = "made-up-9f8e7d6c5b4a", "sk-" + "madeUp0123456789" * 3
     noisy = "    import os; print(os.environ['SHOP_API_TOKEN'])\n    assert total([(250"

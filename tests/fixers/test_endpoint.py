@@ -16,8 +16,6 @@ from pytest_closeloop.settings import Settings
 from support.shop import RIGHT
 from support.standin import Completion, Raw, StandIn, api_error
 
-pytestmark = pytest.mark.sdk
-
 
 @pytest.fixture(scope="module")
 def connected():

@@ -8,7 +8,7 @@ from support.harness import replace
 from support.shop import APPLY, BUG, CURED, RIGHT, TESTS, regressing, total, wrong
 
 
-@pytest.mark.sdk
+@pytest.mark.cold
 def test_patch_is_saved_and_files_are_untouched(shop):
     before = shop.files()
     run = shop.loop([RIGHT])
@@ -22,6 +22,7 @@ def test_patch_is_saved_and_files_are_untouched(shop):
     assert shop.read("cart.py") == CURED
 
 
+@pytest.mark.cold
 def test_apply_leaves_a_green_project(shop):
     run = shop.loop([RIGHT], APPLY)
     assert (run.status, run.report["applied"], run.report["flags"]) == (0, True, [])
@@ -36,6 +37,7 @@ def test_regression_is_refused_and_fed_back(shop):
     assert shop.read("cart.py") == CURED
 
 
+@pytest.mark.cold
 def test_edits_of_equal_size_do_not_run_stale_bytecode(shop):
     # As if every edit fell within one second, however slow this machine is.
     same_second = "import os\nos.utime(os.path.dirname(__file__) + '/cart.py', (1e9, 1e9))\n"
@@ -67,7 +69,6 @@ def test_giving_up_shows_the_reason(shop):
     assert "[/bold] twice the price" in run.output
 
 
-@pytest.mark.sdk
 def test_green_run_asks_nothing(shop):
     run = shop.write({"cart.py": CURED}).loop([RIGHT])
     assert (run.status, run.report["outcome"], run.requests) == (0, "green", [])

@@ -38,7 +38,6 @@ def test_getting_worse_ends_the_loop(shop):
     assert len(run.requests) <= 5
 
 
-@pytest.mark.sdk
 def test_cost_budget(shop):
     steps = [Completion(wrong(n), prompt_tokens=100_000) for n in range(9)]
     limits = {"CLOSELOOP_MAX_COST_USD": "0.5", "CLOSELOOP_MAX_TOKENS": "9000000"}
@@ -47,9 +46,8 @@ def test_cost_budget(shop):
     assert 1 <= len(run.requests) <= 4  # At $2 a million, each costs $0.20.
 
 
-@pytest.mark.sdk
 def test_time_limit_interrupts_a_request(shop):
-    run = shop.loop([Completion(RIGHT, delay=120)], CLOSELOOP_MAX_SECONDS="4")
+    run = shop.loop([Completion(RIGHT, delay=120)], CLOSELOOP_MAX_SECONDS="3")
     assert (run.ending, run.report["iterations"]) == (("unfixed", "time"), 0)
 
 
@@ -58,6 +56,7 @@ def test_time_limit_interrupts_a_request(shop):
     ["while lines:\n        pass", "import ctypes; ctypes.string_at(0)"],
     ids=["hang", "segfault"],
 )
+@pytest.mark.cold
 def test_candidate_that_takes_pytest_down(shop, body):
     run = shop.loop(
         [define("cart.py::total", f"def total(lines):\n    {body}"), RIGHT],
@@ -69,6 +68,7 @@ def test_candidate_that_takes_pytest_down(shop, body):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.cold
 def test_signal_loses_nothing(shop, sent):
     before = shop.files()
     with StandIn([wrong(0), Completion(RIGHT, delay=120)]) as model:
@@ -86,7 +86,6 @@ def test_signal_loses_nothing(shop, sent):
     assert shop.loop([RIGHT], APPLY).status == 0
 
 
-@pytest.mark.sdk
 def test_token_budget_holds_where_the_server_counts_nothing(shop):
     steps = [Completion(wrong(n) + "Why. " * 3000, report_usage=False) for n in range(9)]
     run = shop.loop(steps, CLOSELOOP_MAX_TOKENS="12000", **PATIENT)
@@ -109,6 +108,7 @@ def test_price_that_the_user_sets_is_checked_before_the_first_request(shop):
     ids=["flood", "memory"],
 )
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.cold
 def test_greedy_candidate_is_stopped_and_told_where(shop, body, said):
     greedy = define("cart.py::total", f"def total(lines):\n    {body}")
     run = shop.loop([greedy, RIGHT], CLOSELOOP_MAX_MEMORY_MB="300")
@@ -131,6 +131,7 @@ def test_person_who_takes_over_gets_the_attempts_and_the_suspect(shop):
     assert "378" in "".join(run.report["handover"])
 
 
+@pytest.mark.cold
 def test_interrupt_keeps_the_fix_that_was_verified(shop):
     with StandIn([RIGHT, Completion(INITIALS, delay=120)]) as model:
         process = shop.write(SECOND_BUG).start_loop(model, APPLY)
@@ -142,7 +143,7 @@ def test_interrupt_keeps_the_fix_that_was_verified(shop):
     assert shop.read("cart.py") == CURED
 
 
-@pytest.mark.sdk
+@pytest.mark.cold
 def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
     note = tmp_path / "pid"
     spin = f"import os\ndef total(lines):\n    print(os.getpid(), file=open({str(note)!r}, 'w'), flush=True)\n    while True:\n        pass"
@@ -158,7 +159,7 @@ def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
 
 def test_time_that_runs_out_in_the_last_run_saves_the_patch_with_a_flag(shop):
     slow = "import os, time\ndef test_slow(): time.sleep(1 + 99 * ('closeloop-' in os.getcwd()))"
-    run = shop.write({"test_slow.py": slow}).loop([RIGHT], APPLY, CLOSELOOP_MAX_SECONDS="12")
+    run = shop.write({"test_slow.py": slow}).loop([RIGHT], APPLY, CLOSELOOP_MAX_SECONDS="7")
     assert (run.status, run.report["stop"], run.report["applied"]) == (1, "time", False)
     assert [flag["rule"] for flag in run.report["flags"]] == ["unconfirmed"]
 

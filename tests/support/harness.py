@@ -63,7 +63,7 @@ class Project:
     root: Path
     env: dict[str, str] = field(default_factory=dict)
     python: str = sys.executable
-    uses_sdk: bool = True  # If not, the stand-in is reached through `quick_model`.
+    warm_python: str | None = None  # Starts sessions sooner; see `warm_server`.
 
     def write(self, files: Mapping[str, str | bytes]) -> "Project":
         for name, content in files.items():
@@ -113,16 +113,12 @@ class Project:
         return self.run(self.python, "-m", "pytest", *args, **env)
 
     def start_loop(self, model: StandIn | None, *args: str, **env: str) -> subprocess.Popen[str]:
-        if model and not self.uses_sdk:
-            paths = filter(None, [env.get("PYTHONPATH"), str(Path(__file__).with_name("plugins"))])
-            env = env | {"PYTHONPATH": os.pathsep.join(paths), "STANDIN_PORT": str(model.port)}
-            env["PYTEST_PLUGINS"] = f"{self.env['PYTEST_PLUGINS']},quick_model"
-        elif model:
+        if model:
             endpoint = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "standin-key"}
             env = endpoint | {"CLOSELOOP_MODEL": MODEL} | env
         self._report.unlink(missing_ok=True)
         flags = ("--closeloop", f"--closeloop-report={self._report}")
-        return self.start(self.python, "-m", "pytest", *flags, *args, **env)
+        return self.start(self.warm_python or self.python, "-m", "pytest", *flags, *args, **env)
 
     def loop(self, steps: Sequence[Step] | None, *args: str, **env: str) -> Run:
         """Run the loop against scripted replies or, given None, with no stand-in."""

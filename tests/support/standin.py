@@ -64,8 +64,7 @@ class StandIn:
         self.pages: dict[str, Any] = {"/v1/models": {"data": [{"id": MODEL}]}}  # JSON, by path.
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
-        self.port = self._server.server_port
-        self.url = f"http://127.0.0.1:{self.port}/v1"
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
     def __enter__(self) -> Self:
         serve = self._server.serve_forever

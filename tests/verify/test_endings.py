@@ -11,6 +11,7 @@ IMPATIENT = {"CLOSELOOP_HANG_SECONDS": "0.1"}
 COVERAGE = ("-p", "pytest_cov.plugin", "--cov=.")
 
 
+@pytest.mark.cold
 def test_patch_after_which_pytest_never_exits_is_no_fix(shop):
     code = "import threading, time\ndef _refresh():\n    time.sleep(999)\n"
     code += f"def total(lines):\n    threading.Thread(target=_refresh).start()\n    return {CURE}"
@@ -38,6 +39,7 @@ def test_time_out_is_not_remembered(shop):
     assert json.loads(ledger)["misses"] == []
 
 
+@pytest.mark.cold
 def test_memory_cap_covers_the_processes_that_a_test_starts(project):
     test = "import subprocess, sys\ndef test_cli(): subprocess.run([sys.executable, 'cli.py'], check=True)"
     project.write({"cli.py": "raise SystemExit(1)\n", "test_cli.py": test})

@@ -1,0 +1,100 @@
+"""Starts Python processes as forks of this one, which has already loaded what they import.
+
+A session starts about nine processes, and loading pytest, libcst and the SDK into them is most
+of its time. The forks are real pytest runs with real files. But they share one hash seed, and
+are not their caller's children, so a test of such things is marked `cold`.
+
+    warm_server.py KIND SOCKET CLIENT
+"""
+
+import gc
+import importlib
+import marshal
+import os
+import runpy
+import select
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+
+# Children have a server of their own: replay searches the heap, and forks it.
+PRELOADED = {
+    "child": [f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "replay", "screen")],
+    "session": [
+        *("openai", "pytest_closeloop.edits.transform"),
+        *("pytest_closeloop.integration.finish", "pytest_closeloop.integration.user_run"),
+    ],
+}
+
+
+def serve(kind, address, client):
+    for name in PRELOADED[kind]:
+        importlib.import_module(name)
+    if kind == "session":
+        sys.modules["pytest_closeloop.llm.prices"].look_up("any")  # This reads the tables.
+        sys.modules["openai"].OpenAI(api_key="none", base_url="http://127.0.0.1:9")
+    gc.freeze()
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(address)
+        server.listen()
+        print("ready", flush=True)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        while sys.stdin not in select.select([server, sys.stdin], [], [])[0]:
+            with server.accept()[0] as connection:
+                if not os.fork():
+                    server.close()
+                    supervise(connection, client)
+
+
+def supervise(connection, client):
+    """Tells the client how its process ended, or ends that process if the client is killed."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    streams = socket.recv_fds(connection, 1, 3)[1]
+    order = marshal.load(connection.makefile("rb"))
+    alive, held = os.pipe()
+    if not (pid := os.fork()):
+        os._exit(run(streams, client, *order))
+    for descriptor in (*streams, held):
+        os.close(descriptor)
+    if connection in select.select([connection, alive], [], [])[0]:
+        with suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    with suppress(OSError):
+        os.killpg(pid, signal.SIGKILL)
+    with suppress(OSError):
+        connection.send(bytes([status % 256]))
+    os._exit(0)
+
+
+def run(streams, client, args, cwd, env):
+    os.setsid()
+    for number, descriptor in enumerate(streams):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    sys.path[:1] = [cwd, *filter(None, env.get("PYTHONPATH", "").split(os.pathsep))]
+    importlib.invalidate_caches()
+    try:
+        if args[0] == "-m":
+            sys.executable, sys.argv = client, args[1:]  # So that its children are forks too.
+            runpy.run_module(args[1], run_name="__main__", alter_sys=True)
+        else:
+            sys.argv = args
+            runpy.run_path(args[0], run_name="__main__")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+    return 0
+
+
+if __name__ == "__main__":
+    serve(*sys.argv[1:])
