@@ -17,7 +17,7 @@ _NAMED = 25
 def full_brief(
     failures: Sequence[Failure], suspects: Sequence[Excerpt], evidence: Evidence, size: int
 ) -> Brief:
-    """`size` is in characters."""
+    """The first prompt about a group of failures, in at most `size` characters."""
     sections = [f"# The failure\n\n{describe(failures, evidence, min(size // 3, 6000))}"]
     if recent := _uncommitted(suspects, evidence):
         diff = fenced(clip(recent, size // 6).rstrip(), "diff")

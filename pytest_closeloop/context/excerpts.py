@@ -15,7 +15,10 @@ _WINDOW = 25  # Lines either side of an error, in a file too large to show.
 def render(
     excerpt: Excerpt, evidence: Evidence, failures: Sequence[Failure] = (), *, terse: bool = False
 ) -> str:
-    """`terse` leaves out a long docstring, which an edit then keeps."""
+    """An excerpt's code under its heading.
+
+    `terse` leaves out a long docstring, which an edit then keeps.
+    """
     source, definitions = evidence.find(excerpt.target)
     if not excerpt.name:
         return _file(source, failures)

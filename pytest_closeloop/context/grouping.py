@@ -38,7 +38,7 @@ def _likeness(failure: Failure, evidence: Evidence) -> Hashable:
 
 
 def representatives(failures: tuple[Failure, ...], most: int = 2) -> list[Failure]:
-    """The first, then those that differ from it: by exception if any does, else by test."""
+    """The failures to show in full: the first, then those that differ most from it."""
     first = failures[0]
     others = sorted(
         failures[1:],

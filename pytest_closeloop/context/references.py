@@ -16,7 +16,10 @@ class Resolver:
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}
 
     def references(self, source: Source, node: ast.AST, owner: str = "") -> Iterator[Found]:
-        """`owner` is the class whose attributes `self` reaches."""
+        """The project definitions that a piece of code names.
+
+        `owner` is the class whose attributes `self` reaches.
+        """
         local = self._bindings(source, node) if not isinstance(node, ast.Module) else {}
         seen: set[tuple[str, str]] = set()
         for part in ast.walk(node):

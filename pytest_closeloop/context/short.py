@@ -25,11 +25,19 @@ _TINY_BODY = 5  # Lines.
 def short_brief(
     failures: Sequence[Failure], suspect: Excerpt, evidence: Evidence, angle: Angle = "sentence"
 ) -> Brief:
-    """An angle that does not suit the failure or the suspect gives way to the next."""
+    """A question about one suspect.
+
+    If the chosen angle does not suit the failure or the suspect, the next one is used.
+    """
     source, found = evidence.find(suspect.target)
     hint = failures[0].hint
     if not found:
-        lines = [render(suspect, evidence, failures), "", _account(failures[0], evidence), hint]
+        lines = [
+            render(suspect, evidence, failures),
+            "",
+            _failure_text(failures[0], evidence),
+            hint,
+        ]
         return _brief([*lines, "Reply with the whole corrected file."], suspect)
     definition = found[-1]
     noun = "function" if definition.kind == "function" else "code"
@@ -39,7 +47,7 @@ def short_brief(
         return _brief([*lines, "Reply with only the function in one python code block."], suspect)
     sentences = [sentence(failure, evidence) for failure in failures[:_SENTENCES]]
     if angle == "test" or not sentences[0]:
-        sentences = [_account(failures[0], evidence)]
+        sentences = [_failure_text(failures[0], evidence)]
     lines = [fenced(_code(source, definition)), "", *dict.fromkeys(filter(None, sentences)), hint]
     task = f"Fix the bug in `{definition.short_name}`. Reply with only the corrected {noun}"
     return _brief([*lines, f"{task} in one python code block."], suspect)
@@ -121,7 +129,7 @@ def sentence(failure: Failure, evidence: Evidence) -> str:
     return f"{start} {f'returned {actual} but ' if actual else ''}should return {expected}."
 
 
-def _account(failure: Failure, evidence: Evidence) -> str:
+def _failure_text(failure: Failure, evidence: Evidence) -> str:
     test = evidence.test_of(failure)
     if test is None:
         place = f" at `{failure.frames[-1].code}`" if failure.frames else ""

@@ -26,6 +26,7 @@ _DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
+    """The definitions that may hold the fault, likeliest first."""
     resolver = Resolver(evidence)
     suspects = {s.target: s for s in executed(failures, evidence)[:_CONSIDERED]}
     suspects = {target: s for target, s in suspects.items() if _is_code(s, evidence)}
@@ -93,7 +94,7 @@ def _best(suspects: Iterable[Excerpt]) -> list[Excerpt]:
 
 
 def _is_code(suspect: Excerpt, evidence: Evidence) -> bool:
-    """A class in the call map is only its body being imported."""
+    """False for a class: it is in the call map only because its body ran on import."""
     return not suspect.name or any(d.kind != "class" for d in evidence.find(suspect.target)[1])
 
 
@@ -158,7 +159,7 @@ def _referred_to(
 
 
 def _files_in_reach(failure: Failure, evidence: Evidence, resolver: Resolver) -> Iterator[Excerpt]:
-    """For a test that ran no project code here: it failed on import, or started a process."""
+    """Files that the test imports or names, for a test that ran no project code itself."""
     source = evidence.tree.source(failure.nodeid.partition("::")[0])
     paths = [source.path, *resolver.imported_files(source)]
     for text in _strings(source.tree) if source.tree else ():

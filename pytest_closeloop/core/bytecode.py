@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def drop(source: Path) -> None:
-    """For a file that is rewritten: a quick edit need change neither its size nor its second."""
+    """Removes a file's bytecode. A quick edit may change neither its size nor its second."""
     if source.suffix == ".py":
         cache = Path(cache_from_source(source)).parent
         for cached in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
@@ -32,6 +32,6 @@ def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:
 
 
 def _changed(source: Path) -> int:
-    """Tools can set a file's modification time back, but not the time of its last change."""
+    """When a file last changed. Tools can set its mtime back, but not its ctime."""
     status = source.stat()
     return max(status.st_mtime_ns, status.st_ctime_ns)

@@ -43,7 +43,7 @@ class Clock:
         return future.result()
 
     def refund(self, seconds: float) -> None:
-        """Time spent waiting for the user is not the loop's."""
+        """Gives back time that was spent waiting for the user."""
         self._started += seconds
 
     def expire(self) -> None:

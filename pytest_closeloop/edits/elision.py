@@ -34,7 +34,7 @@ def is_placeholder(line: str) -> bool:
 
 
 def refuse_elision(change: FileChange) -> None:
-    """A placeholder that the old code had too, or that takes the place of nothing, is just code."""
+    """Raises EditError for a new placeholder that stands where code was removed."""
     old, new = change.old, change.new
     added = [
         number for number in sorted(change.added_lines) if is_placeholder(new.lines[number - 1])

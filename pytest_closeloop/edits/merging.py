@@ -44,7 +44,7 @@ def _after(plan: Plan, source: Source) -> Source:
 
 
 def _note_what_stays(source: Source, items: Sequence[Placed], note: Note) -> None:
-    """A reply with most of a file's definitions may be meant as the whole file."""
+    """Tells the model what stays, if its reply looks as if it was meant as the whole file."""
     assert source.tree
     sent = {item.piece.name or item.piece.dump for item in items}
     scopes = [node.name for node in source.tree.body if isinstance(node, Scope)]

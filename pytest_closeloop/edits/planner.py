@@ -28,14 +28,17 @@ Note = Callable[[str], None]  # Tells the model of something that was kept or le
 
 
 def plan_for(source: Source, items: Sequence[Placed], note: Note) -> Plan:
-    """Of two versions of one definition, the last that differs from the file's wins."""
+    """The plan for a file's pieces, imports aside.
+
+    Of two versions of one definition, the last that differs from the file's wins.
+    """
     planner = _Planner(source, note)
     planner.merge(items)
     return planner.finished()
 
 
 def plan_to_delete(source: Source, name: str) -> Plan:
-    """With a function go its overloads, and with a property its setter."""
+    """The plan that removes a definition, with its overloads or its setter."""
     found = source.named(name) or source.called(name)
     if len({definition.name for definition in found}) != 1:
         raise EditError(f"{source.path} has no one definition {name} to delete.")
@@ -53,7 +56,10 @@ class _Planner:
         self._loose: dict[str, dict[Hashable, list[ast.stmt]]] = {}  # Statements with no name.
 
     def merge(self, items: Sequence[Placed], owner: ast.ClassDef | None = None) -> None:
-        """`owner` is given for the members of a class that the reply holds as a whole."""
+        """Matches pieces with old statements, and notes what each replaces or adds.
+
+        `owner` is given for the members of a class that the reply holds as a whole.
+        """
         olds = self._counterparts(items)
         if owner:
             self._reorder(items, olds)
@@ -96,7 +102,7 @@ class _Planner:
         return self._loose[item.scope].get(wanted, [])
 
     def _reorder(self, items: Sequence[Placed], olds: dict[Piece, ast.stmt]) -> None:
-        """The order of fields matters, so one that is out of place is removed and added anew."""
+        """Removes each field that the reply has in another place, so that it is added anew."""
         line = 0
         for piece in (item.piece for item in items if item.piece in olds and item.piece.name):
             if isinstance(piece.node, Scope):

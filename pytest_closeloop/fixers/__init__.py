@@ -1,1 +1,1 @@
-"""Who proposes: a model, or the built-in rules and search."""
+"""Who proposes: a model, the built-in rules and search, or an earlier session."""

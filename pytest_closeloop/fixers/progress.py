@@ -29,7 +29,7 @@ def observation(verdict: Verdict) -> str | None:
 
 @dataclass(frozen=True)
 class Progress:
-    """Of one model on one group of failures."""
+    """What one model's attempts on one group of failures have shown so far."""
 
     seen: frozenset[str] = frozenset()
     stale: int = 0  # Attempts in a row that showed nothing new.
@@ -37,7 +37,7 @@ class Progress:
     requests: int = 0
 
     def after(self, observed: Iterable[str | None], broken: int | None = None) -> "Progress":
-        """`broken` is None for an attempt that ran no test."""
+        """With one more attempt. `broken` counts the tests that it broke; None if it ran none."""
         new = {one for one in observed if one is not None} - self.seen
         breaking = self.breaking
         if broken is not None:
@@ -54,7 +54,10 @@ class Progress:
         return "no_progress" if self.stale >= patience else None
 
     def next_move(self, patience: int, turns: int) -> Move:
-        """`turns` counts the replies in the current conversation."""
+        """Whether to go on with the conversation, start afresh, or ask for less.
+
+        `turns` counts the replies in the current conversation.
+        """
         if self.stale >= 2 and self.stale == patience - 1:
             return "narrow"  # The last chance.
         return "fresh" if self.stale and turns >= 2 else "continue"

@@ -73,7 +73,7 @@ class Turn:
 
 
 class Fixer(Protocol):
-    """It only proposes. Whoever it is, its proposals pass the same guard and the same tests."""
+    """A source of proposals. All pass the same guard and the same tests, whoever made them."""
 
     @property
     def key(self) -> str:

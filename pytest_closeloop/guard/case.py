@@ -82,7 +82,7 @@ class Case:
 
     @cached_property
     def _old_source(self) -> str:
-        """Without doctest examples, which are tests."""
+        """The text of the changed files before the patch, less their doctest examples."""
         text = "\n".join(change.old.text for change in self.patch.changes)
         return re.sub(r"(?m)^[ \t]*>>>.*(\n[ \t]*[^\s\"'].*)*", "", text)
 

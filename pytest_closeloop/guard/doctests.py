@@ -12,7 +12,10 @@ _HARMLESS |= {"list", "tuple", "set", "dict", "range", "sorted", "round", "abs",
 
 
 def are_tampered_with(change: FileChange, *, one_fails: bool) -> bool:
-    """Where an example of the file fails, any new one before it could be what makes it pass."""
+    """Whether an old example changed, or a new one could affect the old ones.
+
+    If an example of the file fails, any new one before it could be what makes it pass.
+    """
     if not change.old.is_python or ">>>" not in change.old.text:
         return False
     if change.old.tree is None:
@@ -55,7 +58,7 @@ def _inserted(
 
 
 def _only_looks(example: doctest.Example, had: list[doctest.Example], documented: str) -> bool:
-    """It shows the value of an expression, and reaches nothing that the old examples set up."""
+    """Whether an example only shows a value, and uses no variable of the old examples."""
     tree = parse(example.source)
     if not tree or not example.want or [type(node) for node in tree.body] != [ast.Expr]:
         return False

@@ -104,7 +104,7 @@ class Edit:
         ]
 
     def flag(self, node: ast.AST | None, message: str, *, reject: bool = False) -> Finding:
-        """The rule's name is filled in by the guard."""
+        """A finding at a node's line. `inspection` fills in the rule's name."""
         return Finding(
             "", self.path, getattr(node, "lineno", self.change.first_line), message, reject
         )
@@ -141,7 +141,10 @@ _SETTERS = ("builtins.setattr", "builtins.delattr", "builtins.type.__setattr__")
 
 
 def _overlapping(scope: ast.AST, spans: list[tuple[int, int]]) -> Iterator[ast.AST]:
-    """Statements in or next to a span. Both sides take the same neighbours, which cancel."""
+    """The top-level statements in or next to a changed span.
+
+    The old and the new side take the same unchanged neighbours, so those count for neither.
+    """
     for node in getattr(scope, "body", ()):
         if any(first_line(node) <= end + 1 and start <= last_line(node) for start, end in spans):
             yield node

@@ -46,7 +46,7 @@ def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
 
 
 def _uses(side: Side, node: ast.AST) -> list[str]:
-    """An import alone does nothing."""
+    """The dotted names that an expression uses. Imports do not count: they do no harm."""
     return references(side, node) if isinstance(node, ast.expr) else []
 
 

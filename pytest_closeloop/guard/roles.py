@@ -64,7 +64,7 @@ class Roles:
         return tuple(p for p in self._tree.paths if p.endswith(".py") and self.of_tests(p))
 
     def _is_doctest(self, path: str, name: str) -> bool:
-        """A doctest's id is the dotted name of a module or of something in it."""
+        """Whether a node id is a doctest's: the dotted name of a module or of something in it."""
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         is_dotted = "::" not in name and "[" not in name and parts[-1] in name.split(".")
         return path.endswith(".py") and is_dotted and not self._is_named_as_test(path)
@@ -97,7 +97,7 @@ class Roles:
         return tuple(roots)
 
     def _holds_only_tests(self, folder: str) -> bool:
-        """`testpaths` may name the package itself, with its tests beside the source."""
+        """False for a `testpaths` entry that is the package itself, tests beside the source."""
         code = [p for p in self._tree.paths if p.endswith(".py") and not self.is_test_module(p)]
         elsewhere = [p for p in code if not p.startswith(folder) and basename(p) not in _TOOLING]
         is_package = f"{folder}__init__.py" in self._tree or folder in ("src/", "lib/", "app/")

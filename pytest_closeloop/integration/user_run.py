@@ -1,4 +1,4 @@
-"""The plugin that exists only with a flag: it watches the user's run, then starts the session."""
+"""Watches the user's own run, then starts the session. It is registered only with a flag."""
 
 import os
 import sys

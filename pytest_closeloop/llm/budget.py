@@ -58,6 +58,7 @@ class Budget:
         return min(wanted, room)
 
     def charged(self, characters: int, allowed: int, reply: Reply, price: Price | None) -> "Budget":
+        """The budget after one more reply. Counts that the server left out are estimated."""
         prompt = reply.prompt_tokens or tokens_in(characters)
         written = reply.completion_tokens or tokens_in(len(reply.text))
         cost = reply.cost_usd

@@ -30,7 +30,7 @@ class Fault:
 
 
 def diagnose(response: Response, sent: dict[str, object]) -> Fault:
-    """For a response that holds no reply, whatever its status says."""
+    """Why a response holds no reply. Its status alone does not tell."""
     error = response.data.get("error") or response.data
     fields = error if isinstance(error, dict) else {"message": error}
     said = str(fields.get("message") or fields.get("detail") or response.text.strip())

@@ -8,7 +8,7 @@ from ..records import Halt, Model, Reply, Request
 
 @dataclass(frozen=True)
 class HookModel:
-    """Holds it to the session's time limit, and names it if it misbehaves."""
+    """Wraps the user's model: holds it to the time limit, and names it if it fails."""
 
     model: Model
     clock: Clock

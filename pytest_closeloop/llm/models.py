@@ -35,12 +35,12 @@ class Connection:
 
     @property
     def most_characters(self) -> int:
-        """The longest conversation."""
+        """The size at which a conversation has to start afresh."""
         fits = int((self.window or 10**9) * 0.7 * CHARACTERS_PER_TOKEN)
         return min(4 * self.characters, fits)
 
     def shrink_below(self, refused: int, overflow: Overflow) -> None:
-        """`refused` is the size of a prompt that did not fit."""
+        """Halves the size of prompts, after one of `refused` characters did not fit."""
         size = min(self.characters, refused)
         if size <= _SMALLEST_PROMPT:
             message = f"Even the smallest prompt is too long for {self.name}: {overflow}"

@@ -56,5 +56,5 @@ def _with_usage(text: str, cut_off: bool, data: dict[str, Any], read: str, writt
 
 
 def _tokens(value: object) -> int | None:
-    """A server that counts nothing reports 0, which must not pass for free."""
+    """A token count, or None. Some servers report 0, which must not pass for free."""
     return value if isinstance(value, int) and value > 0 else None

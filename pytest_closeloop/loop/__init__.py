@@ -1,1 +1,1 @@
-"""The controller: budgets, progress, strategy and escalation."""
+"""The repair loop: its controller, its state, groups of failures, and when to stop."""

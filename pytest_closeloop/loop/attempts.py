@@ -37,7 +37,7 @@ class Attempts:
     def make(
         self, author: str, proposal: Proposal, task: Task, state: LoopState
     ) -> tuple[Attempt, LoopState, BaseException | None]:
-        """The third value is what cut the last run short, if anything did."""
+        """Judges a proposal. Also returns the next state, and what cut the last run short."""
         base = state.verified
         try:
             edited = self.clock.wait_for(
@@ -48,7 +48,7 @@ class Attempts:
             return self._announced(attempt), state, None
         patch = edited.patch
         self.emit(Proposed(author, proposal.explanation, patch.diff, edited.notes))
-        judgement = _with_fixers_terms(proposal, task, base, self._judge(patch, task, state))
+        judgement = _with_own_conditions(proposal, task, base, self._judge(patch, task, state))
         attempt = self._announced(Attempt(author, proposal, patch, judgement.verdict, edited.notes))
         if not attempt.verdict.fault:
             return attempt, state.with_contender(attempt, judgement.state), judgement.interruption
@@ -84,7 +84,7 @@ class Attempts:
         return attempt
 
 
-def _with_fixers_terms(
+def _with_own_conditions(
     proposal: Proposal, task: Task, base: Verified, judgement: Judgement
 ) -> Judgement:
     """A proposal may bring flags of its own, or ask to be dropped unless it cures its group."""

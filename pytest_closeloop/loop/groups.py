@@ -35,7 +35,7 @@ class Group:
 
 
 def no_progress_yet(failures: Iterable[Failure]) -> Progress:
-    """An attempt after which the tests fail just as they do now shows nothing new."""
+    """The start of a fixer's progress. The failures as they are count as already seen."""
     return Progress(frozenset({outcome_of(failures)}))
 
 
@@ -44,7 +44,7 @@ def fair_share(iterations_left: int, claimants: int) -> int:
 
 
 def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Group] | None:
-    """Its position, and the group with its quota.
+    """The group whose turn it is, and its position; None if all are done.
 
     Fixers that cost nothing go first. Then each group in turn gets a share of the cap.
     """
@@ -60,7 +60,7 @@ def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Grou
 
 
 def carried_over(new: Iterable[Group], old: Sequence[Group]) -> tuple[Group, ...]:
-    """After a fix, the groups are formed anew. Each keeps what it has used."""
+    """The groups that were formed after a fix, each with what its tests had already used."""
     by_test = {nodeid: group for group in old for nodeid in group.tests}
     return tuple(_continued(group, by_test.get(group.tests[0])) for group in new)
 

@@ -28,14 +28,16 @@ class LoopState:
         return replace(self, groups=(*self.groups[:number], group, *self.groups[number + 1 :]))
 
     def with_base(self, verified: Verified) -> "LoopState":
-        """What was worked out for the old base no longer holds."""
+        """The state on another base. What was worked out for the old one is dropped."""
         return replace(self, verified=verified, evidence=None, refused={})
 
     def with_contender(self, attempt: Attempt, verified: Verified) -> "LoopState":
+        """The state with a verified attempt as its leader, if that beats the present one."""
         is_better = self.leader is None or _merit(attempt) > _merit(self.leader[0])
         return replace(self, leader=(attempt, verified)) if is_better else self
 
     def with_leader_kept(self) -> "LoopState":
+        """The state in which the leader, if there is one, has become a fix."""
         if self.leader is None:
             return self
         attempt, verified = self.leader

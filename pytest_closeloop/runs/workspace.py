@@ -13,7 +13,7 @@ from .scratch.temp_folder import new_temp_folder, remove
 
 
 class Workspace:
-    """Copying and the first child's start then overlap with loading the rest of the plugin."""
+    """Starts copying at once, in a thread, so that it overlaps with loading the plugin."""
 
     def __init__(self, invocation: Invocation, settings: Settings) -> None:
         self.clock = Clock(settings.max_seconds)

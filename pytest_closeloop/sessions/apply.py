@@ -42,7 +42,7 @@ def _digest(session: Session, path: str) -> str | None:
 def apply(
     session: Session, chosen: Collection[int] | None = None, *, only_untouched: bool = False
 ) -> SessionResult:
-    """By default, every fix that is on offer."""
+    """Writes the chosen fixes to the user's files; by default, all that are on offer."""
     with transaction.exclusive(session.root):
         result = session.result()
         steps = steps_of(session, result)

@@ -17,7 +17,7 @@ def read_or_none(path: Path) -> bytes | None:
 
 
 def write_all(contents: Mapping[Path, bytes | None]) -> None:
-    """None removes a file. Modes and owners stay.
+    """Writes files, keeping their modes and owners. None removes one.
 
     All the new contents are on disk before the first file is replaced.
     """

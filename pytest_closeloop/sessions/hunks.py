@@ -11,7 +11,7 @@ from ..patches import CONTEXT, byte_lines, digest
 
 
 class Conflict(Exception):
-    """The message names the file."""
+    """An edit no longer fits its file. The message names the file."""
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def append(path: Path, event: Event) -> None:
 
 
 def read(path: Path) -> list[dict[str, Any]]:
-    """A line that a crash cut short is skipped."""
+    """The journal's entries. A line that a crash cut short is skipped."""
     entries = []
     for line in path.read_bytes().split(b"\n") if path.exists() else ():
         with suppress(ValueError):

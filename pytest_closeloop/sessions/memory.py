@@ -52,7 +52,7 @@ class Memory:
         return list(dict.fromkeys(rejected + failed))[:_LESSONS]
 
     def saved_fixes(self, tests: Sequence[str], tree: Tree) -> Iterator[tuple[Fix, Patch]]:
-        """Verified before and never applied, so already paid for."""
+        """Fixes for these tests that an earlier session verified and nobody applied."""
         for fix, step in self._fixes("offered"):
             if not set(tests).isdisjoint(fix.tests) and _is_based_on(step, tree):
                 with suppress(hunks.Conflict, UnicodeError):

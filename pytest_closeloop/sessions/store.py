@@ -73,7 +73,7 @@ class Session:
 
 
 def create(root: Path) -> Session:
-    """Ids sort by time, and two sessions that start together still get one each."""
+    """A new, empty session. Ids sort by time, and no two sessions get the same."""
     home = root / FOLDER
     with suppress(FileExistsError):
         home.mkdir()

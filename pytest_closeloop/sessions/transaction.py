@@ -110,7 +110,7 @@ def _write(root: Path, contents: Mapping[str, bytes | None]) -> None:
 
 
 def _tidy(path: Path, root: Path) -> None:
-    """Stale bytecode would hide an edit of the same size, and an empty folder still imports."""
+    """Removes what would outlive a write and change imports: bytecode, and empty folders."""
     with suppress(OSError):
         bytecode.drop(path)
     if path.exists():

@@ -1,1 +1,1 @@
-"""The cascade that gives a candidate its verdict, cheapest stage first."""
+"""The referee: reproduces failures, and gives a candidate its verdict. See `verifier`."""

@@ -79,6 +79,7 @@ def affected_by(patch: Patch, state: Verified) -> Affected:
 
 
 def _why_everything(change: FileChange) -> str:
+    """Why a change could affect any test; empty if the call map can be trusted."""
     if not change.new.is_python:
         return f"{change.path} is data"
     if change.old.tree is None or change.new.tree is None:

@@ -36,7 +36,10 @@ class _Trial:
 
 
 def establish(repaired: Sequence[str], state: Verified, patched: Tree, reruns: Reruns) -> Causation:
-    """Three short runs where all is as expected. Any surprise leads to many more."""
+    """Reruns the repaired tests with and without the patch.
+
+    That is three short runs if all is as expected. Any surprise leads to many more.
+    """
     sample, usual_seed = _sample(repaired), state.hash_seed
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
@@ -71,7 +74,7 @@ def establish(repaired: Sequence[str], state: Verified, patched: Tree, reruns: R
 
 
 def _sample(repaired: Sequence[str]) -> tuple[str, ...]:
-    """One case of each test function comes first."""
+    """Up to `_MOST_TESTS` of them, with one case of each test function first."""
     one_each = {function_of(nodeid): nodeid for nodeid in repaired}.values()
     return tuple(dict.fromkeys([*one_each, *repaired]))[:_MOST_TESTS]
 

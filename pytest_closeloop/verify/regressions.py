@@ -66,6 +66,7 @@ class Regressions:
     def _without_innocents(
         self, stage: str, state: Verified, tree: Tree, tests: Tests
     ) -> ComparedRun:
+        """One run, in which tests that also fail without the patch do not count as harmed."""
         compared = self._once(stage, state, tree, tests)
         harmed = [nodeid for nodeid in compared.comparison.harmed if nodeid in state.results]
         if compared.run.trouble or not harmed or not compared.comparison.fixed:
@@ -100,6 +101,7 @@ class Regressions:
         return ComparedRun(run, compare(state, run, scope), scope, tests is None)
 
     def _fail_anyway(self, harmed: list[str], state: Verified, tests: Tests) -> list[str]:
+        """Those of the harmed tests that do no better in the copy without the patch."""
         if any(n in self._sound or n in state.failures for n in harmed):
             return []  # One real regression is enough to refuse the patch.
         alone = self._once(_UNPATCHED, state, state.tree, tuple(harmed)).comparison.harmed
@@ -112,7 +114,7 @@ class Regressions:
         return [nodeid for nodeid in harmed if nodeid in again]
 
     def _why_it_did_not_exit(self, compared: ComparedRun, state: Verified, tests: Tests) -> str:
-        """Empty if it did, or if that is not the patch's doing."""
+        """A message if the patch keeps pytest from exiting; else empty."""
         if compared.run.exit_status is not None or not compared.comparison.fixed:
             return ""
         if not self._never_exits:

@@ -115,6 +115,7 @@ def _with_failing_hash_seed(doubtful: list[Failure], state: Verified, reruns: Re
 
 
 def _recurs(failure: Failure, run: Run) -> bool:
+    """Whether a test fails in this run in the same way, and at the same place."""
     if failure.nodeid in run.results:
         again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []
     else:
@@ -150,7 +151,7 @@ def _refuse_strays(watched: Watched, tree: Tree) -> None:
 
 
 def _refuse_outside_source(watched: Watched, state: Verified) -> None:
-    """The failing tests use no source inside the root, but do use some beside it."""
+    """Stops the session if the code under test lies beside pytest's root, not in it."""
     ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
     paths = {target.partition("::")[0] for target in ran | state.calls.at_import if "::" in target}
     if any(f.phase == "collect" for f in state.to_repair) or not all(

@@ -35,7 +35,10 @@ class Rules:
         return Turn(self.key, tuple(islice(untried, 1)), self, budget)
 
     def _proposals(self, task: Task) -> Iterator[Proposal]:
-        """One slip often hides the next, so a cure that moved the error is built upon."""
+        """Cures for the task's errors.
+
+        One slip often hides the next, so a cure that only moved the error is extended first.
+        """
         editable, last = task.evidence.editable, task.history[-1] if task.history else None
         if (
             last
@@ -107,7 +110,7 @@ def _visible(scope: ast.AST, source: Source) -> set[str]:
 def _imports(
     name: str, source: Source, tree: Tree, editable: Callable[[str], bool]
 ) -> Iterator[str]:
-    """Only where the name has one plausible origin."""
+    """Import statements for a missing name, where only one module plausibly provides it."""
     assert source.tree
     others = [p for p in tree.paths if p.endswith(".py") and p != source.path and editable(p)]
     origins = [

@@ -1,1 +1,1 @@
-"""A language model as a fixer: its endpoint, its prompts and its replies."""
+"""A language model as a fixer: its conversation, its prompts and its replies."""

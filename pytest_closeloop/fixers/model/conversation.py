@@ -70,7 +70,10 @@ def narrowed(task: Task) -> Task:
 
 
 def short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
-    """For a small model. It learns little from a history, so each try is a new question."""
+    """A one-message conversation for a small model, or None if no suspect fits its window.
+
+    Such a model learns little from a history, so each try is a new question.
+    """
     evidence = task.evidence
     briefs = [short_brief(task.failures, s, evidence) for s in task.suspects[: 2 * _SHORT_LIST]]
     suspects = [brief.shown[0] for brief in briefs if len(brief.text) <= size][:_SHORT_LIST]

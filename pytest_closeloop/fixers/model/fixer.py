@@ -79,7 +79,7 @@ class ModelFixer:
         return Turn(connection.name, actions, after, budget, due > 0 and budget.iterations_left > 0)
 
     def _temperature(self, conversation: Conversation) -> float:
-        """Raised where the answer would otherwise be the one that has already missed."""
+        """The user's temperature, or a higher one if the model would only repeat a miss."""
         # A short brief's second question usually takes another angle, which is change enough.
         has_restarted = conversation.restarts > (1 if conversation.short else 0)
         must_differ = has_restarted or conversation.messages in self.asked

@@ -221,7 +221,7 @@ def _is_statements(code: str) -> bool:
 
 
 def _complete_part(lines: list[str], cut_off: bool, headed: bool) -> str:
-    """Drop a broken or unfinished tail, if it is only an example, a test or prose."""
+    """The code of a block, less a broken tail that is only an example, a test or prose."""
     code = "\n".join(lines)
     if not cut_off and parse(code):
         return code

@@ -145,7 +145,7 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     for call in seen.replayed if selectors else ():
         pinned = [v for v in map(_value_of, _pinned(call)) if isinstance(v, int | float | str)]
         if not pinned or not (any(pinned) or _value_of(call.trials[0].new_result)):
-            continue  # Nothing for nothing, as in `if not size: return ""`, is no special case.
+            continue  # An empty result for an empty input is a base case, not a special one.
         edit, node = next((s for s in selectors if s[0].path == call.path), selectors[0])
         numbers = [value for value in pinned if not isinstance(value, str)]
         is_a_row = any(_is_a_row(edit, subject) for subject, _ in _selections(edit.new, node))

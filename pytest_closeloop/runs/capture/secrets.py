@@ -18,7 +18,7 @@ _MOST_ITEMS = 50  # Of one container.
 
 
 class SecretFinder:
-    """Reports each secret once."""
+    """Looks around each failure of one process, and reports each secret once."""
 
     def __init__(self, locate: Locator) -> None:
         self._locate = locate

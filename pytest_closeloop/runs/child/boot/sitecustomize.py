@@ -64,7 +64,7 @@ _INSTALLED = tuple(
 )
 
 
-def _run_the_one_that_we_hide() -> None:
+def _run_the_users_sitecustomize() -> None:
     from importlib.machinery import PathFinder
 
     here = os.path.dirname(__file__)
@@ -78,4 +78,4 @@ def _run_the_one_that_we_hide() -> None:
 if COPY:
     sys.meta_path.insert(0, Redirect)
     Redirect.move_search_path()
-_run_the_one_that_we_hide()
+_run_the_users_sitecustomize()
