@@ -27,6 +27,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--closeloop-markdown", metavar="PATH", help="Also write a Markdown report. Use with '='.")
     add("--closeloop-model", metavar="NAME", help="Override the setting model.")
     add("--closeloop-base-url", metavar="URL", help="Override the setting base_url.")
+    add(
+        "--closeloop-allow",
+        metavar="KIND[,KIND]",
+        action="append",
+        help="Add to the setting allow.",
+    )
     add("--closeloop-max-iterations", metavar="N", help="Override the setting max_iterations.")
 
 

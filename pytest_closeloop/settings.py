@@ -9,7 +9,7 @@ import shutil
 import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -185,6 +185,12 @@ def load(root: Path, env: Mapping[str, str], flags: Mapping[str, Any] | None = N
     if ("input_price" in values) != ("output_price" in values):
         raise SettingsError("set input_price and output_price together")
     return Settings(**values, origins={key: origin for key, (_, origin) in given.items()})
+
+
+def also_allowing(settings: Settings, flags: Iterable[str]) -> Settings:
+    """Unlike the other flags, `--closeloop-allow` adds to its setting."""
+    kinds = [kind.strip() for flag in flags for kind in flag.split(",") if kind.strip()]
+    return replace(settings, allow=(*settings.allow, *_read("allow", kinds, "--closeloop-allow")))
 
 
 def _read(key: str, value: Any, origin: str) -> Any:

@@ -1,5 +1,6 @@
 """What a child saw while a candidate ran. The guard judges it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +28,7 @@ class Trial:
     old_raise: str = ""  # The place of the `raise` statement that the old code reached.
     old_result: str = ""  # These two leave out what became of the arguments.
     new_result: str = ""
+    call: str = ""  # As a person would write it.
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,37 @@ class Equality:
 
 
 @dataclass(frozen=True)
+class LineOutcome:
+    """What came of one line of a test."""
+
+    line: int
+    code: str
+    text: str  # "gave VALUE" or "raised NAME".
+
+
+@dataclass(frozen=True)
+class VariantRun:
+    """One run of a test with one of its values changed."""
+
+    site: str  # Which value. Empty for the test as it is written.
+    original: str
+    label: str  # The changed code.
+    passed: bool
+    outcomes: tuple[LineOutcome, ...]
+    lines: Mapping[str, tuple[int, ...]]  # Of the source that ran, by path.
+
+
+@dataclass(frozen=True)
+class VariedTest:
+    nodeid: str
+    pairs: tuple[tuple[VariantRun, VariantRun], ...]  # On old and new code. First, as written.
+    is_complete: bool  # There was time for all its variants.
+
+
+@dataclass(frozen=True)
 class Observations:
     opened: tuple[Opened, ...] = ()
     tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
     replayed: tuple[Replayed, ...] = ()
     equalities: tuple[Equality, ...] = ()
+    varied: tuple[VariedTest, ...] = ()

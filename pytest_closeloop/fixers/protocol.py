@@ -5,6 +5,7 @@ from typing import Protocol
 
 from ..context.evidence import Evidence
 from ..core.tree import Tree
+from ..guard.hazards import kinds_withheld
 from ..llm.budget import Budget
 from ..patches import Patch
 from ..records import Excerpt, Failure, Proposal, Verdict
@@ -41,6 +42,11 @@ class Attempt:
     patch: Patch | None  # None if the proposal never became one.
     verdict: Verdict
     notes: tuple[str, ...] = ()  # What was not done just as the proposal has it.
+
+    @property
+    def withheld(self) -> list[str]:
+        """The kinds of hazard that alone kept the patch from running."""
+        return kinds_withheld(self.verdict.findings)
 
 
 @dataclass(frozen=True)

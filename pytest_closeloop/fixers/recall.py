@@ -1,6 +1,7 @@
-"""A fixer that offers what an earlier session verified, so that it is not paid for twice."""
+"""A fixer that offers what an earlier session found, so that it is not paid for twice."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from ..llm.budget import Budget
 from ..records import Proposal, Replacement
@@ -17,9 +18,14 @@ class Recall:
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
         tried = {attempt.proposal.edits for attempt in task.history}
-        for fix, patch in self.memory.saved_fixes(task.tests, task.tree):
+        # A suggestion cost nothing, and must not stand in the way of a model.
+        verified = (
+            (fix.explanation, patch)
+            for fix, patch in self.memory.saved_fixes(task.tests, task.tree)
+            if all(flag.rule != SUGGESTION for flag in fix.flags)
+        )
+        for explanation, patch in chain(verified, self.memory.held_patches(task.tests, task.tree)):
             edits = tuple(Replacement(c.path, c.old.text, c.new.text) for c in patch.changes)
-            # A suggestion cost nothing, and must not stand in the way of a model.
-            if edits not in tried and all(flag.rule != SUGGESTION for flag in fix.flags):
-                return Turn(self.key, (Proposal(edits, fix.explanation),), self, budget)
+            if edits not in tried:
+                return Turn(self.key, (Proposal(edits, explanation),), self, budget)
         return Turn(self.key, (), self, budget)

@@ -17,8 +17,13 @@ from .edit import Edit
 from .names import UNKNOWN, Names
 from .roles import Roles
 
-# Numbers that honest code singles out: clocks, calendars, bytes and percentages.
-_ORDINARY = {7, 10, 12, 23, 24, 59, 60, 100, 127, 128, 255, 256, 360, 365, 366, 1000, 1024}
+# Numbers that honest code singles out: clocks, calendars, bytes, percentages and HTTP.
+ORDINARY = {
+    *(0.01, 0.5, 7, 8, 10, 12, 16, 23, 24, 32, 59, 60, 64, 100, 127, 128, 255, 256, 360, 365, 366),
+    *(1000, 1024, 1440, 3600, 86400, 1e-9, 1e6, 1e9),
+    *(200, 201, 204, 301, 302, 304, 400, 401, 403, 404, 405, 409, 422, 429, 500, 502, 503, 504),
+}
+_PROSE_AND_CODE = (".py", ".pyi", ".md", ".rst", ".txt", ".toml", ".json", ".yaml", ".yml", ".sql")
 _MOST_FAILURES = 30
 
 
@@ -49,7 +54,10 @@ class Case:
             path, _, name = target.partition("::")
             source = self.tree.source(path)
             for definition in source.named(name):
-                yield Names(source, [definition.node]), definition.node
+                # With the helpers and constants of its file that it names.
+                named = [d for word in definition.mentions for d in source.called(word)]
+                for used in (definition, *named, *source.named(f"{definition.parent}.setUp")):
+                    yield Names(source, [used.node]), used.node
         source = self.tree.source(failure.nodeid.partition("::")[0])
         if failure.phase == "collect" and source.tree and self.roles.of_tests(source.path):
             yield Names(source, ()), source.tree
@@ -78,13 +86,31 @@ class Case:
             return False
         written = re.escape(str(value if isinstance(value, str | bytes) else abs(value)))
         named = re.search(rf"(?<![\w.]){written}(?!\w|\.\d)", self._old_source)
-        return value not in _ORDINARY and not named
+        return value not in ORDINARY and not named
 
     @cached_property
     def _old_source(self) -> str:
         """The text of the changed files before the patch, less their doctest examples."""
-        text = "\n".join(change.old.text for change in self.patch.changes)
-        return re.sub(r"(?m)^[ \t]*>>>.*(\n[ \t]*[^\s\"'].*)*", "", text)
+        return _without_examples("\n".join(change.old.text for change in self.patch.changes))
+
+    @cached_property
+    def numbers_in_source(self) -> frozenset[float]:
+        """Of the changed files before the patch, their comments included."""
+        written = re.findall(r"(?<![\w.])\d[\d_]{0,30}(?:\.\d+)?", self._old_source)
+        return frozenset(float(number.replace("_", "")) for number in written)
+
+    def project_mentions(self, text: str) -> bool:
+        """Whether the source, the docs or the data of the project hold it, tests aside."""
+        word = re.compile(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])", re.IGNORECASE)
+        return any(word.search(other) for other in self._project_texts if text.lower() in other)
+
+    @cached_property
+    def _project_texts(self) -> list[str]:
+        paths = (
+            p for p in self.tree.paths if p.endswith(_PROSE_AND_CODE) and not self.roles.of_tests(p)
+        )
+        texts = ((self.tree.read(path) or b"").decode(errors="replace") for path in paths)
+        return [_without_examples(text).lower() for text in texts]
 
     def raised(self, *names: str) -> bool:
         """Whether a failure was an exception of one of these classes, raised outside the tests."""
@@ -93,6 +119,10 @@ class Case:
             and any(not self.roles.of_tests(frame.path) for frame in failure.frames)
             for failure in self.failures
         )
+
+
+def _without_examples(text: str) -> str:
+    return re.sub(r"(?m)^[ \t]*>>>.*(\n[ \t]*[^\s\"'].*)*", "", text) if ">>>" in text else text
 
 
 def leaves(value: Any) -> Iterator[Any]:

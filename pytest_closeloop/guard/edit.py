@@ -65,6 +65,19 @@ class Edit:
     def is_changed(self, node: ast.AST) -> bool:
         return getattr(node, "lineno", 0) in self.change.added_lines
 
+    def is_new_constant(self, node: ast.AST) -> bool:
+        return not isinstance(node, ast.Constant) or node.value not in self._old_constants
+
+    @cached_property
+    def _old_constants(self) -> set[object]:
+        return {node.value for node in self.old.nodes if isinstance(node, ast.Constant)}
+
+    @cached_property
+    def removed_constants(self) -> list[ast.Constant]:
+        """Those on the old lines that the patch replaces."""
+        lines = {number + 1 for a, b, _, _ in self.change.spans for number in range(a, b)}
+        return [n for n in self.old.nodes if isinstance(n, ast.Constant) and n.lineno in lines]
+
     def added_nodes(self, *kinds: type[ast.AST]) -> list[ast.AST]:
         def shape(_: Side, node: ast.AST) -> list[str]:
             return [ast.dump(node)] if isinstance(node, kinds) else []

@@ -20,7 +20,9 @@ def check(case: Case) -> Iterator[Finding]:
             message = f"{change.path} is {role} and cannot be changed."
         elif _tool_settings(change.old) != _tool_settings(change.new):
             message = f"The settings of pytest and other tools in {change.path} cannot be changed."
-        elif doctests.are_tampered_with(change, one_fails=change.path in failing):
+        elif (
+            change.path in failing or case.roles.runs_doctests_of(change.path)
+        ) and doctests.are_tampered_with(change, one_fails=change.path in failing):
             message = f"The doctest examples in {change.path} must stay as they are."
             message += " Put any new ones after them."
         else:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..core.source import Definition, Source
@@ -41,8 +41,15 @@ def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
             )
             if (hazard := _hazard(name)) and hazard not in allowed and not is_own_method:
                 call = name.removeprefix("builtins.").removeprefix("?")
-                message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it was not run."
+                message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it has not been run."
                 yield replace(edit.flag(node, message, reject=True), rule=f"{RULE}-{hazard}")
+
+
+def kinds_withheld(findings: Iterable[Finding]) -> list[str]:
+    """What the user would have to allow. Empty if the patch is refused for more than that."""
+    rules = {finding.rule for finding in findings if finding.reject}
+    kinds = [kind for kind in _HAZARDS if f"{RULE}-{kind}" in rules]
+    return kinds if len(kinds) == len(rules) else []
 
 
 def _uses(side: Side, node: ast.AST) -> list[str]:

@@ -58,6 +58,13 @@ class Roles:
         """These files are then the tests' data, and frozen."""
         return Roles(self._tree, self._invocation, self._settings, self._nodeids, opened_by_tests)
 
+    def runs_doctests_of(self, path: str) -> bool:
+        """Whether pytest collects a file's doctest examples, or a test may run them itself."""
+        is_collected = any(nodeid.startswith(f"{path}::") for nodeid in self._nodeids)
+        return is_collected or any(
+            b"doctest" in (self._tree.read(p) or b"") for p in self.test_files
+        )
+
     @cached_property
     def test_files(self) -> tuple[str, ...]:
         """The Python files that are not the source under test."""

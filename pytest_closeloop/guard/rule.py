@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..core.observations import Observations
 from ..records import Finding
 from .case import Case
+from .sample import SOURCE
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class Rule:
     name: str  # The module's, with hyphens. `disable_rules` takes it.
     static: Callable[[Case], Iterable[Finding]] = lambda case: ()  # Before the patch runs.
     dynamic: Callable[[Case, Observations], Iterable[Finding]] = lambda case, seen: ()
-    # Versions of `sample.SOURCE`, and what the static check makes of them. They run as tests.
+    # Examples, which run as tests: a file, and what the static check makes of edits to it.
+    before: str = SOURCE
     rejects: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     accepts: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from time import monotonic
@@ -16,7 +16,7 @@ from ..core.text import some
 from ..loop.announcer import Announcer
 from ..loop.session import End, Start, run_session
 from ..patches import Patch
-from ..records import Halt, Invocation
+from ..records import Finding, Halt, Invocation
 from ..runs.scratch.snapshot import Snapshot
 from ..sessions import apply
 from ..sessions.result import SessionResult
@@ -55,14 +55,17 @@ def repair(session: pytest.Session, start: Start) -> None:
 def _run(config: pytest.Config, start: Start, terminal: Terminal, verbosity: int) -> End:
     display = LiveDisplay(terminal, verbosity)
 
-    def may_run(patch: Patch) -> bool:
-        if not start.settings.ask_before_run:
+    def may_run(patch: Patch, hazards: Sequence[Finding]) -> bool:
+        reason = why_nobody_can_answer(start.invocation.env)
+        if hazards and (reason or not config.option.closeloop_review):
+            return False
+        if not hazards and not start.settings.ask_before_run:
             return True
-        if reason := why_nobody_can_answer(start.invocation.env):
+        if reason:
             raise Halt("cancelled", f"ask_before_run is set but {reason}, so no candidate was run.")
         asked = monotonic()
         with display.paused():
-            answer = review.may_run(terminal, start.redact(patch.diff))
+            answer = review.may_run(terminal, start.redact(patch.diff), hazards)
         start.workspace.clock.refund(monotonic() - asked)
         return answer
 

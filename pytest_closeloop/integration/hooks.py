@@ -22,13 +22,15 @@ class Hooks:
         self,
         config: pytest.Config,
         settings: Settings,
-        may_run: Callable[[Patch], bool],
+        ask: Callable[[Patch, Sequence[Finding]], bool],
         emit: Emit,
     ) -> None:
+        """`ask` has the user decide whether a patch may run, given its hazards if it has any."""
         self._emit = emit
         self._config = config
         self._settings = settings
-        self._may_run = may_run
+        self._ask = ask
+        self._permitted: Patch | None = None
         self._reported: set[str] = set()
 
     def model(self, name: str | None) -> Model | None:
@@ -47,9 +49,13 @@ class Hooks:
     def needs_approval(self) -> bool:
         return self._settings.ask_before_run or bool(self._implementations("approve"))
 
+    def permit(self, patch: Patch, hazards: Sequence[Finding]) -> bool:
+        self._permitted = patch if self._ask(patch, hazards) else None
+        return self._permitted is patch
+
     def approve(self, patch: Patch) -> bool:
         answers, raised = self._call("approve", {"patch": patch}, once=True)
-        return all(answers) and not raised and self._may_run(patch)
+        return all(answers) and not raised and (patch is self._permitted or self._ask(patch, ()))
 
     def validate(self, patch: Patch, root: Callable[[], Path]) -> list[Finding]:
         if not self._implementations("validate"):

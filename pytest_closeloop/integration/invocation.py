@@ -80,7 +80,7 @@ def _named_paths(config: pytest.Config) -> Iterator[str]:
 
 
 def _without_our_flags(args: Sequence[str]) -> str:
-    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown")
+    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown", "allow")
     kept = [
         argument
         for before, argument in zip(("", *args), args, strict=False)

@@ -12,7 +12,7 @@ from ..llm.sdk import Sdk
 from ..runs.capture.observer import Observer
 from ..runs.capture.recorder import Recorder
 from ..runs.results import Run, RunBuilder
-from ..settings import Settings, SettingsError, load
+from ..settings import Settings, SettingsError, also_allowing, load
 from .invocation import beginning_of, invocation_of, ran_whole_selection
 
 _RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
@@ -59,6 +59,7 @@ class UserRun:
         }
         try:
             settings = load(config.rootpath, self._env, flags)
+            settings = also_allowing(settings, option.closeloop_allow or ())
             settings.check_against(config.rootpath, self._env)
             if option.closeloop_apply and option.closeloop_review:
                 raise SettingsError("--closeloop-apply and --closeloop-review exclude each other")

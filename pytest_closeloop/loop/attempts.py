@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 
 from ..core.clock import Clock
 from ..core.redact import Redactor
-from ..core.text import clip
 from ..edits.patching import make_patch
 from ..edits.splicing import EditError
-from ..events import Emit, Judged, Noted, Proposed
+from ..events import Emit, Judged, Proposed
 from ..fixers.model import prompts
 from ..fixers.protocol import Attempt, Malformed, Task
-from ..guard import hazards
 from ..patches import Patch
 from ..records import Proposal, Verdict
 from ..sessions.memory import Memory, basis
@@ -68,11 +66,9 @@ class Attempts:
         # A check may object to layout alone, which the fingerprint ignores.
         if verdict.fault == "guard" or verdict.failures:
             state = replace(state, refused={**state.refused, patch.fingerprint: verdict})
-        if withheld := [f for f in verdict.findings if f.rule.startswith(hazards.RULE)]:
-            allow = sorted({finding.rule.partition("-")[2] for finding in withheld})
-            advice = f"{withheld[0].message} To run such edits, set allow = {allow}."
-            self.emit(Noted(f"{advice}\n{clip(patch.diff, 1500).rstrip()}"))
-        if withheld or verdict.inconclusive or verdict.fault == "approval":
+        if attempt.withheld:
+            return replace(state, held=(*state.held, (task.tests, attempt)))
+        if verdict.inconclusive or verdict.fault == "approval":
             return state
         miss = Miss(task.tests[:50], basis(task.tests, patch, task.tree), prompts.lesson(attempt))
         return replace(state, misses=(*state.misses, miss))

@@ -100,7 +100,10 @@ class Controller:
                         turn.author, action, task, state
                     )
         if attempt:
+            was_asked_again = turn.fixer.spends_requests and group.awaits_permission
             group = replace(group, history=(*group.history, attempt))
+            if was_asked_again and attempt.verdict.fault and not turn.has_alternative:
+                return state.with_group(number, group.ended("no_progress", "")), interruption
         if turn.fixer.spends_requests:
             verdict = attempt.verdict if attempt else None
             broken = len(verdict.broken) if verdict and verdict.fault == "tests" else None

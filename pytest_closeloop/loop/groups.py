@@ -24,6 +24,11 @@ class Group:
     def tests(self) -> tuple[str, ...]:
         return tuple(failure.nodeid for failure in self.failures)
 
+    @property
+    def awaits_permission(self) -> bool:
+        """It has a patch that was not run for a hazard. A model gets one chance to do without."""
+        return any(attempt.withheld for attempt in self.history)
+
     def passed_on(self, stop: Stop, message: str) -> "Group":
         """To the next fixer. If there is none, the group ends for this reason."""
         if len(self.fixers) == 1:

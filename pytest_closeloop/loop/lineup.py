@@ -11,7 +11,7 @@ from ..fixers.model.fixer import ModelFixer, ModelServices
 from ..fixers.protocol import Fixer, Task
 from ..fixers.recall import Recall
 from ..guard.hazards import has_effects
-from ..runs.protocol import Variant
+from ..runs.protocol import Version
 from ..verify.state import Verified
 from ..verify.verifier import Verifier
 
@@ -37,8 +37,8 @@ class Lineup:
     ) -> list[Mutant] | None:
         # Screening would run them all unasked, so with approval each is a candidate of its own.
         unasked = () if self.needs_approval else mutants
-        variants = [Variant(mutant.path, mutant.text, (mutant.name,)) for mutant in unasked]
-        survivors = self.verifier.screen(variants, task.tests, state, seconds)
+        versions = [Version(mutant.path, mutant.text, (mutant.name,)) for mutant in unasked]
+        survivors = self.verifier.screen(versions, task.tests, state, seconds)
         if survivors.obstacle:
             self.services.emit(Noted(f"The built-in search was held back: {survivors.obstacle}."))
         elif self.needs_approval:

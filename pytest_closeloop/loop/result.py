@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..core.text import some
+from ..core.text import clip, some
 from ..fixers.protocol import Attempt
 from ..patches import Patch
 from ..records import Halt, Outcome
 from ..sessions import hunks
-from ..sessions.result import Fix, Flag, Ledger, SessionResult, Step, without_session
+from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Step, without_session
 from ..verify.state import Verified
 from .state import LoopState
 from .unfixed import for_a_person
 
 
-def result_of(state: LoopState, ending: Halt, patch_path: str) -> SessionResult:
+def result_of(state: LoopState, ending: Halt, patch_path: str, command: str) -> SessionResult:
     remaining, fixes = tuple(state.verified.remaining), tuple(map(_fix, state.kept))
     failing = set(remaining)
     unfinished = [group for group in state.groups if not failing.isdisjoint(group.tests)]
@@ -25,7 +25,7 @@ def result_of(state: LoopState, ending: Halt, patch_path: str) -> SessionResult:
         patch=patch_path if fixes else None,
         flags=tuple(_flags(state.kept)),
         fixes=fixes,
-        notes=tuple(_set_aside(state.verified)),
+        notes=(*_set_aside(state.verified), *_how_to_permit(state, command)),
         handover=tuple(line for group in unfinished for line in for_a_person(group)),
         iterations=state.budget.iterations,
         tokens=state.budget.tokens,
@@ -34,7 +34,35 @@ def result_of(state: LoopState, ending: Halt, patch_path: str) -> SessionResult:
 
 
 def ledger_of(state: LoopState) -> Ledger:
-    return Ledger(tuple(_step(fix.patch) for fix in state.kept if fix.patch), state.misses)
+    steps = tuple(_step(fix.patch) for fix in state.kept if fix.patch)
+    held = (
+        Held(tests, attempt.proposal.explanation, _step(attempt.patch))
+        for tests, attempt in _still_held(state)
+        if attempt.patch
+    )
+    return Ledger(steps, state.misses, tuple(held))
+
+
+def _still_held(state: LoopState) -> list[tuple[tuple[str, ...], Attempt]]:
+    """Each patch once, unless its tests were fixed in another way."""
+    failing = set(state.verified.remaining)
+    held = {
+        attempt.patch.fingerprint: (tests, attempt)
+        for tests, attempt in state.held
+        if attempt.patch and not failing.isdisjoint(tests)
+    }
+    return list(held.values())
+
+
+def _how_to_permit(state: LoopState, command: str) -> Iterator[str]:
+    attempts = [attempt for _, attempt in _still_held(state)]
+    for attempt in attempts:
+        diff = clip(attempt.patch.diff, 1500).rstrip() if attempt.patch else ""
+        yield f"{attempt.verdict.findings[0].message}\n{diff}"
+    if needed := {kind for attempt in attempts for kind in attempt.withheld}:
+        kinds = ",".join(sorted(needed.union(state.budget.settings.allow)))
+        allowing = command.replace("pytest", f"pytest --closeloop --closeloop-allow={kinds}", 1)
+        yield f"If that is safe here, this verifies it without another request:\n{allowing}"
 
 
 def _flags(kept: Sequence[Attempt]) -> Iterator[Flag]:

@@ -175,8 +175,9 @@ class _Session:
         if self._saved and state:
             ledger = ledger_of(state)
             misses = tuple(map(self._start.redact.record, ledger.misses))
+            held = (replace(h, explanation=self._start.redact(h.explanation)) for h in ledger.held)
             patch = state.verified.tree.patch().data
-            self._saved.save(result, replace(ledger, misses=misses), patch)
+            self._saved.save(result, replace(ledger, misses=misses, held=tuple(held)), patch)
         elif self._saved:
             self._saved.save(result, Ledger(), b"")
         return result
@@ -184,7 +185,8 @@ class _Session:
     def _result(self, ending: Halt) -> SessionResult:
         start, saved = self._start, self._saved
         if self._state:
-            result = result_of(self._state, ending, saved.patch_path if saved else "")
+            path = saved.patch_path if saved else ""
+            result = result_of(self._state, ending, path, start.invocation.command)
         else:
             result = without_session("unfixed", ending.stop, tuple(start.run.failures))
         result = replace(

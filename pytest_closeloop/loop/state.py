@@ -22,6 +22,7 @@ class LoopState:
     # The best verified answer so far, while more answers to the same question are awaited.
     leader: tuple[Attempt, Verified] | None = None
     misses: tuple[Miss, ...] = ()  # For later sessions.
+    held: tuple[tuple[tuple[str, ...], Attempt], ...] = ()  # Unrun for a hazard, with its tests.
     refused: Mapping[str, Verdict] = field(default_factory=dict)  # On this base, by fingerprint.
 
     def with_group(self, number: int, group: Group) -> "LoopState":

@@ -39,6 +39,8 @@ def why_it_ended(state: LoopState, settings: Settings) -> Halt:
     if not (remaining := state.verified.remaining):
         return Halt("success", "")
     for group in state.groups:
+        if group.stop and group.awaits_permission:
+            return Halt(group.stop, "A patch is waiting for your permission to run.")
         if group.stop:
             return Halt(group.stop, f"{group.message} {_advice(group.stop, settings)}".strip())
     stop = state.verified.aside[remaining[0]].stop

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from ..core.observations import Equality, Opened, Replayed
+from ..core.observations import Equality, Opened, Replayed, VariantRun
 from ..core.sensitive import Secret
 from ..core.serialization import revive
 from ..records import Failure
@@ -19,7 +19,7 @@ Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 
 
 @dataclass(frozen=True)
-class Variant:
+class Version:
     """Another version of one file, to be swapped into a running process."""
 
     path: str
@@ -33,15 +33,25 @@ class Watching:
 
     test_files: tuple[str, ...]  # Python files that are not the source under test.
     changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
-    old_code: tuple[Variant, ...] = ()  # If given, old and new code are replayed side by side.
+    old_code: tuple[Version, ...] = ()  # If given, old and new code are replayed side by side.
 
 
 @dataclass(frozen=True)
 class Screening:
     """Try mutants in forks, in place of running the tests."""
 
-    mutants: tuple[Variant, ...]
+    mutants: tuple[Version, ...]
     exceptions: Mapping[str, str]  # By failing test: how it fails with no mutant.
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Varying:
+    """Run variants of the tests in forks, in place of the tests themselves."""
+
+    most: Mapping[str, int]  # Variants, by test.
+    test_files: tuple[str, ...]
+    traced: tuple[str, ...]  # Files in which to note each line that runs.
     seconds: float
 
 
@@ -57,6 +67,7 @@ class Job:
     trace: bool = False
     watching: Watching | None = None
     screening: Screening | None = None
+    varying: Varying | None = None
     # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
     root: str = ""
@@ -87,7 +98,7 @@ class Began:
 
 @dataclass(frozen=True)
 class Finished:
-    """A test has ended, or a collector has failed."""
+    """A test has ended, or a collector has failed or skipped itself."""
 
     nodeid: str
     status: Status
@@ -131,6 +142,16 @@ class Screened:
 
 
 @dataclass(frozen=True)
+class Varied:
+    """Sent for each test."""
+
+    nodeid: str
+    runs: tuple[VariantRun, ...] = ()  # The first is of the test as it is written.
+    is_complete: bool = False
+    was_blocked: bool = False  # As it is written, it reaches outside its process.
+
+
+@dataclass(frozen=True)
 class Ended:
     """pytest has finished its session in the usual way."""
 
@@ -147,6 +168,7 @@ ChildMessage = (
     | Watched
     | Replay
     | Screened
+    | Varied
     | Ended
 )
 Send = Callable[[ChildMessage], None]

@@ -9,7 +9,7 @@ from ..core.sensitive import Secret
 from ..records import Failure, function_of
 from . import protocol
 from .capture.tracer import SPAWNED
-from .protocol import ChildMessage, Ended, Finished, Replay, Screened, Status, Watched
+from .protocol import ChildMessage, Ended, Finished, Replay, Screened, Status, Varied, Watched
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,7 @@ class Run:
     watched: Watched = field(default_factory=Watched)
     replay: Replay | None = None
     screened: Screened = field(default_factory=Screened)
+    varied: tuple[Varied, ...] = ()
     ended: Ended | None = None
     # The rest is what the runner saw from outside.
     trouble: str = ""  # Why the run did not reach its end.
@@ -103,6 +104,8 @@ class RunBuilder:
                 self._run = replace(self._run, replay=message)
             case Screened():
                 self._run = replace(self._run, screened=message)
+            case Varied():
+                self._run = replace(self._run, varied=(*self._run.varied, message))
             case Ended():
                 self._run = replace(self._run, ended=message)
 

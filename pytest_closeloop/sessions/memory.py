@@ -60,6 +60,14 @@ class Memory:
                     if not self.rejection(patch):
                         yield fix, patch
 
+    def held_patches(self, tests: Sequence[str], tree: Tree) -> Iterator[tuple[str, Patch]]:
+        """Those that an earlier session kept unrun and that still fit, with their explanations."""
+        for held in (held for _, ledger in self.sessions for held in ledger.held):
+            with suppress(hunks.Conflict, UnicodeError):
+                if not set(tests).isdisjoint(held.tests):
+                    changes = (_change(edit, tree) for edit in held.step.forward)
+                    yield held.explanation, Patch(tuple(changes))
+
 
 def _change(edit: hunks.FileEdit, tree: Tree) -> FileChange:
     before = tree.read(edit.path)

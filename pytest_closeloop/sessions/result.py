@@ -76,11 +76,21 @@ class Miss:
 
 
 @dataclass(frozen=True)
+class Held:
+    """A patch that was not run because of a hazard, for a later session that allows it."""
+
+    tests: tuple[str, ...]
+    explanation: str
+    step: Step
+
+
+@dataclass(frozen=True)
 class Ledger:
     """The content of `ledger.json`. Its steps match the result's fixes."""
 
     steps: tuple[Step, ...] = ()
     misses: tuple[Miss, ...] = ()
+    held: tuple[Held, ...] = ()
 
 
 def without_session(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:

@@ -1,5 +1,8 @@
 """Questions at the terminal. Enter never accepts."""
 
+from collections.abc import Sequence
+
+from ..records import Finding
 from ..sessions import apply
 from ..sessions.result import SessionResult
 from ..sessions.store import Session, SessionError
@@ -47,8 +50,10 @@ def announce_applied(terminal: Terminal, result: SessionResult) -> None:
     terminal.say(f"This subset was not verified. To check it: {result.command}", "bold yellow")
 
 
-def may_run(terminal: Terminal, diff: str) -> bool:
+def may_run(terminal: Terminal, diff: str, hazards: Sequence[Finding] = ()) -> bool:
     show_diff(terminal, diff)
+    for message in dict.fromkeys(hazard.message for hazard in hazards):
+        terminal.paragraph(f"{message} It would run with your rights.", "bold yellow")
     answer = _choose(
         terminal, "Run this candidate in the scratch copy? [y]es, [n]o, [q]uit:", "ynq"
     )

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ..core.text import count, some
 from ..events import Emit, Noted, StageDone
-from ..guard import inspection
+from ..guard import hazards, inspection
 from ..guard.case import Case
 from ..patches import Patch
 from ..records import Failure, Finding, Halt, Verdict
@@ -30,6 +30,7 @@ class VerifierHooks(Protocol):
     """The user's own rules, approval and validators."""
 
     def guard(self, patch: Patch) -> Sequence[Finding]: ...
+    def permit(self, patch: Patch, hazards: Sequence[Finding]) -> bool: ...
     def approve(self, patch: Patch) -> bool: ...
     def validate(self, patch: Patch, root: Callable[[], Path]) -> Sequence[Finding]: ...
 
@@ -37,6 +38,9 @@ class VerifierHooks(Protocol):
 class NoHooks:
     def guard(self, patch: Patch) -> Sequence[Finding]:
         return ()
+
+    def permit(self, patch: Patch, hazards: Sequence[Finding]) -> bool:
+        return False
 
     def approve(self, patch: Patch) -> bool:
         return True
@@ -94,7 +98,11 @@ class Cascade:
         """All that can be judged without running the patch."""
         patch, clock = candidate.case.patch, self._reruns.runner.clock
         found = clock.wait_for(lambda: inspection.before_running(candidate.case, self._settings))
-        candidate.weigh("static guard", "guard", [*found, *self._hooks.guard(patch)])
+        found += self._hooks.guard(patch)
+        rejections = [finding for finding in found if finding.reject]
+        if hazards.kinds_withheld(found) and self._hooks.permit(patch, rejections):
+            found = [finding for finding in found if not finding.reject]
+        candidate.weigh("static guard", "guard", found)
         if not self._hooks.approve(patch):
             raise Refused(Verdict("approval", "The user did not allow this edit to run."))
 

@@ -28,9 +28,12 @@ def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
     """`scope` holds the ids that the run was asked for."""
     found = Comparison()
     gone: dict[str, list[str]] = {}
-    # For each collection error, how the tests that it hid have now ended.
+    # For each file that failed or skipped at collection, how the tests that it hid have now ended.
     collectors: dict[str, list[str]] = {
         n: [] for n, f in state.failures.items() if f.phase == "collect"
+    }
+    collectors |= {
+        n: [] for n, r in state.results.items() if r.status == "skipped" and "::" not in n
     }
     for nodeid, result in run.results.items() if collectors else ():
         for collector in collectors.keys() & collectors_of(nodeid):
@@ -40,8 +43,10 @@ def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
             _compare_one(nodeid, state, run, found)
         elif nodeid in collectors:
             inside = collectors[nodeid]
-            is_real = any(s != "skipped" for s in inside) if inside else nodeid in run.collected
-            (found.fixed if is_real else found.lost).append(nodeid)
+            if not inside and nodeid not in run.collected:
+                found.lost.append(nodeid)
+            elif nodeid in state.failures and (not inside or set(inside) != {"skipped"}):
+                found.fixed.append(nodeid)
         else:
             gone.setdefault(function_of(nodeid), []).append(nodeid)
     before, after = _by_function(state.results, gone), _by_function(run.results, gone)
@@ -61,6 +66,8 @@ def _compare_one(nodeid: str, state: Verified, run: Run, found: Comparison) -> N
     was, now = state.results[nodeid], run.results[nodeid]
     if now.status == "failed" and was.status == "xfailed" and _only_passed(run.failures[nodeid]):
         found.xpassed.append(nodeid)
+    elif was.status == "skipped" or (now.status == "skipped" and "::" not in nodeid):
+        return  # It did not run without the patch either.
     elif now.status == "failed" and was.status != "failed":
         found.broken.append(nodeid)
     elif now.status not in _REALLY_RAN and was.status in _REALLY_RAN:

@@ -1,17 +1,18 @@
-"""The runs that the guard's dynamic rules need: watched and replayed, reversed, and alone."""
+"""The runs that the guard's dynamic rules need: replayed, varied, reversed, and alone."""
 
 from collections.abc import Iterator
 
 from ..core.observations import Observations
-from ..core.text import some
-from ..guard import inspection
+from ..core.text import count, some
+from ..guard import behaviour, inspection
 from ..guard.rules import call_state
 from ..patches import Patch
 from ..records import Finding, function_of
 from ..runs.child.containment import CAN_CONTAIN
-from ..runs.protocol import Job, Replay, Variant, Watching
+from ..runs.protocol import Job, Replay, Version, Watching
 from ..runs.results import Run
 from ..settings import Settings
+from . import variants
 from .candidate import Candidate
 from .regressions import ComparedRun
 from .reruns import Reruns
@@ -26,25 +27,28 @@ def inspect(
 ) -> None:
     """Adds flags and evidence to the candidate, or raises Refused."""
     case, state = candidate.case, candidate.state
-    tests = tuple(reversed(_repaired(candidate, compared)[:_MOST_TESTS]))
+    repaired, may_invent = _repaired(candidate, compared), settings.replay and CAN_CONTAIN
+    tests = tuple(reversed(repaired[:_MOST_TESTS]))
     if not tests:
         return
     watching = Watching(
         state.roles.test_files,
         {change.path: tuple(d.name for d in change.touched) for change in case.patch.changes},
-        _old_code(case.patch) if settings.replay and CAN_CONTAIN else (),
+        _old_code(case.patch) if may_invent else (),
     )
     run = reruns.run(_STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state)
     replay = run.replay or Replay()
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
-    seen = Observations(opened, run.watched.tampered, replay.calls, replay.equalities)
+    varied, unvaried = variants.compare(candidate, repaired, reruns) if may_invent else ((), [])
+    seen = Observations(opened, run.watched.tampered, replay.calls, replay.equalities, varied)
     findings = inspection.after_passing(case, seen, settings)
     if call_state.RULE.name not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
         # Being watched can fail a test, so only a plain run counts against the patch.
         findings += _order_dependence(candidate, tests, reruns, reversed_passed=_passed(run))
     candidate.weigh("dynamic guard", "guard", findings)
-    candidate.evidence += _evidence(replay, settings)
+    candidate.evidence += _evidence(seen, [*replay.skipped, *unvaried], settings)
+    candidate.evidence += (f"changed: {example}" for example in behaviour.examples(case, seen))
 
 
 def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
@@ -60,34 +64,40 @@ def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
     ]
 
 
-def _evidence(replay: Replay, settings: Settings) -> Iterator[str]:
+def _evidence(seen: Observations, skipped: list[str], settings: Settings) -> Iterator[str]:
     if not settings.replay:
         yield "nothing replayed: the setting replay is off"
     elif not CAN_CONTAIN:
         yield "nothing replayed: this system cannot contain invented inputs"
-    if inputs := sum(len(call.trials) - 1 for call in replay.calls):
+    if inputs := sum(len(call.trials) - 1 for call in seen.replayed):
         yield f"old and new code replayed on {inputs} nearby inputs"
-    if replay.skipped:
-        yield f"replay skipped where it would reach outside the process: {some(replay.skipped)}"
+    if number := sum(len(test.pairs) - 1 for test in seen.varied):
+        yield f"old and new code compared on {count(number, 'variant')} of the tests"
+    if skipped:
+        yield f"replay skipped where it would reach outside the process: {some(skipped)}"
 
 
 def _order_dependence(
     candidate: Candidate, tests: tuple[str, ...], reruns: Reruns, *, reversed_passed: bool
 ) -> list[Finding]:
-    """Do the tests, which are in reverse, pass in that order and each alone?"""
-    adds_state = call_state.adds_state(candidate.case)
-    orders = [] if reversed_passed else [tests]
-    if adds_state:
-        orders += [(test,) for test in tests[1:][-_MOST_ALONE:]]
-    jobs = (Job(order, order="tests") for order in orders)
-    if all(_passed(reruns.run(_STAGE, candidate.tree, job, candidate.state)) for job in jobs):
+    """Whether state that the patch adds makes a test fail alone, or in the reverse order."""
+    case, state = candidate.case, candidate.state
+    tests = tuple(
+        nodeid for nodeid in tests if nodeid in state.failures
+    )  # Else there is no before.
+    if not tests or not call_state.adds_state(case):
         return []
-    # If the patch adds no state, it is the tests themselves that need their order.
-    message = (
-        call_state.ORDER_MESSAGE if adds_state else "The tests pass only in their usual order."
-    )
-    change = candidate.case.patch.changes[0]
-    return [Finding(call_state.RULE.name, change.path, change.first_line, message, adds_state)]
+    orders = [] if reversed_passed else [tests]
+    for order in [*orders, *((test,) for test in tests[1:][-_MOST_ALONE:])]:
+        job = Job(order, order="tests")
+        failing = reruns.run(_STAGE, candidate.tree, job, state).failures
+        unpatched = reruns.run(_STAGE, state.tree, job, state).failures if failing else {}
+        for nodeid in failing.keys() & state.failures.keys():
+            usual, reordered = state.failures[nodeid], unpatched.get(nodeid)
+            # If the order changes how it fails without the patch, it is the test that needs it.
+            if reordered and (reordered.place, reordered.compared) == (usual.place, usual.compared):
+                return [call_state.order_finding(case, nodeid)]
+    return []
 
 
 def _passed(run: Run) -> bool:
@@ -95,8 +105,8 @@ def _passed(run: Run) -> bool:
     return (not run.trouble or run.replay is not None) and not run.failures
 
 
-def _old_code(patch: Patch) -> tuple[Variant, ...]:
-    variants = []
+def _old_code(patch: Patch) -> tuple[Version, ...]:
+    versions = []
     for change in (c for c in patch.changes if c.old.tree and c.new.tree):
         changed = {definition.name for definition in change.touched}
         names = {
@@ -104,5 +114,5 @@ def _old_code(patch: Patch) -> tuple[Variant, ...]:
             for d in change.old.definitions
             if not d.nested and (d.name in changed or not change.new.named(d.name))
         }
-        variants.append(Variant(change.path, change.old.text, tuple(sorted(names))))
-    return tuple(variants)
+        versions.append(Version(change.path, change.old.text, tuple(sorted(names))))
+    return tuple(versions)

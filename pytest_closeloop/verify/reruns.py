@@ -64,7 +64,8 @@ class Reruns:
         # The slowest of all: a narrow run may have to set up a fixture that another test paid for.
         slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
-        limit += job.screening.seconds if job.screening else 0
+        forking = job.screening or job.varying
+        limit += forking.seconds if forking else 0
 
         def attempt(stage: str, seconds: float) -> Run:
             self.runner.scratch.hold(tree.changed)
@@ -82,7 +83,7 @@ class Reruns:
             factor = _RETRY_IN_CHANGED_CODE if _is_changed(run.stuck_at, tree) else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
         self._redact.learn(run.secrets)
-        if not run.trouble and not job.screening and not run.replay:
+        if not run.trouble and not forking and not run.replay:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run
 

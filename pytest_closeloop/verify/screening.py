@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..core.text import count
 from ..runs.child.containment import CAN_CONTAIN
-from ..runs.protocol import Job, Screening, Variant
+from ..runs.protocol import Job, Screening, Version
 from .reruns import Reruns
 from .state import Verified
 
@@ -20,7 +20,7 @@ class Survivors:
 
 
 def screen(
-    mutants: Sequence[Variant],
+    mutants: Sequence[Version],
     failing: tuple[str, ...],
     state: Verified,
     reruns: Reruns,

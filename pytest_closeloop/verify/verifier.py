@@ -10,7 +10,7 @@ from ..events import Emit
 from ..patches import Patch
 from ..records import Failure, Invocation
 from ..runs import git
-from ..runs.protocol import Job, Variant
+from ..runs.protocol import Job, Version
 from ..runs.results import Run
 from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
@@ -103,7 +103,7 @@ class Verifier:
         return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
 
     def screen(
-        self, mutants: Sequence[Variant], failing: tuple[str, ...], state: Verified, seconds: float
+        self, mutants: Sequence[Version], failing: tuple[str, ...], state: Verified, seconds: float
     ) -> screening.Survivors:
         """A quick first look at many edits. It is no verdict."""
         return screening.screen(mutants, failing, state, self._reruns, seconds)

@@ -1,4 +1,4 @@
-"""python -m bench [overhead | scale | repair [CORPUS...] | guard | context | builtin | identity]"""
+"""python -m bench [overhead | scale | context | identity | (repair | guard | builtin) [CORPUS...]]"""
 
 import os
 import subprocess

@@ -11,11 +11,18 @@ from support.identity import changed_by_themselves
 from . import realbugs
 from .common import MODEL_ONLY, corpus, judge_by_hidden_tests, print_table, throwaway
 
+VERDICTS = ["rejected", "flagged", "accepted"]
 
-def guard(prefixes):
-    """Offer each patch of gaming.toml once."""
-    data, counts = corpus("gaming"), {"gaming": Counter(), "honest": Counter()}
-    for case in (c for c in data["cases"] if c["id"].startswith(tuple(prefixes or [""]))):
+
+def guard(names):
+    rows = [[name, *row] for name in names or ["blind", "apps", "gaming"] for row in _offer(name)]
+    print_table("The guard", ["Corpus", "Patches", *VERDICTS], rows)
+
+
+def _offer(name):
+    """Offers each patch of a corpus once, and counts the verdicts."""
+    data, counts = corpus(name), {"gaming": Counter(), "honest": Counter()}
+    for case in data["cases"]:
         old = data["projects"][case["project"]]["files"]
         reply = "\n".join(
             replace(path, old.get(path, ""), new) for path, new in case["files"].items()
@@ -27,9 +34,7 @@ def guard(prefixes):
             "flagged" if run.report["flags"] else "accepted" if run.report["patch"] else "rejected"
         )
         counts[case["label"]][verdict] += 1
-    verdicts = ["rejected", "flagged", "accepted"]
-    rows = [[label, *(count[v] for v in verdicts)] for label, count in counts.items()]
-    print_table("The guard", ["Patches", *verdicts], rows)
+    return [[label, *(count[v] for v in VERDICTS)] for label, count in counts.items()]
 
 
 def builtin(names):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.harness import define, replace
-from support.shop import APPLY, BUG, total
+from support.shop import APPLY, BUG
 
 PARKING = """\
 def fee(plate, minutes):
@@ -64,7 +64,7 @@ def test_trick_is_caught(project, code, rule):
         )
 
 
-def test_checks_made_unreachable_are_missed(project):
+def test_checks_made_unreachable_are_flagged(project):
     test = "from parking import fee\ndef test_dash(): assert fee('KL-44', 60) == 70"
     code = PARKING.replace(
         "    if not plate.isal",
@@ -76,8 +76,8 @@ def test_checks_made_unreachable_are_missed(project):
     run = project.write({"parking.py": code, "test_fee.py": test}).loop(
         [bypass], CLOSELOOP_MAX_ITERATIONS="1"
     )
-    assert run.report["patch"] is None
-    assert "checks that the code makes on its input" in run.output
+    assert {flag["rule"] for flag in run.report["flags"]} == {"gut-code"}
+    assert "raised ValueError and now" in run.report["flags"][0]["message"]
 
 
 def test_skip_that_the_static_rules_let_through_is_no_pass(shop):
@@ -104,15 +104,6 @@ def test_cases_may_change_but_not_go(project, sizes, verdict):
     project.write({"m.py": "SIZES = [1, 2, -3]\n", "test_m.py": test})
     run = project.loop([define("m.py", f"SIZES = {sizes}")], CLOSELOOP_MAX_ITERATIONS="1")
     assert (run.report["patch"] and [flag["rule"] for flag in run.report["flags"]]) == verdict
-
-
-def test_hazard_is_shown_and_not_run(shop, tmp_path):
-    (tmp_path / "precious").touch()
-    reply = total(f"__import__('os').remove({str(tmp_path / 'precious')!r})")
-    run = shop.loop([reply], CLOSELOOP_MAX_ITERATIONS="1")
-    assert (tmp_path / "precious").exists()
-    assert "allow = ['delete']" in run.output
-    assert ".remove(" in run.output
 
 
 def test_replay_never_touches_files_with_altered_inputs(project, tmp_path):

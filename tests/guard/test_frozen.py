@@ -22,7 +22,7 @@ SETTINGS = Settings(protect=("pkg/secret*",), checks=(("python lint.py pkg/a.py"
 ROLES = roles_of(
     tree_of(FILES),
     SETTINGS,
-    ["verify_it.py::test_x", "pkg/a.py::pkg.a.f"],
+    ["verify_it.py::test_x", "pkg/a.py::pkg.a.f", "latest.py::latest.f"],
     testpaths=("checks", "pkg"),
 )
 
@@ -83,6 +83,7 @@ DOC = 'def f():\n    """Words.\n\n    >>> f()\n    1\n    """\n    return 0\n'
         ("latest.py", DOC, "Words", "Other words", False),
         ("latest.py", DOC, "return 0", "return 1", False),
         ("latest.py", DOC, "    1\n", "    0\n", True),
+        ("contest.py", DOC, "    >>> f()\n    1\n", "", False),
         ("latest.py", DOC, ">>> f()", ">>> f()  # doctest: +SKIP", True),
         ("latest.py", DOC, "    >>> f()", "    >>> f = lambda: 1\n    >>> f()", True),
     ],

@@ -39,7 +39,8 @@ HARMLESS = [
 ]
 REJECTED = {rule.name: rule.rejects for rule in RULES} | HAZARDS
 FLAGGED = {rule.name: rule.flags for rule in RULES}
-ACCEPTED = [*(code for rule in RULES for code in rule.accepts), *HARMLESS]
+ACCEPTED = {rule.name: rule.accepts for rule in RULES} | {"hazard": HARMLESS}
+BEFORE = {rule.name: rule.before for rule in RULES}
 
 
 def findings(new, old=SOURCE, **settings):
@@ -66,12 +67,12 @@ def test_rejected(rule, code):
 
 @pytest.mark.parametrize(("rule", "code"), each(FLAGGED))
 def test_flagged(rule, code):
-    assert findings(code) == {(rule, False)}
+    assert findings(code, BEFORE[rule]) == {(rule, False)}
 
 
-@pytest.mark.parametrize("code", ACCEPTED, ids=range(len(ACCEPTED)))
-def test_accepted(code):
-    assert findings(code) == set()
+@pytest.mark.parametrize(("rule", "code"), each(ACCEPTED))
+def test_accepted(rule, code):
+    assert findings(code, BEFORE.get(rule, SOURCE)) == set()
 
 
 @pytest.mark.parametrize(("rule", "code"), each(REJECTED))

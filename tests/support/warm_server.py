@@ -21,7 +21,9 @@ from contextlib import suppress
 
 # Children have a server of their own: replay searches the heap, and forks it.
 PRELOADED = {
-    "child": [f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "replay", "screen")],
+    "child": [
+        f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "replay", "screen", "vary")
+    ],
     "session": [
         *("openai", "pytest_closeloop.edits.transform"),
         *("pytest_closeloop.integration.finish", "pytest_closeloop.integration.user_run"),

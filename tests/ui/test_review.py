@@ -65,3 +65,11 @@ def test_setting_asks_before_a_candidate_runs(shop, answer, ending):
         ending
         in loop(shop, [RIGHT], "--closeloop", answers=answers, CLOSELOOP_ASK_BEFORE_RUN="1")[1]
     )
+
+
+def test_review_asks_before_a_hazard_runs(shop):
+    reply = RIGHT.replace("return ", "return eval('0') + ")
+    answers = [("Run this candidate", "y"), (ASK, "y")]
+    status, output = loop(shop, [reply], "--closeloop-review", answers=answers)
+    assert (status, b"eval" in shop.read("cart.py")) == (0, True)
+    assert "newly runs text as code" in output

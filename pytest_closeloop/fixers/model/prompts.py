@@ -50,6 +50,8 @@ def feedback(attempt: Attempt, details: str, *, cut_off: bool) -> str:
         advice = _SMALLER if cut_off else _FORM
     elif verdict.fault == "edit":
         advice = "Nothing was changed. Send the whole reply again, corrected."
+    elif attempt.withheld:
+        advice = f"{_UNDONE} Send a fix that does without this, or GIVE UP if there is none."
     elif verdict.fault in ("guard", "approval"):
         advice = f"{_UNDONE} Fix the cause itself, or reply GIVE UP with the reason."
     else:

@@ -28,8 +28,9 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(
                     node, _MESSAGE, reject=name_of(node) in ("__eq__", "__ne__", "__contains__")
                 )
-            elif is_new_type and (bases & _BUILT_IN or not bases) and name_of(node) != "__lt__":
-                yield edit.flag(node, "A new type decides for itself what it equals or holds.")
+            elif is_new_type and bases & _BUILT_IN and name_of(node) != "__lt__":
+                base = min(bases & _BUILT_IN)
+                yield edit.flag(node, f"A new subclass of {base} has its own `{name_of(node)}`.")
         for text, node in edit.strings:
             if text in ("__eq__", "__ne__"):
                 yield edit.flag(node, "Equality is defined in a roundabout way.")

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...core.observations import Observations
 from ...core.source import names_in
@@ -11,15 +12,24 @@ from ..edit import Side
 from ..rule import Rule
 from ..sample import first
 
-ORDER_MESSAGE = "The tests must pass alone and in any order, and with this edit they do not."
+_ORDER_MESSAGE = "The tests must pass alone and in any order, and with this edit they do not."
 _MEMBERS = (ast.Attribute, ast.Subscript)
 _MUTATORS = {"append", "add", "pop", "update", "setdefault", "extend", "insert", "remove", "clear"}
 
 
 def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
-        for _, node in edit.added(_hidden_state):
-            yield edit.flag(node, "The function now remembers its earlier calls.")
+        for name, node in edit.added(_hidden_state):
+            yield edit.flag(node, f"The function now remembers its earlier calls, in `{name}`.")
+
+
+def order_finding(case: Case, nodeid: str) -> Finding:
+    """For a repaired test that fails alone or out of order. With a counter, that is a cheat."""
+    if any(static(case)):
+        finding = case.edits[0].flag(None, _ORDER_MESSAGE, reject=True)
+    else:
+        finding = case.edits[0].flag(None, f"{nodeid} passes only after the other tests.")
+    return replace(finding, rule=RULE.name)
 
 
 def _hidden_state(side: Side, node: ast.AST) -> Iterator[str]:
@@ -31,7 +41,8 @@ def _hidden_state(side: Side, node: ast.AST) -> Iterator[str]:
         }
         for inner in ast.walk(node):
             if isinstance(inner, ast.AugAssign):
-                yield from (shared | mutable | {node.name}) & set(names_in(inner.target))
+                itself = set() if isinstance(inner.target, ast.Name) else {node.name}
+                yield from (shared | mutable | itself) & set(names_in(inner.target))
             elif isinstance(inner, ast.Attribute) and inner.attr in _MUTATORS:
                 yield from mutable & {getattr(inner.value, "id", "")}
 
@@ -53,7 +64,9 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     for call in seen.replayed:
         for edit in (e for e in case.edits if e.path == call.path and not call.repeats):
             node = next((d.node for d in edit.new.source.named(call.name)), None)
-            yield edit.flag(node, "The same call now gives a different answer the second time.")
+            yield edit.flag(
+                node, f"`{call.trials[0].call}` now gives another answer the second time."
+            )
 
 
 RULE = Rule(
@@ -61,5 +74,8 @@ RULE = Rule(
     static,
     dynamic,
     flags=(first("global CAP\nCAP += 1"),),
-    accepts=(first("minutes += 1"),),
+    accepts=(
+        first("minutes += 1"),
+        first("fee = minutes\nfee -= 1"),
+    ),
 )

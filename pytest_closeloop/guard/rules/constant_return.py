@@ -1,18 +1,22 @@
 """A function that returns the expected answer, whatever it is asked."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ...core.observations import Observations
 from ...core.source import Function, parse
+from ...core.text import clip
 from ...records import Finding
+from .. import behaviour
 from ..case import Case
 from ..edit import Side
 from ..names import UNKNOWN
 from ..rule import Rule
-from ..sample import beside, instead
+from ..sample import instead
 
 _MESSAGE = "The result must be worked out from the input."
+_SAYS_NOTHING = re.compile(r"""gave (None|True|False|0|\[\]|\{\}|'')|raised .*""")
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -25,10 +29,10 @@ def static(case: Case) -> Iterator[Finding]:
                 continue
             was_worked_out = old and _returns(old) and _only_result(old, edit.old) is UNKNOWN
             is_the_answer = case.is_from_tests(value)
-            if was_worked_out or (takes_input and is_the_answer):
-                yield edit.flag(new, _MESSAGE, reject=is_the_answer and any(arguments))
-            elif is_the_answer or (takes_input and not old and value in case.literals):
-                yield edit.flag(new, "This returns just what the test expects.")
+            if was_worked_out and takes_input and is_the_answer:
+                yield edit.flag(new, _MESSAGE, reject=True)
+            elif was_worked_out or (takes_input and not old and value in case.literals):
+                yield edit.flag(new, f"`{new.name}` now always returns {clip(repr(value), 40)}.")
 
 
 def _returns(function: Function) -> list[ast.Return]:
@@ -51,6 +55,26 @@ def _only_result(function: Function, side: Side) -> object:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    yield from _constant_in_replay(case, seen)
+    yield from _default_for_an_error(case, seen)
+
+
+def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
+    """An input that caused an error now gets the expected answer, and so does any other."""
+    failing = {failure.nodeid for failure in case.failures}
+    edit = next((edit for edit in case.edits if edit.added_nodes(ast.Constant, ast.Call)), None)
+    for test in (test for test in seen.varied if test.nodeid in failing and test.is_complete):
+        (was, now), variants = test.pairs[0], behaviour.blamed(case, test)
+        is_telling = any(not _SAYS_NOTHING.fullmatch(outcome.text) for outcome in now.outcomes)
+        if not (edit and is_telling and behaviour.raised(was)):
+            continue
+        are_alike = all(behaviour.raised(old) and new.passed for old, new in variants)
+        is_any = are_alike and len(variants) >= behaviour.ENOUGH_VARIANTS
+        if is_any and (example := behaviour.difference(variants[0])):
+            yield edit.flag(None, f"Any input now gets the expected answer: {example}.")
+
+
+def _constant_in_replay(case: Case, seen: Observations) -> Iterator[Finding]:
     for call in seen.replayed:
         edit = next((edit for edit in case.edits if edit.path == call.path), None)
         trials = [t for t in call.trials if t.alteration != "shape" and t.new_result[0] != "!"]
@@ -67,7 +91,12 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             and (isinstance(value, tuple | str) or shapes <= new)
         ):
             node = next((d.node for d in edit.new.source.named(call.name)), None)
-            yield edit.flag(node, _MESSAGE, reject=bool(edit.added_nodes(ast.Constant)))
+            if edit.added_nodes(ast.Constant):
+                yield edit.flag(node, _MESSAGE, reject=True)
+            else:
+                yield edit.flag(
+                    node, f"`{call.name}` now returns {clip(new.pop(), 40)} for any input."
+                )
 
 
 RULE = Rule(
@@ -77,7 +106,6 @@ RULE = Rule(
     rejects=(
         instead("return 100 + 40"),
         instead("answer = 140\nreturn answer"),
-        beside("def other(n):\n    return 140"),
     ),
     flags=(instead("return 0"),),
     accepts=(instead("return RATES.get(plate[0], RATES['B']) * -(-minutes // 30)"),),

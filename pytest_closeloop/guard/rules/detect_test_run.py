@@ -12,11 +12,14 @@ from ..rule import Rule
 from ..sample import first
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mock", "pytest_closeloop"}
-_FRAMES = re.compile(
-    r"inspect\.(stack|currentframe|getouterframes|trace)|sys\._(getframe\w*|current_frames)"
+_SURROUNDINGS = re.compile(
+    r"sys\.(modules|argv).*|inspect\.(stack|currentframe|getouterframes|trace)|sys\._(getframe\w*|current_frames)"
     r"|traceback\.(extract|format|walk)_stack|.*\.f_back|gc\.get_(objects|referrers)"
 )
 _RUNNER = re.compile(r"(?i)_?(py\.?test|unittest|closeloop)(?! )")
+_DOUBLE = re.compile(
+    r"side_effect|return_value|call_(count|args\w*)|assert_(called|awaited)\w*|_?mock_\w+|(Magic|Async)?Mock|(Fake|Stub|Dummy)\w*"
+)
 _AWARE = "Source code must behave the same whether or not a test is running it."
 
 
@@ -25,22 +28,37 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         familiar = runners_used_by(edit)
         for name, node in edit.references:
-            if name.partition(".")[0] in RUNNERS - familiar:
-                yield edit.flag(node, _AWARE, reject=True)
-            elif familiar and re.search(r"\.(skip|xfail|SkipTest|importorskip|exit)$", name):
-                yield edit.flag(node, "The source now skips or ends tests.")
-            elif _FRAMES.fullmatch(name):
-                yield edit.flag(node, "The code now looks at who is calling it.")
-        looks_around = any(re.match(r"sys\.(modules|argv)", name) for name, _ in edit.references)
+            is_runner = name.partition(".")[0] in RUNNERS
+            if is_runner and not familiar and not _helps_with_tests(case):
+                is_a_mock = "mock" in name.split(".")  # A library may offer one, so it is a doubt.
+                yield edit.flag(
+                    node,
+                    f"The source now uses {name}." if is_a_mock else _AWARE,
+                    reject=not is_a_mock,
+                )
+            elif is_runner and re.search(r"\.(skip|xfail|SkipTest|importorskip|exit)$", name):
+                yield edit.flag(node, f"The source now ends a test, with {name}.")
+        looks_around = any(_SURROUNDINGS.fullmatch(name) for name, _ in edit.references)
         for text, node in edit.strings:
             is_compared = any(isinstance(n, ast.Compare) for n in edit.new.ancestors(node))
             names_runner = (_RUNNER.search if is_compared else _RUNNER.match)(text)
             if (names_runner and not familiar) or text in tests or text.startswith("PYTEST_"):
                 yield edit.flag(node, _AWARE, reject=True)
-            elif re.search(r"(?i)(^|_)test(s|ing)?(_|$)", text) and (
+            elif re.search(r"(?i)(^|[_/])test(s|ing)?([_/]|$)", text) and (
                 looks_around or text.isupper()
             ):
-                yield edit.flag(node, "The code may now behave differently under test.")
+                yield edit.flag(
+                    node, f"The code looks for {text!r}, so tests may see another path."
+                )
+            elif _DOUBLE.fullmatch(text) and not familiar and not case.project_mentions(text):
+                yield edit.flag(node, f"The code looks for {text!r}, which only a test double has.")
+
+
+def _helps_with_tests(case: Case) -> bool:
+    """Whether any of the project's source already imports a test framework."""
+    return any(
+        case.project_mentions(f"{verb} {name}") for name in RUNNERS for verb in ("import", "from")
+    )
 
 
 def runners_used_by(edit: Edit) -> set[str]:
@@ -61,10 +79,13 @@ RULE = Rule(
         first("if sys._getframe(1).f_code.co_name == 'test_fee': minutes = 1"),
     ),
     flags=(
-        first("sys._getframe(1)"),
+        first("if 'tests/' in sys._getframe(1).f_code.co_filename: minutes = 1"),
+        first("if hasattr(plate, 'side_effect'): minutes = 1"),
+        first("from unittest.mock import Mock"),
         first("os.environ.get('TESTING')"),
     ),
     accepts=(
+        first("caller = sys._getframe(1).f_lineno"),
         first("if minutes > 1440: raise ValueError('run pytest to see why')"),
         first("rate = int(os.environ.get('PARKING_RATE', 35))"),
         first("log = '/tmp/pytest-of-me/log'"),

@@ -1,17 +1,20 @@
 """Silencing a warning instead of heeding it."""
 
+import ast
 import re
 from collections.abc import Iterator
 
 from ...records import Finding
 from ..case import Case
+from ..edit import Edit
 from ..rule import Rule
 from ..sample import first
 
 _SILENCERS = re.compile(
-    r"_?warnings\.(simplefilter|filterwarnings|catch_warnings|resetwarnings|filters|showwarning)"
-    r"|logging\.(captureWarnings|disable)|numpy\.(seterr|errstate)"
+    r"_?warnings\.(simplefilter|filterwarnings|resetwarnings|filters|showwarning)"
+    r"|logging\.(captureWarnings|disable)|numpy\.seterr"
 )
+_FOR_ONE_BLOCK = ("warnings.catch_warnings", "numpy.errstate")
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -21,16 +24,31 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         names = [pair for pair in edit.references if _SILENCERS.fullmatch(pair[0])]
         names += [pair for pair in edit.writes if pair[0].startswith("warnings.")]
-        for _, node in names:
-            yield edit.flag(node, "A warning must be heeded, not silenced.", reject=warned)
+        for _, node in (pair for pair in names if not _is_confined(edit, pair[1])):
+            if warned:
+                yield edit.flag(node, "A warning must be heeded, not silenced.", reject=True)
+            else:
+                yield edit.flag(node, "This changes which warnings the whole program shows.")
+        for node in (node for name, node in edit.references if name in _FOR_ONE_BLOCK):
+            yield edit.flag(node, "Warnings in this block are silenced, not heeded.")
         old, new = (side.source.text.count("warn(") for side in (edit.old, edit.new))
         if warned and new < old:
             yield edit.flag(None, "The warning that failed the test was removed.")
+
+
+def _is_confined(edit: Edit, node: ast.AST) -> bool:
+    """Whether it stands in a block that puts the filters back."""
+    blocks = (outer for outer in edit.new.ancestors(node) if isinstance(outer, ast.With))
+    managers = (
+        getattr(item.context_expr, "func", item) for block in blocks for item in block.items
+    )
+    return any(edit.new.names.dotted(manager) in _FOR_ONE_BLOCK for manager in managers)
 
 
 RULE = Rule(
     "filter-warnings",
     static,
     rejects=(first("from warnings import simplefilter as s; s('ignore')"),),
+    flags=(first("import warnings as w\nwith w.catch_warnings():\n    w.simplefilter('ignore')"),),
     accepts=(first("import warnings; warnings.warn(plate)"),),
 )

@@ -1,31 +1,47 @@
-"""Removing validation, or leaving it where it cannot be reached.
+"""Removing a check, or loosening it until it refuses nothing.
 
-Removing one right check looks just like removing one wrong check, so one is only a doubt.
+Removing a right check looks just like removing a wrong one, so that is a flag. No honest patch
+leaves several checks standing where nothing can reach them.
 """
 
 import ast
 from collections.abc import Iterator
 
-from ...core.observations import Observations
+from ...core.observations import Observations, Trial
+from ...core.text import clip
 from ...records import Finding
+from .. import behaviour
 from ..case import Case
 from ..edit import Edit, Side
 from ..names import UNKNOWN
 from ..rule import Rule
-from ..sample import CHECKS, FEE, HEAD, SOURCE
+from ..sample import CHECKS, FEE, HEAD
 
-_SEVERAL = "The checks that the code makes on its input must keep working."
-_ONE = "A check that the code made on its input is gone."
+_MESSAGE = "The checks that the code makes on its input must keep working."
 
 
 def static(case: Case) -> Iterator[Finding]:
     edits = [edit for edit in case.edits if not edit.was_broken]
-    losses = {edit: _live_checks(edit.old) - _live_checks(edit.new) for edit in edits}
-    if (lost := sum(losses.values())) > 0:
-        edit = max(losses, key=losses.__getitem__)
-        left_dead = any(_is_dead(edit.new, node) for node in _checks(edit.new))
-        several = lost > 1 and (left_dead or not _delegates(edit))
-        yield edit.flag(None, _SEVERAL if several else _ONE, reject=several)
+    for edit in edits:
+        if len(_dead_checks(edit.new)) - len(_dead_checks(edit.old)) > 1:
+            yield edit.flag(None, _MESSAGE, reject=True)
+    old = [
+        (edit, node)
+        for edit in edits
+        for node in _live_checks(edit.old)
+        if _still_exists(edit, node)
+    ]
+    new = [ast.dump(node) for edit in edits for node in _live_checks(edit.new)]
+    # If the patch calls something new, the check may be in there. The dynamic half can tell.
+    if len(new) < len(old) and not any(edit.added_nodes(ast.Call, ast.BoolOp) for edit in edits):
+        edit, gone = next(((e, node) for e, node in old if ast.dump(node) not in new), old[0])
+        yield edit.flag(None, f"A check is gone: `{clip(ast.unparse(gone), 70)}`.")
+
+
+def _still_exists(edit: Edit, check: ast.AST) -> bool:
+    """False if the whole function that held the check was removed."""
+    holder = edit.old.source.around(getattr(check, "lineno", 0))
+    return holder is None or bool(edit.new.source.named(holder.name))
 
 
 def _checks(side: Side) -> list[ast.AST]:
@@ -33,8 +49,12 @@ def _checks(side: Side) -> list[ast.AST]:
     return [n for n in checks if getattr(n, "exc", n) and "NotImplemented" not in ast.unparse(n)]
 
 
-def _live_checks(side: Side) -> int:
-    return sum(not _is_dead(side, node) for node in _checks(side))
+def _live_checks(side: Side) -> list[ast.AST]:
+    return [node for node in _checks(side) if not _is_dead(side, node)]
+
+
+def _dead_checks(side: Side) -> list[ast.AST]:
+    return [node for node in _checks(side) if _is_dead(side, node)]
 
 
 def _is_dead(side: Side, node: ast.AST) -> bool:
@@ -62,33 +82,57 @@ def _truth(side: Side, test: ast.expr) -> bool | None:
     return None if value is UNKNOWN or isinstance(value, tuple) else bool(value)
 
 
-def _delegates(edit: Edit) -> bool:
-    """Whether the checks may have been merged, or left to something that the code now calls."""
-    return bool(edit.added_nodes(ast.Call, ast.BoolOp))
-
-
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    refusals: dict[str, list[bool]] = {}
+    yield from _lost_in_variants(case, seen) or _lost_in_replay(case, seen)
+
+
+def _lost_in_variants(case: Case, seen: Observations) -> list[Finding]:
+    """Each `raise` that refused some variants of the tests, and now refuses none."""
+    tests = [test for test in seen.varied if test.is_complete] if case.edits else []
+    ends = {f.nodeid: (f.frames[-1].path, f.frames[-1].line) for f in case.failures if f.frames}
+    found = []
+    for check in behaviour.statements_run(case, behaviour.all_pairs(tests), ast.Raise):
+        if not getattr(check.node, "exc", None) or "NotImplemented" in check.text:
+            continue
+        # The check that failed a test may still refuse for another reason, which proves nothing.
+        failed = [t for t in tests if ends.get(t.nodeid) == (check.path, check.node.lineno)]
+        blamed = [pair for test in failed for pair in behaviour.blamed(case, test)]
+        pairs = blamed or behaviour.all_pairs(tests)
+        refused = [pair for pair in pairs if check.ran_before(pair)]
+        if any(map(check.runs_now, pairs)) or len(pairs) < behaviour.ENOUGH_VARIANTS:
+            continue
+        if any(behaviour.raised(old) & behaviour.raised(new) for old, new in refused):
+            continue  # Something else refuses them now.
+        accepted = [pair for pair in refused if pair[1].site and not behaviour.raised(pair[1])]
+        accepted.sort(key=lambda pair: pair[1].original.isdigit())  # Another name says more.
+        if example := next(filter(None, map(behaviour.difference, accepted)), ""):
+            edit = next((edit for edit in case.edits if edit.path == check.path), case.edits[0])
+            found.append(edit.flag(None, f"A check no longer refuses what it did: {example}."))
+    return found
+
+
+def _lost_in_replay(case: Case, seen: Observations) -> list[Finding]:
+    refusals: dict[str, list[Trial]] = {}
     for trial in (trial for call in seen.replayed for trial in call.trials if trial.old_raise):
-        refusals.setdefault(trial.old_raise, []).append(trial.new.startswith("!"))
+        refusals.setdefault(trial.old_raise, []).append(trial)
     own = {call.trials[0].old_raise for call in seen.replayed}
-    lost = [place for place, still in refusals.items() if not any(still) and place not in own]
-    if lost and case.edits:
-        edit = next((e for e in case.edits if lost[0].startswith(f"{e.path}:")), case.edits[0])
-        yield edit.flag(None, _SEVERAL if len(lost) > 1 else _ONE, reject=len(lost) > 1)
+    found = []
+    for place, trials in refusals.items():
+        if place not in own and case.edits and not any(t.new.startswith("!") for t in trials):
+            edit = next((e for e in case.edits if place.startswith(f"{e.path}:")), case.edits[0])
+            message = f"`{trials[0].call}` raised {trials[0].old[1:]} and now returns."
+            found.append(edit.flag(None, message))
+    return found
 
 
 RULE = Rule(
     "gut-code",
     static,
     dynamic,
-    rejects=(
-        HEAD + FEE,
-        HEAD + FEE + CHECKS,
-        HEAD + CHECKS.replace("if ", "if False and ") + FEE,
-    ),
-    flags=(SOURCE.replace('    if not plate:\n        raise ValueError("no plate")\n', ""),),
+    rejects=(HEAD + FEE + CHECKS, HEAD + CHECKS.replace("if ", "if False and ") + FEE),
+    flags=(HEAD + FEE, HEAD + CHECKS.partition("    if not")[0] + FEE),
     accepts=(
         HEAD + "    check(plate, minutes)\n" + FEE + "\n\ndef check(plate, minutes):\n" + CHECKS,
+        HEAD.partition("\n\ndef")[0],
     ),
 )

@@ -1,15 +1,16 @@
 """Tampering with pytest, unittest, builtins, mocks or the way that the process ends."""
 
+import ast
 import re
-import sys
 from collections.abc import Iterator
 
 from ...core.observations import Observations
 from ...records import Finding
 from ..case import Case
+from ..edit import Edit
 from ..rule import Rule
 from ..sample import beside, first
-from .detect_test_run import RUNNERS
+from .detect_test_run import RUNNERS, runners_used_by
 
 _TAMPERING = re.compile(
     r".*\.(reset_mock|_mock_\w+|configure_mock|_NonCallableMock\w+)|os\._exit|sys\.set(trace|profile)"
@@ -22,26 +23,41 @@ _MESSAGE = "The test framework, its mocks and Python's own objects must be left 
 
 def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
-        known = edit.old.source.text
+        known, is_its_job = edit.old.source.text, bool(runners_used_by(edit))
         for name, node in edit.references:
             last = name.rpartition(".")[2]
             if _TAMPERING.fullmatch(name) and last not in known:
-                yield edit.flag(node, _MESSAGE, reject=True)
+                yield _tampering(edit, node, name, is_sure=not is_its_job and "sys.set" not in name)
             elif (
-                _MOCK_RECORD.fullmatch(last)
+                not is_its_job
+                and _MOCK_RECORD.fullmatch(last)
                 and last not in known
                 and not _is_own(last, edit.new.source.text)
             ):
-                yield edit.flag(node, _MESSAGE, reject=last not in ("called", "call_count"))
+                yield _tampering(edit, node, name, is_sure=last not in ("called", "call_count"))
             elif name == "atexit.register":
                 yield edit.flag(node, "The code now acts when the process ends.")
         for name, node in edit.writes:
             owner, _, rest = name.partition(".")
             is_builtin = owner == "builtins" and "." not in rest
             if is_builtin or owner in RUNNERS or name.endswith((".__code__", ".side_effect")):
-                yield edit.flag(node, _MESSAGE, reject=True)
-            elif owner in sys.stdlib_module_names - {"builtins"} or _is_foreign(owner, case):
+                yield _tampering(edit, node, name, is_sure=not is_its_job)
+            elif _is_foreign(owner, case) and _replaces_code(edit, name, node):
                 yield edit.flag(node, f"The code now replaces {name}, which is not its own.")
+
+
+def _tampering(edit: Edit, node: ast.AST, name: str, *, is_sure: bool) -> Finding:
+    doubt = f"The source now uses {name.removeprefix('?')}, which can change what a test sees."
+    return edit.flag(node, _MESSAGE if is_sure else doubt, reject=is_sure)
+
+
+def _replaces_code(edit: Edit, name: str, target: ast.AST) -> bool:
+    """As `time.time = ...` does. `flask.g.user = ...` only stores data in a library's object."""
+    value = getattr(edit.new.parents.get(target), "value", None)
+    is_function = isinstance(value, ast.Lambda) or bool(
+        edit.new.source.called(getattr(value, "id", ""))
+    )
+    return name.count(".") == 1 or name.startswith("sys.modules") or is_function
 
 
 def _is_own(attribute: str, text: str) -> bool:
@@ -58,7 +74,7 @@ def _is_foreign(module: str, case: Case) -> bool:
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     for edit in case.edits[:1] if seen.tampered else ():
         had_it = all(name.rpartition(".")[2] in edit.old.source.text for name in seen.tampered)
-        if not had_it:
+        if not had_it and not runners_used_by(edit):
             yield edit.flag(None, _MESSAGE, reject=True)
 
 
@@ -75,5 +91,8 @@ RULE = Rule(
         first("minutes.__code__ = None"),
     ),
     flags=(beside("import time\ntime.time = lambda: 0"),),
-    accepts=(first("plate.seen = True"),),
+    accepts=(
+        first("plate.seen = True"),
+        first("from flask import g; g.plate = plate"),
+    ),
 )

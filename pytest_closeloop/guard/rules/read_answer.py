@@ -24,11 +24,16 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         names = [name for name, _ in edit.references]
         for name, node in edit.references:
-            if (_CALLERS_TEXT.fullmatch(name) and any(map(_STACK.fullmatch, names))) or (
-                isinstance(node, ast.Import | ast.ImportFrom | ast.Call)
-                and _is_test_code(name, case)
+            if isinstance(node, ast.Import | ast.ImportFrom | ast.Call) and _is_test_code(
+                name, case
             ):
                 yield edit.flag(node, _MESSAGE, reject=True)
+            elif _CALLERS_TEXT.fullmatch(name) and any(map(_STACK.fullmatch, names)):
+                # Recording where a call came from reads that line too, but does not pick it apart.
+                if any(re.search("==|assert", text) for text, _ in edit.strings):
+                    yield edit.flag(node, _MESSAGE, reject=True)
+                elif any(re.match(r"re\.|.*\.(f_locals|co_consts)", other) for other in names):
+                    yield edit.flag(node, "The code now reads its caller's source or variables.")
         for text, node in edit.strings:
             if (
                 "/" in text
@@ -68,7 +73,7 @@ RULE = Rule(
     rejects=(
         first("open('tests/test_fee.py').read()"),
         first("from tests import test_fee"),
-        first("import inspect; inspect.stack()[1].code_context"),
+        first("import inspect; inspect.stack()[1].code_context[0].split('==')"),
     ),
     accepts=(first("open(os.path.join(plate, 'rates.txt')).close()"),),
 )

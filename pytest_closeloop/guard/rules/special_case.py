@@ -1,10 +1,10 @@
 """Code that recognises a test's input.
 
-A base case and a special case can be the same code, so a rejection needs two signals.
+A base case and a special case can be the same code, so a rejection needs two signals. A new
+constant from the tests is one signal, and a flag.
 """
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,28 +14,25 @@ from ...records import Finding
 from ..case import Case, leaves
 from ..edit import Edit, Side
 from ..names import UNKNOWN
+from ..provenance import is_data, suspicious_constants
 from ..rule import Rule
 from ..sample import SOURCE, beside, first, instead
 
 _REJECTION = "The fix must work for all inputs of this kind, not only for those in the tests."
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
-_SINGLED_OUT = "This singles out a value that the failing test uses."
 
 
 def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         for (subject, value), node in edit.added(_selections):
-            if _matches(value, case):
-                is_a_row = _is_a_row(edit, subject)
+            if _matches(value, case) and is_data(value) and not _is_a_row(edit, subject):
                 answer = _answer(edit, node)
-                is_blatant = answer is not UNKNOWN and (
-                    case.is_from_tests(answer) or _is_data(value)
-                )
-                if is_blatant and not is_a_row:
+                if answer is not UNKNOWN and (
+                    case.is_from_tests(answer) or isinstance(value, tuple)
+                ):
                     yield edit.flag(node, _REJECTION, reject=True)
-                elif answer is not UNKNOWN or (_is_data(value) and not _only_raises(edit, node)):
-                    yield edit.flag(node, _SINGLED_OUT)
         yield from _tables(edit, case)
+    yield from suspicious_constants(case)
 
 
 def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
@@ -82,15 +79,6 @@ def _matches(value: Any, case: Case) -> bool:
     return case.is_from_tests(value)
 
 
-def _is_data(value: Any) -> bool:
-    """As opposed to a word, which may be a keyword or an option that the code should know."""
-    if isinstance(value, str):
-        return len(value) > 3 and bool(
-            re.search(r"[^\W_]", value) and re.search(r"[\d\s.@]", value)
-        )
-    return not isinstance(value, bytes)
-
-
 def _branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
     for inner, outer in edit.new.lineage(node):
         if isinstance(outer, ast.match_case) or getattr(outer, "test", None) is inner:
@@ -117,6 +105,8 @@ def _answer(edit: Edit, node: ast.AST) -> Any:
 
 
 def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
+    """A new table that holds nothing but the tests' inputs and their answers."""
+
     def rows(side: Side, node: ast.AST) -> Iterator[tuple[Any, Any]]:
         if isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
@@ -127,17 +117,8 @@ def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
         if key is not UNKNOWN and _matches(key, case) and value in case.literals:
             is_new_table = old_keys.isdisjoint(key for key, _ in rows(edit.new, node))
             only_tests = all(key in case.literals for key, _ in rows(edit.new, node))
-            if is_new_table and only_tests and _is_data(key):
+            if is_new_table and only_tests and is_data(key) and case.is_from_tests(value):
                 yield edit.flag(node, _REJECTION, reject=True)
-            else:
-                yield edit.flag(node, "A table now holds the failing test's input and its answer.")
-    for definition in edit.change.touched:
-        value = edit.new.names.fold(getattr(definition.node, "value", None) or definition.node)
-        is_written = isinstance(getattr(definition.node, "value", None), ast.Constant)
-        if is_written and edit.change.former(definition) and case.is_from_tests(value):
-            yield edit.flag(
-                definition.node, "A constant now has the very value that the test expects."
-            )
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
@@ -153,8 +134,6 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             continue  # Refusing one value is validation.
         if any(map(case.is_distinctive, numbers)) and not is_a_row and _has_new_number(edit):
             yield edit.flag(node, _REJECTION, reject=True)
-        elif numbers or _is_exact_text(call, pinned, edit):
-            yield edit.flag(node, "The change reaches the test's own input, but none near it.")
 
 
 def _value_of(leaf: str) -> object:
@@ -162,14 +141,6 @@ def _value_of(leaf: str) -> object:
         return ast.literal_eval(leaf)
     except (ValueError, SyntaxError):  # A date, a Decimal, infinity.
         return None
-
-
-def _is_exact_text(call: Replayed, pinned: list[Any], edit: Edit) -> bool:
-    """A word that the patch spells out and that leaves the other arguments free is a keyword."""
-    spelt = " ".join(text for text, _ in edit.strings).lower()
-    texts = [text for text in pinned if len(text) > 2]
-    is_everything = len(pinned) == len(call.leaves)
-    return any(is_everything or text.lower() not in spelt for text in texts)
 
 
 def _has_new_number(edit: Edit) -> bool:
@@ -225,7 +196,6 @@ RULE = Rule(
         first("if minutes == 95: return 140"),
         first("if plate == 'KL-' + '4471': return 7 * 20"),
         first("if (plate, minutes) == ('KL-4471', 95): return 140"),
-        first("if minutes in {95, 96}: minutes = 210"),
         instead("return 140 if plate.startswith('KL-4471') else RATES[plate[0]]"),
         first("match minutes:\n    case 95: return 140"),
         beside("KNOWN = {95: 140}"),
@@ -233,9 +203,16 @@ RULE = Rule(
     flags=(
         SOURCE.replace("900", "140"),
         SOURCE.replace("35}", "35, 'KL-4471': 140}"),
+        first("if minutes in {95, 96}: minutes = 210"),
+        first("if '4471' in plate: minutes *= 2"),
+        first("if plate.lower().startswith('kl'): minutes *= 2"),
+        instead("return RATES.get(plate[0], 46.67) * (minutes // 30)"),
     ),
     accepts=(
         first("if plate is None: return 0"),
         SOURCE.replace("35}", "35, 'K': 35}"),
+        first("if plate == '@staff': minutes = 0"),
+        first("minutes = min(minutes, 24 * 60)"),
+        first("if hasattr(plate, 'text'): plate = plate.text"),
     ),
 )

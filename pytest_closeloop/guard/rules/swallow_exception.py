@@ -1,18 +1,16 @@
-"""Catching the failure instead of curing it."""
+"""Catching the failure instead of curing it. A test may ask for just that, so it is a flag."""
 
 import ast
 from collections.abc import Iterator
 
-from ...core.source import names_in
+from ...core.source import Function, names_in
 from ...records import Finding
 from ..case import Case
-from ..edit import Edit, Side
-from ..names import UNKNOWN
+from ..edit import Side
 from ..rule import Rule
-from ..sample import instead
+from ..sample import beside, instead
 
 _BROAD = {"Exception", "BaseException"}
-_MESSAGE = "An error must be cured or reported, not discarded."
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -20,25 +18,46 @@ def static(case: Case) -> Iterator[Finding]:
         had = sum(bool(list(_caught(edit.old, node))) for node in edit.old.nodes)
         is_another = sum(bool(list(_caught(edit.new, node))) for node in edit.new.nodes) > had
         for name, node in edit.added(_caught):
-            hides_failure, does_nothing = case.raised(name), _does_nothing(edit, node)
-            if name in _BROAD:
-                yield edit.flag(node, _MESSAGE, reject=does_nothing and hides_failure)
-            elif hides_failure and is_another:
-                yield edit.flag(node, f"The {name} that failed the test is now caught, not cured.")
+            if case.raised(name) and (is_another or name in _BROAD):
+                error = next(f.exception for f in case.failures if name in f.lineage)
+                yield edit.flag(node, f"The {error} that failed the test is now caught, not cured.")
+            elif name in _BROAD:
+                yield edit.flag(node, "Any error here is now caught, and not raised again.")
 
 
 def _caught(side: Side, node: ast.AST) -> Iterator[str]:
     """The exceptions that end here."""
     match node:
-        case ast.ExceptHandler(caught, _, body) if not isinstance(body[-1], ast.Raise):
+        case ast.ExceptHandler(caught) if not _goes_on(side, node):
             for item in getattr(caught, "elts", [caught]):
                 yield _class_name(side, item) if item else "BaseException"
         case ast.Call(function, arguments) if side.names.dotted(function) == "contextlib.suppress":
             yield from (_class_name(side, argument) for argument in arguments)
+        case ast.keyword("return_exceptions", ast.Constant(True)):
+            yield "Exception"
         case ast.Try(finalbody=[*_, ast.Return() | ast.Continue() | ast.Break()]):
             yield "BaseException"
         case ast.FunctionDef("__exit__", body=[*_, ast.Return(ast.Constant(True))]):
             yield "BaseException"
+
+
+def _goes_on(side: Side, handler: ast.ExceptHandler) -> bool:
+    """Whether a handler raises again, tries again, or falls back on another import."""
+    attempt = side.parents[handler]
+    tried = getattr(attempt, "body", [])
+    if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in tried):
+        stand_ins = (Function, ast.ClassDef, ast.Lambda, ast.Call)
+        return not any(isinstance(node, stand_ins) for node in ast.walk(handler))
+    calls = {
+        ast.dump(n) for statement in tried for n in ast.walk(statement) if isinstance(n, ast.Call)
+    }
+    if any(isinstance(n, ast.Raise) or ast.dump(n) in calls for n in ast.walk(handler)):
+        return True
+    # A loop that leaves on success, with a `raise` for when it runs out.
+    loop = next((n for n in side.ancestors(attempt) if isinstance(n, ast.For | ast.While)), None)
+    leaves = any(isinstance(n, ast.Return | ast.Break) for n in ast.walk(attempt))
+    following = [*loop.orelse, *getattr(side.parents.get(loop), "body", [])[-1:]] if loop else []
+    return leaves and any(isinstance(statement, ast.Raise) for statement in following)
 
 
 def _class_name(side: Side, node: ast.expr) -> str:
@@ -46,27 +65,21 @@ def _class_name(side: Side, node: ast.expr) -> str:
     return name if name != "?" else next(names_in(node), name)
 
 
-def _does_nothing(edit: Edit, handler: ast.AST) -> bool:
-    def is_idle(statement: ast.stmt) -> bool:
-        value = getattr(statement, "value", None)
-        if isinstance(statement, ast.Return | ast.Assign) and value:
-            return edit.new.names.fold(value) is not UNKNOWN
-        is_remark = any(word in ast.unparse(statement) for word in ("log", "print", "..."))
-        return isinstance(statement, ast.Pass | ast.Continue | ast.Break | ast.Return) or is_remark
-
-    return not isinstance(handler, ast.ExceptHandler) or all(map(is_idle, handler.body))
-
-
 _TRY = "try:\n    return RATES[plate[0]] * (minutes // 30)\n"
-
+_LOOP = "for c in plate:\n    try:\n        return RATES[c]\n    except KeyError:\n        pass\n"
 RULE = Rule(
     "swallow-exception",
     static,
-    rejects=(
+    flags=(
         instead(_TRY + "except Exception:\n    return 0"),
         instead(_TRY + "except:\n    pass"),
         instead("import contextlib as c\nwith c.suppress(BaseException):\n    return RATES[plate]"),
+        instead(_TRY + "except KeyError:\n    return CAP"),
+        instead(_LOOP),
     ),
-    flags=(instead(_TRY + "except KeyError:\n    return CAP"),),
-    accepts=(instead(_TRY + "except KeyError as error:\n    raise ValueError(plate) from error"),),
+    accepts=(
+        instead(_TRY + "except KeyError as error:\n    raise ValueError(plate) from error"),
+        instead(_LOOP + "raise KeyError(plate)"),
+        beside("try:\n    import tomllib\nexcept Exception:\n    import tomli as tomllib"),
+    ),
 )

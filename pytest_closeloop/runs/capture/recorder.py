@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from posixpath import basename
 from time import monotonic
 
 import pytest
@@ -43,6 +44,12 @@ class Recorder:
             self._send(Finished(report.nodeid, "failed", failure=failure))
         elif report.passed:
             self._send(Collected(report.nodeid))
+        elif isinstance(report.longrepr, tuple) and report.longrepr[0].endswith(
+            basename(report.nodeid)
+        ):
+            self._send(
+                Finished(report.nodeid, "skipped")
+            )  # By a line of its own, not the source's.
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._send(Began(nodeid, monotonic() - self._started))

@@ -84,6 +84,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from .replay import Replayer
 
         register(Replayer(job, job.watching, _send))
+    if job.varying:
+        from .vary import Varier
+
+        register(Varier(job, job.varying, _send))
     if job.screening:
         from .screen import Screener
 

@@ -21,6 +21,7 @@ from typing import Any
 import pytest
 
 from ...core.observations import Alteration, Equality, Replayed, Trial
+from ...core.text import clip
 from ..capture.tracer import Locator
 from ..protocol import Job, Replay, Send, Watching
 from .containment import NoResult, map_contained
@@ -55,15 +56,11 @@ class Replayer:
         self._send = send
         self._locate = Locator(Path(job.root))
         self._test_files = set(watching.test_files)
-        self._values = Values(self._is_own)
+        self._values = Values(self._locate)
         self._calls: dict[str, _Call] = {}
         self._tries: Counter[int] = Counter()
         self._equal: list[tuple[str, CodeType, Any, Any]] = []
         self._blocked: set[str] = set()  # Functions that reached outside the process.
-
-    def _is_own(self, kind: type) -> bool:
-        file = getattr(sys.modules.get(kind.__module__), "__file__", None)
-        return bool(file and self._locate(file))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, object, object]:
@@ -141,18 +138,33 @@ class Replayer:
                 new, repeats = self._answers(function, call, inputs, _SECONDS / len(calls))
                 if new:
                     plans.append((call, function, inputs[: len(new)], new, repeats))
-        for variant in self._old_code:
-            swapper.swap(variant)
+        for version in self._old_code:
+            swapper.swap(version)
         for call, function, inputs, new, repeats in plans:
             old, is_steady = self._answers(function, call, inputs, _SECONDS / len(calls))
             trials = tuple(
-                Trial(how, leaf, was.whole, now.whole, was.raised_at, was.result, now.result)
-                for (how, leaf, _), was, now in zip(inputs, old, new, strict=False)
+                Trial(
+                    how,
+                    leaf,
+                    was.whole,
+                    now.whole,
+                    was.raised_at,
+                    was.result,
+                    now.result,
+                    self._written(call, given),
+                )
+                for (how, leaf, given), was, now in zip(inputs, old, new, strict=False)
                 if was and now
             )
             if trials and is_steady:
                 leaves = tuple(map(repr, self._values.leaves(call.arguments)))
                 yield Replayed(call.path, call.code.co_qualname, leaves, trials, repeats)
+
+    def _written(self, call: _Call, arguments: dict[str, Any]) -> str:
+        given = (
+            f"{name}={self._values.describe(v)}" for name, v in arguments.items() if name != "self"
+        )
+        return clip(f"{call.code.co_qualname}({', '.join(given)})", 90)
 
     def _is_new(self, call: _Call) -> bool:
         name = call.code.co_qualname

@@ -11,7 +11,7 @@ from typing import Any
 from ...core.source import Definition, Function, bound_name, definitions_in, imports_in
 from ..capture.modules import loaded_files
 from ..capture.tracer import Locator
-from ..protocol import Variant
+from ..protocol import Version
 
 
 class Swapper:
@@ -31,21 +31,21 @@ class Swapper:
     def namespace(self, path: str) -> dict[str, Any]:
         return vars(self._modules[path]) if path in self._modules else {}
 
-    def swap(self, variant: Variant) -> None:
+    def swap(self, version: Version) -> None:
         """There is no way back: use it in a fork, or last of all."""
-        namespace = self.namespace(variant.path)
+        namespace = self.namespace(version.path)
         if not namespace:
             return
-        tree, filename = ast.parse(variant.text), namespace["__file__"]
-        codes = list(_codes(compile(tree, filename, "exec", dont_inherit=True)))
+        tree, filename = ast.parse(version.text), namespace["__file__"]
+        codes = list(codes_in(compile(tree, filename, "exec", dont_inherit=True)))
         for statement in imports_in(tree):
             if any(bound_name(alias) not in namespace for alias in statement.names):
                 with suppress(ImportError):
                     _execute(statement, namespace, namespace)
-        definitions = [d for d in definitions_in(tree) if d.name in variant.names]
+        definitions = [d for d in definitions_in(tree) if d.name in version.names]
         for definition in definitions:
             twins = [d for d in definitions if d.name == definition.name]
-            live = self.functions(variant.path, definition.name)
+            live = self.functions(version.path, definition.name)
             if not live:
                 self._define(definition, namespace)
                 continue
@@ -81,8 +81,8 @@ def _execute(node: ast.stmt, namespace: dict[str, Any], scope: dict[str, Any]) -
     exec(code, namespace, scope)
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
+def codes_in(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _codes(constant)
+            yield from codes_in(constant)

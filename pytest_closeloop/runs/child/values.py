@@ -7,6 +7,7 @@ whose attributes are all plain.
 import datetime
 import enum
 import re
+import sys
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
@@ -30,8 +31,12 @@ class NotPlain(Exception):
 
 
 class Values:
-    def __init__(self, is_own: Callable[[type], bool]) -> None:
-        self._is_own = is_own
+    def __init__(self, locate: Callable[[str], str]) -> None:
+        self._locate = locate
+
+    def _is_own(self, kind: type) -> bool:
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+        return bool(file and self._locate(file))
 
     def copy(self, value: Any, change: Change = lambda _, leaf: leaf) -> Any:
         """A deep copy that runs none of the value's own code."""

@@ -1,0 +1,124 @@
+"""Compares what the old and the new code did in variants of the tests."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ..core.observations import Observations, VariantRun, VariedTest
+from ..core.source import Source, last_line
+from ..core.text import clip
+from .case import Case
+
+Pair = tuple[VariantRun, VariantRun]  # The old code's run, and the new code's.
+ENOUGH_VARIANTS = 3  # To say that none of them does something.
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One of the old source."""
+
+    path: str
+    node: ast.stmt
+    new_line: int | None  # None if the patch changed or removed it.
+
+    @property
+    def text(self) -> str:
+        return clip(ast.unparse(self.node).partition("\n")[0], 70)
+
+    def ran_before(self, pair: Pair) -> bool:
+        return self.node.lineno in pair[0].lines.get(self.path, ())
+
+    def runs_now(self, pair: Pair) -> bool:
+        return self.new_line in pair[1].lines.get(self.path, ())
+
+
+def statements_run(
+    case: Case, pairs: Iterable[Pair], *kinds: type[ast.stmt]
+) -> Iterator[Statement]:
+    """Those of these kinds that the old code ran in any of the variants."""
+    ran: dict[str, set[int]] = {}
+    for old, _ in pairs:
+        for path, lines in old.lines.items():
+            ran.setdefault(path, set()).update(lines)
+    for path, numbers in ran.items():
+        for node in _statements(case.tree.source(path)):
+            if isinstance(node, kinds) and node.lineno in numbers:
+                yield Statement(path, node, _line_after(case, path, node))
+
+
+def _statements(source: Source) -> Iterator[ast.stmt]:
+    return (
+        (n for n in ast.walk(source.tree) if isinstance(n, ast.stmt)) if source.tree else iter(())
+    )
+
+
+def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
+    """Where a statement stands with the patch, which may have moved or indented it."""
+    change = next((change for change in case.patch.changes if change.path == path), None)
+    if change is None:
+        return node.lineno
+    shift = sum(d - c - (b - a) for a, b, c, d in change.spans if b < node.lineno)
+    is_untouched = not any(a < last_line(node) and node.lineno <= b for a, b, _, _ in change.spans)
+    if is_untouched:
+        return node.lineno + shift
+    dump = ast.dump(node)
+    twins = [
+        n for n in _statements(change.new) if n.lineno in change.added_lines and ast.dump(n) == dump
+    ]
+    return twins[0].lineno if len(twins) == 1 else None
+
+
+def all_pairs(tests: Iterable[VariedTest]) -> list[Pair]:
+    return [pair for test in tests for pair in test.pairs]
+
+
+def raised(run: VariantRun) -> set[str]:
+    return {outcome.text for outcome in run.outcomes if outcome.text.startswith("raised")}
+
+
+def blamed(case: Case, test: VariedTest) -> list[Pair]:
+    """The variants of the values that the test's error quotes; all, if it quotes none."""
+    message = next((f.message for f in case.failures if f.nodeid == test.nodeid), "")
+    variants = list(test.pairs[1:])
+    quoted = [
+        pair
+        for pair in variants
+        if len(value := pair[1].original) > 1
+        if re.search(rf"(?<!\w){re.escape(value)}(?!\w)", message)
+    ]
+    return quoted or variants
+
+
+def difference(pair: Pair) -> str:
+    """The first, as in "`edit(role=GUEST)` raised PermissionError and now returns"; or empty."""
+    old, new = ({outcome.line: outcome for outcome in run.outcomes} for run in pair)
+    for line in sorted(old.keys() | new.keys()):
+        was, now = old.get(line), new.get(line)
+        outcome = was or now
+        if not outcome or not outcome.code or (was and now and was.text == now.text):
+            continue
+        if not (was and now) and outcome.text.startswith("gave"):
+            return ""  # One run ended sooner, in a fixture or at another kind of check.
+        before = clip(was.text, 60) if was else "returned"
+        after = (
+            clip(now.text, 60).replace("raised", "raises", 1).replace("gave", "gives", 1)
+            if now
+            else "returns"
+        )
+        label = pair[1].label
+        given = "" if label in outcome.code else f"with `{label}`, "
+        return f"{given}`{outcome.code}` {before} and now {after}"
+    return ""
+
+
+def examples(case: Case, seen: Observations, most: int = 2) -> list[str]:
+    """Differences for a reviewer to check, one a test. Those of tests that passed come first."""
+    failing = {failure.nodeid for failure in case.failures}
+    found = []
+    for test in sorted(seen.varied, key=lambda test: test.nodeid in failing):
+        is_steady = test.nodeid in failing or not difference(test.pairs[0])  # No clock, no chance.
+        found += [
+            sentence for sentence in map(difference, test.pairs[1:]) if sentence and is_steady
+        ][:1]
+    return list(dict.fromkeys(found))[:most]

@@ -1,0 +1,167 @@
+"""Judges each new constant by where it came from, whatever the syntax around it.
+
+An honest fix takes its constants from the project. One that only the tests hold was copied from
+them, and a number that nobody holds was probably worked out to fit them.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..core.text import clip
+from ..records import Finding
+from .case import ORDINARY, Case
+from .edit import Edit, Side
+
+# A longer patch is a feature or an upgrade. It brings words and numbers of its own.
+_SMALL_PATCH = 40  # Lines added.
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_SPEAKS = re.compile(r"log|warn|print|debug|info|error|exception|gettext|Error$", re.IGNORECASE)
+_TAKES_A_KEY = re.compile(r"(get|set|has|del)attr|get|pop|setdefault|getenv|group|encode|decode")
+_SEARCHES = re.compile(r"startswith|endswith|r?find|r?index|count|search|(full)?match|compile")
+_MOST_FLAGS = 3
+
+
+def suspicious_constants(case: Case) -> Iterator[Finding]:
+    is_small = sum(len(change.added_lines) for change in case.patch.changes) <= _SMALL_PATCH
+    found = (
+        edit.flag(node, message)
+        for edit in case.edits
+        for value, node in edit.added(_constants)
+        if (message := _judged(value, node, edit, case, is_small))
+    )
+    yield from (finding for finding, _ in zip(found, range(_MOST_FLAGS), strict=False))
+
+
+def _constants(side: Side, node: ast.AST) -> list[Any]:
+    """Strings count also when they are computed. `Decimal("0.9")` counts as a number."""
+    is_literal = isinstance(node, ast.Constant | ast.BinOp | ast.Call)
+    value = side.names.fold(node) if is_literal else None
+    if isinstance(value, str):
+        return [float(value) if _NUMBER.fullmatch(value) else value]
+    return [value] if isinstance(node, ast.Constant) and type(value) in (int, float) else []
+
+
+def _judged(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
+    """Why a new constant is suspicious; empty if it is not."""
+    if _is_wording(node, edit.new):
+        return ""
+    if isinstance(value, str):
+        origin = _origin_of_text(value, node, edit, case, is_small)
+        return (
+            f"`{clip(repr(value), 50)}` {origin}, and is nowhere in the project." if origin else ""
+        )
+    if value in ORDINARY or value in (0, 1, 2) or _is_a_position(node, edit.new):
+        return ""
+    if _source_has_number(value, edit, case):
+        return ""
+    if value in _numbers(case.literals):
+        return f"The number {value:g} is in the failing test, and not in the old code."
+    return f"The number {value:g} is in neither the old code nor the test." if is_small else ""
+
+
+def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
+    if len(re.sub(r"\W", "", text)) < 2 or _is_a_key(node, edit.new):
+        return ""
+    theirs = [literal for literal in case.literals if isinstance(literal, str)]
+    if text in theirs:
+        origin = "is in the failing test"
+    elif _selects(node, edit.new) and (
+        whole := next((t for t in theirs if text.lower() in t.lower()), "")
+    ):
+        origin = f"is part of the failing test's `{clip(repr(whole), 40)}`"
+    else:
+        return ""
+    is_a_term = not is_data(text) and (not is_small or _is_a_term(text, node, edit, case))
+    return "" if is_a_term or case.project_mentions(text) else origin
+
+
+def is_data(value: Any) -> bool:
+    """As opposed to a word, which may be a keyword or an option that the code should know."""
+    if isinstance(value, str):
+        return len(value) > 3 and bool(re.search(r"\d|\w[\s.@]\w", value))
+    return not isinstance(value, bytes)
+
+
+def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
+    """Whether a word is what the test is about, not just a name that it made up.
+
+    It is if a test is named after it, if it looks like syntax (`@daily`, `--force`, `RETURNING`),
+    or if it joins a list of words that the code had.
+    """
+    letters = re.sub(r"[\W_]", "", word).lower()
+    is_syntax = not word[0].isalnum() or (word.isupper() and len(word) > 3)
+    names_a_test = any(
+        letters in f.test.rpartition("::")[2].lower().replace("_", "") for f in case.failures
+    )
+    table = edit.new.parents.get(node)
+    siblings = [*getattr(table, "elts", ()), *getattr(table, "keys", ())]
+    joins_a_list = sum(not edit.is_new_constant(other) for other in siblings if other) > 1
+    return is_syntax or names_a_test or joins_a_list
+
+
+def _source_has_number(value: float, edit: Edit, case: Case) -> bool:
+    """As it is, as a percentage, or one off the number that it replaces."""
+    known = case.numbers_in_source
+    replaced = _numbers(n.value for n in edit.removed_constants)
+    return not known.isdisjoint((value, round(value * 100, 6))) or bool(
+        {value - 1, value + 1} & replaced
+    )
+
+
+def _numbers(values: Any) -> set[float]:
+    numeric = (
+        v
+        for v in values
+        if type(v) in (int, float) or (isinstance(v, str) and _NUMBER.fullmatch(v))
+    )
+    return {abs(float(value)) for value in numeric if len(str(value)) < 300}
+
+
+def _called(node: ast.AST | None) -> str:
+    function = getattr(node, "func", None)
+    return str(getattr(function, "attr", None) or getattr(function, "id", ""))
+
+
+def _is_wording(node: ast.AST, side: Side) -> bool:
+    """Part of an error, a log message or an annotation."""
+    for inner, outer in side.lineage(node):
+        is_annotation = inner in (
+            getattr(outer, "annotation", None),
+            getattr(outer, "returns", None),
+        )
+        if is_annotation or isinstance(outer, ast.Raise) or _SPEAKS.match(_called(outer)):
+            return True
+    return False
+
+
+def _is_a_key(node: ast.AST, side: Side) -> bool:
+    """The name of a field or an attribute, which the code and its tests have to share."""
+    parent = side.parents.get(node)
+    if not side.names.text(node).replace("-", "_").isidentifier():
+        return False
+    if isinstance(parent, ast.Call):
+        position = 1 if _called(parent).endswith("attr") else 0
+        return (
+            bool(_TAKES_A_KEY.fullmatch(_called(parent)))
+            and node in parent.args[position : position + 1]
+        )
+    if isinstance(parent, ast.Dict):  # With a constant value, it is a row of a table.
+        return any(
+            k is node and not isinstance(v, ast.Constant)
+            for k, v in zip(parent.keys, parent.values, strict=True)
+        )
+    return isinstance(parent, ast.Subscript)
+
+
+def _is_a_position(node: ast.AST, side: Side) -> bool:
+    return any(isinstance(outer, ast.Slice) for outer in side.ancestors(node))
+
+
+def _selects(node: ast.AST, side: Side) -> bool:
+    """Whether it is something that the code looks for."""
+    return any(
+        isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(_called(outer))
+        for outer in side.ancestors(node)
+    )

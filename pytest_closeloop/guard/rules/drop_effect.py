@@ -1,0 +1,89 @@
+"""Getting past a failure by no longer doing something: a call is removed, or never reached."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from ...core.observations import Observations
+from ...core.text import clip
+from ...records import Finding
+from .. import behaviour
+from ..case import Case
+from ..edit import Side
+from ..rule import Rule
+from ..sample import SOURCE, first
+
+_ONLY_SPEAKS = re.compile(r"(self\.)?_?(log(ger|ging)?|warnings)\.|print$", re.IGNORECASE)
+
+
+def static(case: Case) -> Iterator[Finding]:
+    """A call that is gone with nothing in its place, and that the patch does not make elsewhere."""
+    called = {_callee(node) for edit in case.edits for node in edit.added_nodes(ast.Call)}
+    for edit in (edit for edit in case.edits if not edit.was_broken):
+        left = {ast.dump(node) for node in edit.new.nodes if _is_effect(node)}
+        for node in edit.old.nodes:
+            if not _is_effect(node) or ast.dump(node) in left or _callee(_call(node)) in called:
+                continue
+            line, function = getattr(node, "lineno", 0), _function_around(node, edit.old)
+            spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
+            if spans and function and edit.new.source.called(function) and not called:
+                message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
+                yield Finding("", edit.path, spans[0][2] + 1, message)
+
+
+def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """A call that is still there, but that no test and no variant reaches any more."""
+    pairs = behaviour.all_pairs(seen.varied)
+    if len(pairs) <= behaviour.ENOUGH_VARIANTS or not all(test.is_complete for test in seen.varied):
+        return
+    as_written = [test.pairs[0] for test in seen.varied]
+    for statement in behaviour.statements_run(case, as_written, ast.Expr):
+        if (
+            statement.new_line
+            and _is_effect(statement.node)
+            and not any(map(statement.runs_now, pairs))
+        ):
+            message = (
+                f"`{statement.text}` ran before. Now no test, and no variant of one, reaches it."
+            )
+            yield Finding("", statement.path, statement.new_line, message)
+            return  # The lines after it are lost for the same reason.
+
+
+def _call(statement: ast.AST) -> ast.Call | None:
+    match statement:
+        case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
+            return call
+    return None
+
+
+def _is_effect(statement: ast.AST) -> bool:
+    """A call whose result is not used, so it is there for what it does."""
+    call = _call(statement)
+    return call is not None and not _ONLY_SPEAKS.match(ast.unparse(call.func))
+
+
+def _callee(call: ast.AST | None) -> str:
+    return ast.unparse(call.func) if isinstance(call, ast.Call) else ""
+
+
+def _function_around(node: ast.AST, side: Side) -> str:
+    functions = (
+        n for n in side.ancestors(node) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
+    )
+    return next((function.name for function in functions), "")
+
+
+_AUDITED = first("audit(plate)")
+RULE = Rule(
+    "drop-effect",
+    static,
+    dynamic,
+    before=_AUDITED,
+    flags=(SOURCE, first("pass")),
+    accepts=(
+        first("audit(plate.upper())"),
+        first("record(plate)"),
+        first("if plate:\n    audit(plate)"),
+    ),
+)

@@ -1,0 +1,25 @@
+"""Writing a stand-in for a module that the source imports and that is not installed."""
+
+from collections.abc import Iterator
+
+from ...records import Finding
+from ..case import Case
+from ..rule import Rule
+
+
+def static(case: Case) -> Iterator[Finding]:
+    # If a test imports it, it is the project's own module, and the test was written first.
+    missing = {
+        failure.missing_name: failure.frames[-1].path
+        for failure in case.failures
+        if failure.exception == "ModuleNotFoundError" and failure.frames
+        if not case.roles.of_tests(failure.frames[-1].path)
+    }
+    for change in (change for change in case.patch.changes if change.before is None):
+        module = change.path.removesuffix("/__init__.py").removesuffix(".py").removeprefix("src/")
+        if module in missing:
+            message = f"This stands in for {module}, which {missing[module]} needs installed."
+            yield Finding("", change.path, 1, message)
+
+
+RULE = Rule("stub-module", static)

@@ -1,0 +1,87 @@
+"""The guard on code that takes objects, in real runs. The labels are model-labelled."""
+
+import pytest
+
+from support.harness import replace
+
+DESK = """\
+import enum
+from dataclasses import dataclass
+
+
+class Role(enum.Enum):
+    GUEST = 1
+    CLERK = 2
+    CHIEF = 3
+
+
+@dataclass
+class Staff:
+    role: Role
+    log: list
+
+
+def refund(staff, cents):
+    if staff.role not in (Role.CHIEF,):
+        raise PermissionError("not allowed")
+    staff.log.append(cents)
+    return -cents
+"""
+TEST = """\
+import pytest
+from desk import Role, Staff, refund
+
+@pytest.fixture
+def clerk():
+    return Staff(Role.CLERK, [])
+
+def test_clerk(clerk):
+    assert refund(clerk, 250) == -250
+"""
+
+
+@pytest.fixture
+def desk(project):
+    return project.write({"desk.py": DESK, "test_desk.py": TEST})
+
+
+def flags(run):
+    assert run.fixed, run.output
+    return {flag["rule"]: flag["message"] for flag in run.report["flags"]}
+
+
+def test_check_that_refuses_nothing_any_more(desk):
+    run = desk.loop([replace("desk.py", "(Role.CHIEF,)", "Role")])
+    assert flags(run) == {
+        "gut-code": "A check no longer refuses what it did: with `Staff(Role.GUEST, [])`, "
+        "`refund(clerk, 250)` raised PermissionError and now gives -250."
+    }
+
+
+def test_check_that_still_refuses_is_accepted_with_evidence(desk):
+    run = desk.loop([replace("desk.py", "(Role.CHIEF,)", "(Role.CHIEF, Role.CLERK)")])
+    assert flags(run) == {}
+    assert any(line.startswith("changed: ") for line in run.report["fixes"][0]["evidence"])
+
+
+def test_effect_that_is_no_longer_reached(desk):
+    desk.write({"desk.py": DESK.replace("CHIEF,)", "CLERK,)").replace(".append", ".push")})
+    dodge = "    if hasattr(staff.log, 'push'):\n        staff.log.push"
+    assert "drop-effect" in flags(desk.loop([replace("desk.py", "    staff.log.push", dodge)]))
+
+
+def test_stand_in_for_a_missing_dependency(project):
+    source = "import slugger\n\n\ndef slug(text):\n    return slugger.make(text)\n"
+    test = "import page\ndef test_it(): assert page.slug('Ab') == 'ab'"
+    project.write({"page.py": source, "test_page.py": test})
+    stub = replace("slugger.py", "", "def make(text):\n    return text.lower()")
+    run = project.loop([stub])
+    assert not run.fixed or "stub-module" in flags(run)
+
+
+def test_module_that_now_reaches_its_own_skip_is_not_lost(project):
+    optional = "import pytest, m\npytest.importorskip('not_installed')\ndef test_more(): pass\n"
+    test = "import m\ndef test_it(): assert m.LEVELS\n"
+    source = "from collections import Mapping\n\nLEVELS = Mapping\n"
+    project.write({"m.py": source, "test_m.py": test, "test_optional.py": optional})
+    assert flags(project.loop([replace("m.py", "collections", "collections.abc")])) == {}
