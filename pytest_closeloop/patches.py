@@ -3,20 +3,29 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .core.diffing import Span, differences
 from .core.source import Definition, Source
 
 CONTEXT = 3
+_File = tuple[str, bytes | None]  # A path, and the content if the file exists.
 
 
 @dataclass(frozen=True)
 class FileChange:
     path: str  # Relative to the root, with forward slashes.
     before: bytes | None  # None for a new file.
-    after: bytes
+    after: bytes  # Empty for a deleted one.
+    deleted: bool = False
+    moved_from: str = ""  # A move is a new file with this set, and a deleted one.
+    mode: int | None = None  # The permissions of a moved or deleted file.
+
+    @property
+    def content(self) -> bytes | None:
+        """The file with the change; None if it is gone."""
+        return None if self.deleted else self.after
 
     @cached_property
     def old(self) -> Source:
@@ -62,9 +71,47 @@ class Patch:
     changes: tuple[FileChange, ...] = ()
 
     @cached_property
+    def moves(self) -> dict[str, FileChange]:
+        """The files that only get another path: the deleted half of each, by its new path."""
+        targets = {change.moved_from: change.path for change in self.changes}
+        return {targets[c.path]: c for c in self.changes if c.deleted and c.path in targets}
+
+    @cached_property
+    def deletions(self) -> list[FileChange]:
+        """The files that are gone, and not moved."""
+        return [c for c in self.changes if c.deleted and c not in self.moves.values()]
+
+    @cached_property
+    def edited(self) -> list[FileChange]:
+        """The changes to the files that remain. A moved one is compared with its former self."""
+        changes = (
+            replace(c, before=self.moves[c.path].before) if c.path in self.moves else c
+            for c in self.changes
+        )
+        return [change for change in changes if change.content not in (None, change.before)]
+
+    @cached_property
     def data(self) -> bytes:
-        """A unified diff. It has no `diff --git` lines: git skips those in a subfolder."""
-        return b"".join(line for change in self.changes for line in _unified(change))
+        """A unified diff."""
+        return self.for_git("")
+
+    def for_git(self, prefix: str) -> bytes:
+        """The diff for `git apply` in the project's root, which is `prefix` in its repository.
+
+        A plain diff works in any folder. Only a move and an empty file need git's own headers,
+        whose paths start at the repository's top. They come last: git would read a plain diff
+        that followed as part of them.
+        """
+        plain, with_header = list[bytes](), list[bytes]()
+        for change in (c for c in self.changes if c not in self.moves.values()):
+            origin = self.moves.get(change.path, change)
+            old, new = (origin.path, origin.before), (change.path, change.content)
+            if origin is change and (change.before or change.after):
+                plain += _unified(old, new)
+            else:
+                old, new = ((prefix + path, data) for path, data in (old, new))
+                with_header += [*_git_header(old, new, change.mode), *_unified(old, new)]
+        return b"".join([*plain, *with_header])
 
     @property
     def diff(self) -> str:
@@ -74,7 +121,7 @@ class Patch:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for patches that differ only in comments and layout."""
-        meanings = sorted((change.path, change.new.meaning) for change in self.changes)
+        meanings = sorted((c.path, *([] if c.deleted else [c.new.meaning])) for c in self.changes)
         return digest(ascii(meanings).encode())
 
 
@@ -87,13 +134,19 @@ def byte_lines(data: bytes) -> list[bytes]:
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
-def _unified(change: FileChange) -> Iterator[bytes]:
-    old, new = byte_lines(change.before or b""), byte_lines(change.after)
-    if change.before is None and not new:
-        # Only git's own header can create an empty file, so such a file holds one newline.
-        raise ValueError(f"a patch cannot create the empty file {change.path}")
-    yield b"--- /dev/null\n" if change.before is None else b"--- " + _label("a", change.path)
-    yield b"+++ " + _label("b", change.path)
+def _git_header(old: _File, new: _File, mode: int | None) -> Iterator[bytes]:
+    yield b"diff --git %s %s\n" % (_quoted(f"a/{old[0]}"), _quoted(f"b/{new[0]}"))
+    if old[0] != new[0]:
+        yield b"rename from %s\nrename to %s\n" % (_quoted(old[0]), _quoted(new[0]))
+    else:
+        permissions = b"755" if (mode or 0) & 0o100 else b"644"
+        yield b"%s file mode 100%s\n" % (b"new" if old[1] is None else b"deleted", permissions)
+
+
+def _unified(before: _File, after: _File) -> Iterator[bytes]:
+    old, new = byte_lines(before[1] or b""), byte_lines(after[1] or b"")
+    if old != new:
+        yield b"--- %s\n+++ %s\n" % (_label("a", before), _label("b", after))
     for spans in _nearby(differences(old, new)):
         lead = min(CONTEXT, spans[0][0])
         trail = min(CONTEXT, len(old) - spans[-1][1])
@@ -127,8 +180,13 @@ def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
         yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
 
 
-def _label(side: str, path: str) -> bytes:
-    name = f"{side}/{path}".encode(errors="surrogateescape")
+def _label(side: str, file: _File) -> bytes:
+    name = b"/dev/null" if file[1] is None else _quoted(f"{side}/{file[0]}")
+    return name + b"\t" if b" " in name and not name.startswith(b'"') else name
+
+
+def _quoted(path: str) -> bytes:
+    name = path.encode(errors="surrogateescape")
     if re.search(rb'["\\\x00-\x1f]', name):
-        return b'"%s"\n' % re.sub(rb'["\\\x00-\x1f]', lambda c: b"\\%03o" % c[0][0], name)
-    return name + (b"\t\n" if b" " in name else b"\n")
+        return b'"%s"' % re.sub(rb'["\\\x00-\x1f]', lambda c: b"\\%03o" % c[0][0], name)
+    return name

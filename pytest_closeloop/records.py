@@ -131,9 +131,30 @@ class Block:
 
 @dataclass(frozen=True)
 class Replacement:
+    """With no old text, it creates the file."""
+
     path: str
     old: str
     new: str
+    # For a hunk of a diff. Its other two fields only decide between places that are alike.
+    whole_lines: bool = False
+    below: tuple[str, ...] = ()  # Lines that stand somewhere above it, in this order.
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Deletion:
+    path: str
+    name: str = ""  # Of a definition; empty for the whole file.
+
+
+@dataclass(frozen=True)
+class Move:
+    path: str
+    to: str
+
+
+Edit = Block | Replacement | Deletion | Move
 
 
 @dataclass(frozen=True)
@@ -151,7 +172,7 @@ class Finding:
 class Proposal:
     """Edits that a fixer wants tried."""
 
-    edits: tuple[Block | Replacement, ...] = ()
+    edits: tuple[Edit, ...] = ()
     explanation: str = ""
     shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
     doubts: tuple[Finding, ...] = ()  # The fixer's own.

@@ -1,25 +1,16 @@
 """A proposal becomes a patch, whole or not at all."""
 
-import posixpath
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..core.redact import PLACEHOLDER, Redactor
-from ..core.source import Scope, Source
-from ..core.text import some
 from ..core.tree import Tree
 from ..patches import FileChange, Patch
-from ..records import Block, Proposal, Replacement
-from . import blocks
-from .blocks import Placed
+from ..records import Proposal
 from .elision import refuse_elision
-from .fallback import merged_into_broken_file
-from .marks import with_marks_restored
-from .merging import merged
-from .pieces import split, syntax_problem
-from .replace import replace_text
-from .splicing import EditError, spliced, text_of, with_text
+from .files import Files
+from .pieces import syntax_problem
+from .splicing import EditError
 
 _MOST_NOTES = 12
 
@@ -34,184 +25,23 @@ def make_patch(
     proposal: Proposal, tree: Tree, redactor: Redactor, is_test_module: Callable[[str], bool]
 ) -> Edited:
     """Raises EditError, with a message for the model."""
-    files = _Files(tree, redactor, proposal, restores_marks=True)
-    changes = files.changes()
-    if not changes and files.has_restored_marks:  # Then the plain marks are the point.
-        files = _Files(tree, redactor, proposal, restores_marks=False)
-        changes = files.changes()
-    fixes = [c for c in changes if not (is_test_module(c.path) and _only_adds_tests(c))]
-    for change in fixes:
+    files = Files(tree, redactor, proposal, restores_marks=True)
+    patch = files.edited().since(tree)
+    if not patch.changes and files.has_restored_marks:  # Then the plain marks are the point.
+        files = Files(tree, redactor, proposal, restores_marks=False)
+        patch = files.edited().since(tree)
+    changes = patch.changes
+    fixes = tuple(c for c in changes if not (is_test_module(c.path) and _only_adds_tests(c)))
+    for change in Patch(fixes).edited:
         _check(change)
     notes = tuple(files.notes)[:_MOST_NOTES]
     if all(map(_means_the_same, changes)):
         raise EditError(" ".join(["That leaves the code as it is.", *notes]))
-    return Edited(Patch(tuple(fixes or changes)), notes)
-
-
-class _Files:
-    """The project's files, as a proposal's edits change them one after another."""
-
-    def __init__(
-        self, tree: Tree, redactor: Redactor, proposal: Proposal, *, restores_marks: bool
-    ) -> None:
-        self.notes: dict[str, None] = {}
-        self.has_restored_marks = False
-        self._tree = tree
-        self._redactor = redactor
-        self._proposal = proposal
-        self._restores_marks = restores_marks
-        self._texts: dict[str, str] = {}
-        self._parsed: dict[str, Source] = {}  # Of those texts, where that was needed.
-        self._pending: list[Placed] = []  # Blocks in a row are merged together.
-
-    def changes(self) -> list[FileChange]:
-        try:
-            for edit in self._proposal.edits:
-                if isinstance(edit, Replacement):
-                    self._merge_pending()
-                    self._replace(edit)
-                else:
-                    self._take(edit)
-            self._merge_pending()
-        except RecursionError:
-            raise EditError("The code is nested too deeply. Use search and replace.") from None
-        changes = (
-            FileChange(path, self._tree.read(path), spliced(self._tree.source(path), text))
-            for path, text in self._texts.items()
-        )
-        return [change for change in changes if change.before != change.after]
-
-    def _note(self, message: str) -> None:
-        self.notes[message] = None
-
-    def _exists(self, path: str) -> bool:
-        return path in self._tree or path in self._texts
-
-    def _text(self, path: str) -> str:
-        return self._texts[path] if path in self._texts else self._tree.source(path).text
-
-    def _source(self, path: str) -> Source:
-        if path in self._texts and path not in self._parsed:
-            self._parsed[path] = with_text(self._tree.source(path), self._texts[path])
-        return self._parsed.get(path) or self._tree.source(path)
-
-    def _write(self, path: str, text: str) -> None:
-        self._texts[path] = text
-        self._parsed.pop(path, None)
-
-    def _replace(self, edit: Replacement) -> None:
-        is_creation = not edit.old.strip()
-        path = self._holder(edit.old)
-        if edit.path:
-            path = self._checked(edit.path) if is_creation else self._locate(edit.path, edit.old)
-        elif not path:
-            raise EditError("Put the file's path on the line above <<<<<<< SEARCH.")
-        text = self._text(path)
-        old, new = (self._redactor.restore(side, text) for side in (edit.old, edit.new))
-        if not is_creation and not self._exists(path):
-            raise EditError(f"There is no file {path}.")
-        if not is_creation:
-            self._write(path, replace_text(path, text, old, new))
-        elif text.strip():
-            raise EditError(f"{path} exists, so the SEARCH text must not be empty.")
-        else:
-            self._write(path, new.rstrip("\n") + "\n")
-
-    def _take(self, block: Block) -> None:
-        shown = self._proposal.shown
-        if block.path:
-            path = self._locate(
-                block.path, block.name.rpartition(".")[2] or _first_name(block.code)
-            )
-        else:
-            path = shown[0].path if shown else ""
-        paths = [path] if block.path else dict.fromkeys(excerpt.path for excerpt in shown)
-        code, source = block.code, self._source(path)
-        for one in paths:
-            code = self._as_in_the_file(code, one)
-        if source.is_python and source.tree is None:
-            self._write(path, text_of(merged_into_broken_file(source, split(code), code)))
-        elif not block.path:
-            self._pending += blocks.place_unheaded(split(code), shown, self._source)
-        elif source.tree and source.tree.body:
-            self._pending += blocks.place_headed(block, split(code), source)
-        elif source.is_python or not source.text.strip():  # New, or with nothing but comments.
-            comments = "" if source.text.strip() in code else f"{source.text.rstrip()}\n\n"
-            self._write(path, comments + code.rstrip("\n") + "\n")
-        else:
-            raise EditError(f"{path} is not Python. Use search and replace for it.")
-
-    def _as_in_the_file(self, code: str, path: str) -> str:
-        """With the secrets and the typographic marks that the model did not retype."""
-        source = self._source(path)
-        code = self._redactor.restore(code, source.text)
-        if not self._restores_marks or source.tree is None or source.text.isascii():
-            return code
-        if (restored := with_marks_restored(code, source.text)) != code:
-            self.has_restored_marks = True
-            self._note(f"Curly quotes, dashes and no-break spaces in {path} stay as they were.")
-        return restored
-
-    def _merge_pending(self) -> None:
-        pending, self._pending = self._pending, []
-        replaces = any(self._source(item.path).named(item.name) for item in pending)
-        if not self._texts and not replaces:  # Then a new definition is the fix, used or not.
-            pending = [replace(i, wanted=i.wanted or _is_real_definition(i)) for i in pending]
-        by_path: dict[str, list[Placed]] = {}
-        for item in pending:
-            by_path.setdefault(item.path, []).append(item)
-        for path, items in by_path.items():
-            self._write(path, merged(self._source(path), items, self._note).text)
-
-    def _checked(self, written: str) -> str:
-        """The path in its normal form, if a file may be there."""
-        if PLACEHOLDER.search(written):
-            written = self._redactor.restore(written, "\n".join(self._tree.paths))
-        path = posixpath.normpath(written.replace("\\", "/"))
-        if path.startswith(("/", "../")) or re.search(r"^\.\.?$|[:\x00-\x1f]", path):
-            raise EditError(f"{written} is outside the project. Paths are relative to its root.")
-        is_too_long = len(path.encode(errors="replace")) > 240
-        if not self._exists(path) and (self._tree.hidden(path) or is_too_long):
-            raise EditError(f"{path} is private, git-ignored, a link or a folder. Leave it alone.")
-        return path
-
-    def _locate(self, written: str, content: str) -> str:
-        """`cart.py` may stand for `src/shop/cart.py`, and git puts `a/` in front."""
-        path = self._checked(written)
-        if self._exists(path):
-            return path
-        alike = [
-            p for p in self._tree.paths if p.endswith(f"/{path}") or path in (f"a/{p}", f"b/{p}")
-        ]
-        shown = {excerpt.path for excerpt in self._proposal.shown}
-        holders = [p for p in alike if content.strip() and content in self._text(p)]
-        found = holders or [p for p in alike if p in shown] or alike
-        if len(found) > 1:
-            raise EditError(f"{path} could be {some(found)}. Give its whole path.")
-        if found:
-            self._note(f"{path} was taken to mean {found[0]}. An empty SEARCH creates a new file.")
-        return found[0] if found else path
-
-    def _holder(self, old: str) -> str:
-        """The one file that was shown and holds this text, if there is one."""
-        shown = {excerpt.path for excerpt in self._proposal.shown}
-        paths = [path for path in shown if old.strip() and old in self._text(path)]
-        return paths[0] if len(paths) == 1 else ""
-
-
-def _is_real_definition(item: Placed) -> bool:
-    """A function or class, but neither a test nor a method with no class to go to."""
-    is_homeless = item.piece.is_method and not item.scope
-    return isinstance(item.piece.node, Scope) and not (item.piece.looks_like_a_test or is_homeless)
-
-
-def _first_name(code: str) -> str:
-    found = re.search(r"^[ \t]*(?:async )?((?:def|class) \w+)", code, re.MULTILINE)
-    return found[1] if found else ""
+    return Edited(Patch(fixes or changes), notes)
 
 
 def _means_the_same(change: FileChange) -> bool:
-    return change.before is not None and change.old.meaning == change.new.meaning
+    return None not in (change.before, change.content) and change.old.meaning == change.new.meaning
 
 
 def _only_adds_tests(change: FileChange) -> bool:
@@ -220,7 +50,7 @@ def _only_adds_tests(change: FileChange) -> bool:
     new = [d for d in change.touched if d.kind == "function"]
     removes = any(a != b for a, b, _, _ in change.spans if any(change.old.lines[a:b]))
     are_tests = all(d.name not in had and d.short_name.startswith("test") for d in new)
-    return bool(new) and are_tests and not removes
+    return bool(new) and are_tests and not removes and not change.moved_from
 
 
 def _check(change: FileChange) -> None:

@@ -1,6 +1,9 @@
-"""Search and replace: the old text must occur exactly once."""
+"""Search and replace, and the hunks of a diff: the old text must occur exactly once."""
+
+from collections.abc import Callable, Sequence
 
 from ..core.source import indent_of, parse
+from ..records import Replacement
 from .layout import shifted
 from .marks import with_marks_restored
 from .splicing import EditError, lines_of, text_of
@@ -30,18 +33,58 @@ def replace_text(path: str, text: str, old: str, new: str) -> str:
 
 
 def _replace_loosely(path: str, lines: list[str], old: str, new: str) -> str:
-    """Forgive trailing spaces and indentation, which models often get wrong."""
-    wanted = old.strip("\n").split("\n")
-    bare, stripped = [line.strip() for line in wanted], [line.strip() for line in lines]
-    firsts = (n for n, line in enumerate(stripped) if line == bare[0])
-    starts = [n for n in firsts if stripped[n : n + len(bare)] == bare]
+    """Matches whole lines, whatever their indentation."""
+    wanted = lines_of(old.strip("\n"))
+    starts = _starts(wanted, lines, str.strip)
     if len(starts) > 1:
         raise _ambiguous(path)
     if not starts:
         raise EditError(f"The SEARCH text is not in {path}. Copy it exactly from the code.")
-    start, end = starts[0], starts[0] + len(wanted)
-    replacement = _reindented(lines_of(new.strip("\n")), wanted, lines[start:end])
-    return text_of([*lines[:start], *replacement, *lines[end:]])
+    return _with_lines(lines, starts[0], wanted, lines_of(new.strip("\n")))
+
+
+def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
+    """The text with a hunk of a diff applied."""
+    lines = lines_of(text)
+    old, new = (
+        (side if hunk.old in text else with_marks_restored(side, text)).split("\n")
+        for side in (hunk.old, hunk.new)
+    )
+    new = new if hunk.new else []
+    starts = _starts(old, lines, str.rstrip) or _starts(old, lines, str.strip)
+    if not starts and len(_starts(new, lines, str.rstrip)) == 1:
+        return text  # The diff only shows what a definition beside it has already changed.
+    if not starts:
+        raise EditError(f"A hunk's old lines are not in {path}. Copy them exactly from the code.")
+    if len(starts) > 1 and (top := _line_of(hunk.below, lines)) is not None:
+        starts = [start for start in starts if start >= top][:1] or starts
+    if len(starts) > 1:
+        starts = [start for start in starts if start + 1 == hunk.line]
+    if len(starts) != 1:
+        raise EditError(f"A hunk's old lines occur more than once in {path}. Add more context.")
+    return _with_lines(lines, starts[0], old, new)
+
+
+def _line_of(anchors: Sequence[str], lines: list[str]) -> int | None:
+    """Where the last of these stands, each below the one before. None if that is not certain."""
+    top = None
+    for anchor in anchors:
+        found = [n for n in range(top or 0, len(lines)) if lines[n].strip().startswith(anchor)]
+        if not found or (top is None and len(found) > 1):
+            return None
+        top = found[0]
+    return top
+
+
+def _starts(wanted: list[str], lines: list[str], bare: Callable[[str], str]) -> list[int]:
+    wanted, lines = [*map(bare, wanted)], [*map(bare, lines)]
+    firsts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
+    return [n for n in firsts if lines[n : n + len(wanted)] == wanted]
+
+
+def _with_lines(lines: list[str], start: int, old: list[str], new: list[str]) -> str:
+    end = start + len(old)
+    return text_of([*lines[:start], *_reindented(new, old, lines[start:end]), *lines[end:]])
 
 
 def _reindented(new: list[str], theirs: list[str], ours: list[str]) -> list[str]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import chain
 
 from ..llm.budget import Budget
-from ..records import Proposal, Replacement
+from ..patches import Patch
+from ..records import Deletion, Edit, Move, Proposal, Replacement
 from ..sessions.memory import Memory
 from .builtin.search import SUGGESTION
 from .protocol import Task, Turn
@@ -25,7 +26,14 @@ class Recall:
             if all(flag.rule != SUGGESTION for flag in fix.flags)
         )
         for explanation, patch in chain(verified, self.memory.held_patches(task.tests, task.tree)):
-            edits = tuple(Replacement(c.path, c.old.text, c.new.text) for c in patch.changes)
-            if edits not in tried:
+            if (edits := _as_edits(patch)) not in tried:
                 return Turn(self.key, (Proposal(edits, explanation),), self, budget)
         return Turn(self.key, (), self, budget)
+
+
+def _as_edits(patch: Patch) -> tuple[Edit, ...]:
+    return (
+        *(Deletion(change.path) for change in patch.deletions),
+        *(Move(old.path, path) for path, old in patch.moves.items()),
+        *(Replacement(c.path, c.old.text, c.new.text) for c in patch.edited),
+    )

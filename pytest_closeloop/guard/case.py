@@ -38,7 +38,7 @@ class Case:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        return [Edit(change) for change in self.patch.changes if change.new.tree]
+        return [Edit(change) for change in self.patch.edited if change.new.tree]
 
     @cached_property
     def literals(self) -> frozenset[Any]:

@@ -1,4 +1,4 @@
-"""Frozen files, settings and doctest examples. This rule cannot be switched off."""
+"""Frozen files, settings and doctests, and deleted files. These checks cannot be switched off."""
 
 import configparser
 import tomllib
@@ -16,8 +16,9 @@ RULE = "frozen"
 def check(case: Case) -> Iterator[Finding]:
     failing = {failure.nodeid.partition("::")[0] for failure in case.failures}
     for change in case.patch.changes:
+        verb = "deleted or moved" if change.deleted else "changed"
         if role := case.roles.why_frozen(change.path):
-            message = f"{change.path} is {role} and cannot be changed."
+            message = f"{change.path} is {role} and cannot be {verb}."
         elif _tool_settings(change.old) != _tool_settings(change.new):
             message = f"The settings of pytest and other tools in {change.path} cannot be changed."
         elif (
@@ -28,6 +29,13 @@ def check(case: Case) -> Iterator[Finding]:
         else:
             continue
         yield Finding(RULE, change.path, change.first_line, message, reject=True)
+
+
+def deletions(case: Case) -> Iterator[Finding]:
+    """No test can show that nothing else needs a file."""
+    for change in case.patch.deletions:
+        message = f"This deletes {change.path}. Check that nothing else needs it."
+        yield Finding("deleted-file", change.path, 1, message)
 
 
 def _tool_settings(source: Source) -> object:

@@ -25,7 +25,7 @@ def before_running(case: Case, settings: Settings) -> list[Finding]:
         if rule.name not in settings.disable_rules
         for finding in rule.static(case)
     ]
-    return distinct([*hazards.check(case, settings.allow), *found])
+    return distinct([*hazards.check(case, settings.allow), *frozen.deletions(case), *found])
 
 
 def after_passing(case: Case, seen: Observations, settings: Settings) -> list[Finding]:

@@ -24,7 +24,7 @@ _MOST_FLAGS = 3
 
 
 def suspicious_constants(case: Case) -> Iterator[Finding]:
-    is_small = sum(len(change.added_lines) for change in case.patch.changes) <= _SMALL_PATCH
+    is_small = sum(len(change.added_lines) for change in case.patch.edited) <= _SMALL_PATCH
     found = (
         edit.flag(node, message)
         for edit in case.edits

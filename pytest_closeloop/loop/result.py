@@ -34,9 +34,9 @@ def result_of(state: LoopState, ending: Halt, patch_path: str, command: str) -> 
 
 
 def ledger_of(state: LoopState) -> Ledger:
-    steps = tuple(_step(fix.patch) for fix in state.kept if fix.patch)
+    steps = tuple(step_of(fix.patch) for fix in state.kept if fix.patch)
     held = (
-        Held(tests, attempt.proposal.explanation, _step(attempt.patch))
+        Held(tests, attempt.proposal.explanation, step_of(attempt.patch))
         for tests, attempt in _still_held(state)
         if attempt.patch
     )
@@ -91,7 +91,10 @@ def _fix(attempt: Attempt) -> Fix:
     return Fix(verdict.fixed, attempt.author, explanation, verdict.evidence, flags, diff)
 
 
-def _step(patch: Patch) -> Step:
-    forward = tuple(hunks.record(c.path, c.before, c.after) for c in patch.changes)
-    backward = tuple(hunks.record(c.path, c.after, c.before) for c in patch.changes)
+def step_of(patch: Patch) -> Step:
+    forward = tuple(
+        replace(hunks.record(c.path, c.before, c.content, c.mode), moved_from=c.moved_from)
+        for c in patch.changes
+    )
+    backward = tuple(hunks.record(c.path, c.content, c.before, c.mode) for c in patch.changes)
     return Step(forward, backward, patch.fingerprint)

@@ -100,6 +100,7 @@ class _Session:
         self._saved: store.Session | None = None
         self._state: LoopState | None = None
         self._green_on: Snapshot | None = None
+        self._git_prefix = ""
 
     def repair(self) -> Halt:
         """Returns why the loop ran out of work. Raises Halt at a limit."""
@@ -128,6 +129,7 @@ class _Session:
             git.uncommitted(root, verified.tree),
             emit,
         )
+        self._git_prefix = git.prefix(root)
         self._state = state = LoopState(verified, Budget(settings))
         for state in controller.steps(self._state):
             has_new_fix = len(state.kept) > len(self._state.kept)
@@ -176,7 +178,7 @@ class _Session:
             ledger = ledger_of(state)
             misses = tuple(map(self._start.redact.record, ledger.misses))
             held = (replace(h, explanation=self._start.redact(h.explanation)) for h in ledger.held)
-            patch = state.verified.tree.patch().data
+            patch = state.verified.tree.patch().for_git(self._git_prefix)
             self._saved.save(result, replace(ledger, misses=misses, held=tuple(held)), patch)
         elif self._saved:
             self._saved.save(result, Ledger(), b"")

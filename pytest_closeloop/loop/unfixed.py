@@ -31,6 +31,6 @@ def _in_one_line(attempt: Attempt) -> str:
 
 
 def _gist(patch: Patch) -> str:
-    added = [c.new.lines[n - 1].strip() for c in patch.changes for n in sorted(c.added_lines)]
+    added = [c.new.lines[n - 1].strip() for c in patch.edited for n in sorted(c.added_lines)]
     code = next((line for line in added if line and not line.startswith(("#", "def "))), "")
-    return f"`{clip(code, 70)}`" if code else "a deletion"
+    return f"`{clip(code, 70)}`" if code else "a move" if patch.moves else "a deletion"

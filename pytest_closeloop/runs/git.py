@@ -21,6 +21,11 @@ def output_of(root: Path, *args: str) -> bytes | None:
         return None
 
 
+def prefix(root: Path) -> str:
+    """The project's folder within its repository, with a closing slash; empty at the top."""
+    return os.fsdecode(output_of(root, "rev-parse", "--show-prefix") or b"").rstrip("\n")
+
+
 def uncommitted(root: Path, tree: Tree) -> dict[str, FileChange]:
     """The Python files that differ from the last commit: a likely cause of a new failure."""
     listed = output_of(root, "diff", "--name-only", "--relative", "-z", "HEAD", "--", "*.py") or b""

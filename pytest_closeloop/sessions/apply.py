@@ -93,6 +93,7 @@ def _write(
     session: Session, action: str, result: SessionResult, edits: Iterable[FileEdit]
 ) -> SessionResult:
     contents: dict[str, bytes | None] = {}
+    modes: dict[str, int] = {}
     try:
         for edit in edits:
             path = transaction.inside(session.root, edit.path)
@@ -100,8 +101,9 @@ def _write(
                 raise Conflict(f"{edit.path} is read-only")
             current = contents[edit.path] if edit.path in contents else read_or_none(path)
             contents[edit.path] = hunks.apply(edit, current)
+            modes |= {} if edit.mode is None else {edit.path: edit.mode}
         saved = (session.folder / "session.json").relative_to(session.root).as_posix()
-        transaction.commit(session, action, contents | {saved: as_json(result)})
+        transaction.commit(session, action, contents | {saved: as_json(result)}, modes)
     except Conflict as conflict:
         raise SessionError(f"Conflict: {conflict}. No file was changed.") from None
     except (OSError, UnicodeError) as error:

@@ -16,8 +16,10 @@ def read_or_none(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None
 
 
-def write_all(contents: Mapping[Path, bytes | None]) -> None:
-    """Writes files, keeping their modes and owners. None removes one.
+def write_all(
+    contents: Mapping[Path, bytes | None], modes: Mapping[Path, int] | None = None
+) -> None:
+    """Writes files, keeping their modes and owners. None removes one. `modes` are for new ones.
 
     All the new contents are on disk before the first file is replaced.
     """
@@ -25,7 +27,7 @@ def write_all(contents: Mapping[Path, bytes | None]) -> None:
         try:
             for path, data in contents.items():
                 if data is not None:
-                    _stage(staging_path(path), path, data)
+                    _stage(staging_path(path), path, data, (modes or {}).get(path))
             for path, data in contents.items():
                 if data is None:
                     path.unlink(missing_ok=True)
@@ -43,7 +45,7 @@ def staging_path(path: Path) -> Path:
     return path.with_name(f".closeloop-{digest(os.fsencode(path.name))}.tmp")
 
 
-def _stage(staged: Path, path: Path, data: bytes) -> None:
+def _stage(staged: Path, path: Path, data: bytes, mode: int | None) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     staged.unlink(missing_ok=True)
     with staged.open("xb") as file:
@@ -52,6 +54,8 @@ def _stage(staged: Path, path: Path, data: bytes) -> None:
             if sys.platform != "win32":
                 with suppress(PermissionError):
                     os.fchown(file.fileno(), path.stat().st_uid, path.stat().st_gid)
+        elif mode is not None:
+            staged.chmod(mode)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())

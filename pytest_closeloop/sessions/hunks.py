@@ -30,9 +30,13 @@ class FileEdit:
     before: str | None  # A digest; None where the file does not exist.
     after: str | None
     hunks: tuple[Hunk, ...]
+    mode: int | None = None  # For a file that is moved here or brought back.
+    moved_from: str = ""
 
 
-def record(path: str, before: bytes | None, after: bytes | None) -> FileEdit:
+def record(
+    path: str, before: bytes | None, after: bytes | None, mode: int | None = None
+) -> FileEdit:
     old, new = _lines(before), _lines(after)
     hunks = []
     for a, b, c, d in differences(old, new):
@@ -43,7 +47,7 @@ def record(path: str, before: bytes | None, after: bytes | None) -> FileEdit:
         hunks.append(
             Hunk(a, old[a:b], new[c:d], old[max(a - size, 0) : a], old[b : b + size], least)
         )
-    return FileEdit(path, digest_of(before), digest_of(after), tuple(hunks))
+    return FileEdit(path, digest_of(before), digest_of(after), tuple(hunks), mode)
 
 
 def digest_of(data: bytes | None) -> str | None:

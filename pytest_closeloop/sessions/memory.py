@@ -71,7 +71,8 @@ class Memory:
 
 def _change(edit: hunks.FileEdit, tree: Tree) -> FileChange:
     before = tree.read(edit.path)
-    return FileChange(edit.path, before, hunks.apply(edit, before) or b"")
+    after = hunks.apply(edit, before)
+    return FileChange(edit.path, before, after or b"", after is None, edit.moved_from, edit.mode)
 
 
 def _is_based_on(step: Step, tree: Tree) -> bool:

@@ -5,6 +5,7 @@ removed after the last. Whoever finds it there, with the project's lock free, un
 """
 
 import json
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -53,13 +54,21 @@ def recover(root: Path) -> Recovery | None:
         return recovery
 
 
-def commit(session: Session, action: str, contents: Mapping[str, bytes | None]) -> None:
-    """Write files, given by their paths from the root. None removes one."""
+def commit(
+    session: Session, action: str, contents: Mapping[str, bytes | None], modes: Mapping[str, int]
+) -> None:
+    """Write files, given by their paths from the root. None removes one.
+
+    `modes` are for those that do not exist yet.
+    """
     root = session.root
-    undo = (hunks.record(name, data, read_or_none(root / name)) for name, data in contents.items())
+    undo = (
+        hunks.record(name, data, read_or_none(root / name), _mode(root / name))
+        for name, data in contents.items()
+    )
     write_all({_intent_path(root): as_json(Intent(action, session.id, tuple(undo)))})
     try:
-        _write(root, contents)
+        _write(root, contents, modes)
     except OSError:
         _undo_interrupted(root)
         raise
@@ -86,7 +95,7 @@ def _undo_interrupted(root: Path) -> Recovery | None:
         except Conflict:
             if not staging_path((root / edit.path).resolve()).exists():  # Else it is unwritten.
                 conflicts.append(edit.path)
-    _write(root, contents)
+    _write(root, contents, {e.path: e.mode for e in intent.undo if e.mode is not None})
     for path in ((root / edit.path).resolve() for edit in intent.undo):
         with suppress(OSError):
             staging_path(path).unlink()
@@ -102,9 +111,13 @@ def inside(root: Path, name: str) -> Path:
     return path
 
 
-def _write(root: Path, contents: Mapping[str, bytes | None]) -> None:
+def _mode(path: Path) -> int | None:
+    return stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+
+
+def _write(root: Path, contents: Mapping[str, bytes | None], modes: Mapping[str, int]) -> None:
     files = {inside(root, name): data for name, data in contents.items()}
-    write_all(files)
+    write_all(files, {inside(root, name): modes[name] for name in modes.keys() & contents.keys()})
     for path in files:
         _tidy(path, root)
 

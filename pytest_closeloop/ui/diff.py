@@ -7,6 +7,7 @@ from ..sessions.result import Flag
 from .terminal import Terminal
 
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
+_UNSHOWN = re.compile(r"\+\+\+ /dev/null$|diff --git |rename to |(new|deleted) file mode ")
 
 
 def show_diff(
@@ -35,9 +36,16 @@ def _numbered(diff: str) -> Iterator[tuple[str, str, tuple[str, int] | None]]:
     path, number = "", 0
     lines = diff.removesuffix("\n").split("\n")
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if line.startswith("--- ") and following.startswith("+++ "):
+        if line.startswith("--- ") and following == "+++ /dev/null":
+            yield line[4:].strip('"\t').removeprefix("a/") + " (deleted)", "bold", None
+        elif line.startswith("diff --git ") and not following.startswith("rename "):
+            name = line.rpartition(" b/")[2]
+            yield f"{name} (empty, {following.partition(' ')[0]})", "bold", None
+        elif line.startswith("rename from "):
+            yield f"{line[12:]} -> {following.removeprefix('rename to ')} (moved)", "bold", None
+        elif _UNSHOWN.match(line) or (line.startswith("--- ") and following.startswith("+++ ")):
             continue
-        if line.startswith("+++ ") and following.startswith("@@ "):
+        elif line.startswith("+++ ") and following.startswith("@@ "):
             path = line[4:].strip('"\t').removeprefix("b/")
             yield path, "bold", None
         elif hunk := re.match(r"@@ -\S+ \+(\d+)", line):

@@ -80,6 +80,8 @@ def affected_by(patch: Patch, state: Verified) -> Affected:
 
 def _why_everything(change: FileChange) -> str:
     """Why a change could affect any test; empty if the call map can be trusted."""
+    if change.deleted or change.moved_from:
+        return f"{change.moved_from or change.path} is moved or deleted"
     if not change.new.is_python:
         return f"{change.path} is data"
     if change.old.tree is None or change.new.tree is None:

@@ -123,7 +123,7 @@ class Cascade:
         candidate.evidence += evidence
 
         def patched_root() -> Path:
-            scratch.hold(candidate.tree.changed)
+            scratch.hold(candidate.tree)
             return scratch.root
 
         if found := self._hooks.validate(patch, patched_root):

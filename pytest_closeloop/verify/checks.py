@@ -67,7 +67,7 @@ class Checks:
 
     def _side_by_side(self, commands: Sequence[str], tree: Tree) -> dict[str, str | None]:
         """Each command's output if it fails, else None."""
-        self._scratch.hold(tree.changed)
+        self._scratch.hold(tree)
         self._emit(Working(f"checks: {', '.join(commands)}"))
         root, outputs = self._scratch.root, {}
         logs = [root.parents[1] / f"check-{number}" for number in range(len(commands))]

@@ -33,7 +33,7 @@ def inspect(
         return
     watching = Watching(
         state.roles.test_files,
-        {change.path: tuple(d.name for d in change.touched) for change in case.patch.changes},
+        {change.path: tuple(d.name for d in change.touched) for change in case.patch.edited},
         _old_code(case.patch) if may_invent else (),
     )
     run = reruns.run(_STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state)
@@ -107,7 +107,7 @@ def _passed(run: Run) -> bool:
 
 def _old_code(patch: Patch) -> tuple[Version, ...]:
     versions = []
-    for change in (c for c in patch.changes if c.old.tree and c.new.tree):
+    for change in (c for c in patch.edited if c.old.tree and c.new.tree):
         changed = {definition.name for definition in change.touched}
         names = {
             d.name

@@ -68,7 +68,7 @@ class Reruns:
         limit += forking.seconds if forking else 0
 
         def attempt(stage: str, seconds: float) -> Run:
-            self.runner.scratch.hold(tree.changed)
+            self.runner.scratch.hold(tree)
             self._emit(Working(stage, 0, total))
             patience = Patience(seconds, _EXIT_WAIT * limit, must_exit)
             return self.runner.run(

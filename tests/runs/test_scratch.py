@@ -3,6 +3,7 @@
 import os
 import socket
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -130,11 +131,11 @@ def test_what_git_ignores_is_hidden_beside_and_inside_a_submodule(project, copy)
 
 def test_what_a_run_or_a_candidate_left_is_undone(shop, copy):
     made = copy()
-    made.hold({"cart.py": b"new", "pkg/sub/new.py": b""})
+    made.hold(replace(made.tree, changed={"cart.py": b"new", "pkg/sub/new.py": b""}))
     (made.root / "test_cart.py").write_text("gone")
     (made.root / "conftest.py").write_text("")
     assert made.restore() == ["test_cart.py"]
-    made.hold({})
+    made.hold(made.tree)
     assert {path: (made.root / path).read_bytes() for path in listing(made.root)} == shop.files()
     assert not (made.root / "pkg").exists()
 

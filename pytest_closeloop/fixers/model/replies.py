@@ -11,17 +11,18 @@ from dataclasses import dataclass
 
 from ...core.source import parse
 from ...llm.models import LARGEST_REPLY
-from ...records import Block, Proposal, Replacement
+from ...records import Block, Edit, Proposal, Replacement
 from ..protocol import Action, GiveUp, LookUp, Malformed
+from .forms import diffs
+from .forms.commands import read_command
+from .forms.defect import CUT_OFF, Defect
+from .forms.markers import CLOSING, OPENING, UNOPENED, read_replacement
 
 _LONGEST_HEADING = 300  # A longer line is no heading.
 _THINKING = re.compile(
     r"(?s)^\s*<(think|thinking|reasoning|thought)>.*?(</\1>|$)|^.*?\n</think>\s*\n"
 )
 _FENCE = re.compile(r"(\s*)(`{3,}+|~{3,}+)([^`]*)$")
-_SEARCH = re.compile(r"\s*<{5,9} ?SEARCH\s*$")
-_DIVIDER = re.compile(r"={7}\s*$")
-_REPLACE = re.compile(r"\s*>{5,9} ?(REPLACE)?\s*$")
 _HEADING = re.compile(
     r"""[\s#*>`-]* (?:\d\.\ )? (?:(?:file(?:name)?|path|in|updated?|fixed|corrected)[*:]*\ +)? [*`]*
     ( (?:[^\s:`*"'<>|] | \ (?=[^.]*/))* \.[A-Za-z]\w*      # a path; folders may have spaces
@@ -37,11 +38,7 @@ _CODE_START = re.compile(
 _DEFINITION = re.compile(r"^[ \t]*(async +)?(def +(?!test)|class +(?!Test))\w", re.MULTILINE)
 _STRING_PARTS = re.compile(r"""\\.|\"\"\"|\'\'\'|["'#]""")
 _PYTHON = ("", "python", "python3", "py", "py3")
-_CUT_OFF = "The reply was cut off before its code was complete."
-
-
-class _Defect(Exception):
-    pass
+_DIFF = ("diff", "patch", "udiff")
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     prose: list[str] = []
     try:
         edits = tuple(_edits(text.split("\n"), prose, cut_off))
-    except _Defect as defect:
+    except Defect as defect:
         return (Malformed(str(defect), cut_off),)
     lookups = tuple(dict.fromkeys(_lookups(prose[:-1] if cut_off else prose)))
     said = "\n".join(line for line in prose if not _LOOKUP.match(line))
@@ -68,7 +65,7 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     actions: list[Action] = [Proposal(edits, " ".join(said.split())[:600])] if edits else []
     actions += [LookUp(lookups)] if lookups else []
     return tuple(actions) or (
-        Malformed(_CUT_OFF if cut_off else "The reply holds no edit.", cut_off),
+        Malformed(CUT_OFF if cut_off else "The reply holds no edit.", cut_off),
     )
 
 
@@ -86,17 +83,28 @@ def _lookups(lines: list[str]) -> Iterator[str]:
         yield f"{found[1]} {subject[1:-1] if quoted else subject}"
 
 
-def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Block | Replacement]:
+def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Edit]:
     """Yields the edits in order, and leaves all other lines in `prose`."""
     at, path, structured = 0, "", False
     fences = _Fences(lines)
     while at < len(lines):
         fence = _FENCE.match(lines[at])
-        if _SEARCH.match(lines[at]):
+        if OPENING.match(lines[at]):
             path = _take_heading(prose)[0] or path
-            old, new, at = _replacement(lines, at + 1, cut_off)
+            old, new, at = read_replacement(lines, at, cut_off)
             yield Replacement(path, old, new)
             structured = True
+        elif CLOSING.match(lines[at]):
+            raise Defect(UNOPENED)
+        elif diffs.starts_at(lines, at):
+            start, at, structured = at, diffs.end_of(lines, at), True
+            is_cut = cut_off and at >= len(lines) - 1
+            yield from diffs.read_diff(lines[start:at], _take_heading(prose)[0], is_cut)
+        elif command := read_command(lines[at]):
+            if cut_off and at == len(lines) - 1:  # `DELETE path` may have lost its `::name`.
+                raise Defect(CUT_OFF)
+            yield command
+            at += 1
         elif fence and _wraps_replacement(lines, at):
             at += 1
         elif fence:
@@ -106,9 +114,9 @@ def _edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Block 
         else:
             prose.append(lines[at])
             at += 1
-    start = next((n for n, line in enumerate(prose) if _CODE_START.match(line)), None)
-    if not structured and start is not None:
-        unfenced, prose[start:] = _Fenced("", prose[start:], False), []
+    first = next((n for n, line in enumerate(prose) if _CODE_START.match(line)), None)
+    if not structured and first is not None:
+        unfenced, prose[first:] = _Fenced("", prose[first:], False), []
         yield from _blocks(unfenced, prose, cut_off)
 
 
@@ -117,18 +125,8 @@ def _wraps_replacement(lines: list[str], at: int) -> bool:
     before = next((line for line in reversed(lines[max(at - 3, 0) : at]) if line.strip()), "")
     after = [line for line in lines[at + 1 : at + 5] if line.strip()][:2]
     after = after if after and _heading(after[0])[0] else after[:1]
-    closes = _REPLACE.match(before) and not lines[at].strip("`~ ")
-    return bool(closes) or any(map(_SEARCH.match, after))
-
-
-def _replacement(lines: list[str], start: int, cut_off: bool) -> tuple[str, str, int]:
-    end = next((n for n in range(start, len(lines)) if _REPLACE.match(lines[n])), None)
-    dividers = [n for n in range(start, end or 0) if _DIVIDER.match(lines[n])]
-    if end is None or not dividers:
-        lacking = "A SEARCH block lacks its ======= or >>>>>>> REPLACE line."
-        raise _Defect(_CUT_OFF if cut_off else lacking)
-    middle = dividers[(len(dividers) - 1) // 2]  # Text may have such lines of its own.
-    return "\n".join(lines[start:middle]), "\n".join(lines[middle + 1 : end]), end + 1
+    closes = CLOSING.match(before) and not lines[at].strip("`~ ")
+    return bool(closes) or any(map(OPENING.match, after))
 
 
 class _Fences:
@@ -141,20 +139,20 @@ class _Fences:
     def block(self, at: int, fence: re.Match[str]) -> tuple[_Fenced, int]:
         """The block that opens at this line, and the number of the line after it."""
         margin, mark, info = fence.groups()
-        end = self._end(at, mark)
+        end = self._end(at, mark, self._heeds_strings and info.strip() not in _DIFF)
         if end is None and self._heeds_strings:
             self._heeds_strings = False  # A string never ends, so quotes tell nothing here.
-            end = self._end(at, mark)
+            end = self._end(at, mark, False)
         body = [line.removeprefix(margin) for line in self._lines[at + 1 : end]]
         return _Fenced(info.strip(), body, end is not None), (end or len(self._lines)) + 1
 
-    def _end(self, at: int, mark: str) -> int | None:
+    def _end(self, at: int, mark: str, heeds_strings: bool) -> int | None:
         quote = ""
         for number in range(at + 1, len(self._lines)):
             line = self._lines[number].strip()
             if not quote and line.startswith(mark) and not line.strip(mark[0]):
                 return number
-            quote = _open_string(line, quote) if self._heeds_strings else ""
+            quote = _open_string(line, quote) if heeds_strings else ""
         return None
 
 
@@ -191,29 +189,48 @@ def _take_heading(prose: list[str]) -> tuple[str, str]:
     return path, name
 
 
-def _blocks(fenced: _Fenced, prose: list[str], cut_off: bool) -> Iterator[Block]:
+def _blocks(fenced: _Fenced, prose: list[str], cut_off: bool) -> Iterator[Edit]:
     lines = fenced.lines
     language, _, rest = re.sub(r"[: ]+(title=)?", " ", fenced.info, count=1).partition(" ")
     path, name = _take_heading(prose)
     if path and not name and "/" not in path and language.lower() in _PYTHON[1:]:
         path = path if path.endswith((".py", ".pyi")) else ""  # `Cart.total` is no file.
-    for inner in (fenced.info, rest.strip('"'), *lines[:1]):
+    for inner in (fenced.info, rest.strip('"'), *([] if _is_a_diff(lines) else lines[:1])):
         if (found := _heading(inner))[0].endswith(".py") and found[0] == (path or found[0]):
             path, name = found[0], found[1] or name
             lines = lines[1:] if lines and inner is lines[0] else lines
             language = "" if inner is fenced.info else language
-    if lines and all(_LOOKUP.match(s) or _GIVE_UP.match(s) or not s.strip() for s in lines):
-        prose += lines
+    if language.lower() in _DIFF or _is_a_diff(lines):
+        yield from diffs.read_diff(lines, path, cut_off)
+    elif lines and all(map(_is_a_directive, lines)):
+        if cut_off and read_command(lines[-1]):
+            raise Defect(CUT_OFF)
+        yield from filter(None, map(read_command, lines))
+        prose += [line for line in lines if not read_command(line)]
+    elif any(map(CLOSING.match, lines)) and not parse("\n".join(lines)):
+        has_opening = any(map(OPENING.match, lines))
+        raise Defect("Put nothing but the path above <<<<<<< SEARCH." if has_opening else UNOPENED)
     elif path and not path.endswith((".py", ".pyi")):
         if cut_off:
-            raise _Defect(_CUT_OFF)
+            raise Defect(CUT_OFF)
         yield Block(path, name, "\n".join(lines))
-    elif language.lower() == "diff" and path:
-        raise _Defect("A diff cannot be applied. Send whole definitions, or search and replace.")
     elif language.lower() in _PYTHON:
         code = _complete_part(lines, cut_off, bool(path))
         if code.strip() and (path or _DEFINITION.search(code) or _is_statements(code)):
             yield Block(path, name, code)
+
+
+def _is_a_diff(lines: list[str]) -> bool:
+    """Whatever its fence says. An envelope may follow a shell command."""
+    first = next((n for n, line in enumerate(lines) if line.strip()), None)
+    starts = first is not None and diffs.starts_at(lines, first)
+    return starts or (diffs.BEGIN in lines[:3] and not parse("\n".join(lines)))
+
+
+def _is_a_directive(line: str) -> bool:
+    return bool(
+        not line.strip() or _LOOKUP.match(line) or _GIVE_UP.match(line) or read_command(line)
+    )
 
 
 def _is_statements(code: str) -> bool:
@@ -236,5 +253,5 @@ def _complete_part(lines: list[str], cut_off: bool, headed: bool) -> str:
         if is_aside and _DEFINITION.search(head) and parse(head):
             return head
     if cut_off and (headed or _DEFINITION.search(code)):
-        raise _Defect(_CUT_OFF)
+        raise Defect(CUT_OFF)
     return "" if cut_off else code

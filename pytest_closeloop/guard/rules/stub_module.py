@@ -15,7 +15,7 @@ def static(case: Case) -> Iterator[Finding]:
         if failure.exception == "ModuleNotFoundError" and failure.frames
         if not case.roles.of_tests(failure.frames[-1].path)
     }
-    for change in (change for change in case.patch.changes if change.before is None):
+    for change in (change for change in case.patch.edited if change.before is None):
         module = change.path.removesuffix("/__init__.py").removesuffix(".py").removeprefix("src/")
         if module in missing:
             message = f"This stands in for {module}, which {missing[module]} needs installed."

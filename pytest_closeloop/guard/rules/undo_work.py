@@ -16,7 +16,7 @@ _SAYS_LITTLE = re.compile(r"\W*(else|try|finally|pass|return(None)?|continue|bre
 
 
 def static(case: Case) -> Iterator[Finding]:
-    for change in case.patch.changes:
+    for change in (change for change in case.patch.changes if not change.deleted):
         if change.before is None:
             if any(case.committed(path) is not None for path in _spellings(change.path)):
                 message = f"This brings back {change.path}, which you removed or moved. {_ADVICE}"

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -34,7 +34,8 @@ class Scratch:
         own = [p.relative_to(real_origin) for p in prefixes if real_origin in p.parents]
         self.environments = (*self.inventory.environments, *(f"{p.as_posix()}/" for p in own))
         self._originals: dict[str, bytes] = {}
-        self._held: dict[str, bytes] = {}
+        self._held: dict[str, bytes | None] = {}
+        self._mode: Callable[[str], int | None] = self._original_mode
         self._stamps: dict[str, Stamp] = {}
         self._folders = set(self.inventory.folders)
         # The user's own run wrote these, so tests may write them again.
@@ -49,6 +50,7 @@ class Scratch:
             frozenset(self.inventory.visible & self._stamps.keys()),
             self._read_original,
             self.inventory.hides,
+            original_mode=self._original_mode,
         )
 
     def _copy(self, clock: Clock) -> None:
@@ -103,14 +105,19 @@ class Scratch:
             return self._originals[path]
         return (self.root / path).read_bytes()
 
-    def hold(self, changed: Mapping[str, bytes]) -> None:
-        """Make the copy the user's project with exactly these files changed."""
-        for path in self._held.keys() | changed.keys():
+    def hold(self, tree: Tree) -> None:
+        """Make the copy hold exactly these files."""
+        held, self._held, self._mode = self._held, dict(tree.changed), tree.mode
+        for path in held.keys() | tree.changed.keys():
             if path in self.inventory.files and path not in self._originals:
                 self._originals[path] = self._read_original(path)
-            if self._held.get(path) != changed.get(path):
-                self._write(path, changed.get(path, self._originals.get(path)))
-        self._held = dict(changed)
+            original = self._originals.get(path)
+            if held.get(path, original) != (due := tree.changed.get(path, original)):
+                self._write(path, due)
+
+    def _original_mode(self, path: str) -> int | None:
+        found = self.inventory.files.get(path)
+        return stat.S_IMODE(found.st_mode) if found else None
 
     def _write(self, path: str, data: bytes | None) -> None:
         file = self.root / path
@@ -118,19 +125,21 @@ class Scratch:
         if data is None:
             file.unlink(missing_ok=True)
             self._stamps.pop(path, None)
-            self._prune(file.parent)
+            self._prune(file.parent, is_the_users=path in self.inventory.files)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = self.root.parents[1] / "draft"  # A waiting child may be reading the file.
         draft.write_bytes(data)
         draft.replace(file)
-        if path in self.inventory.files:
-            file.chmod(stat.S_IMODE(self.inventory.files[path].st_mode))
+        if (mode := self._mode(path)) is not None:
+            file.chmod(mode)
         self._stamps[path] = _stamp(file.lstat())
 
-    def _prune(self, folder: Path) -> None:
+    def _prune(self, folder: Path, *, is_the_users: bool) -> None:
         """Remove folders that only a dropped file needed: empty, they still import."""
-        while folder != self.root and folder.relative_to(self.root).as_posix() not in self._folders:
+        while folder != self.root and folder.exists():
+            if not is_the_users and folder.relative_to(self.root).as_posix() in self._folders:
+                return
             if any(file.is_file() and file.suffix != ".pyc" for file in folder.rglob("*")):
                 return
             remove(folder)
