@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -88,6 +89,24 @@ def blamed(case: Case, test: VariedTest) -> list[Pair]:
         if re.search(rf"(?<!\w){re.escape(value)}(?!\w)", message)
     ]
     return quoted or variants
+
+
+def decisive(case: Case, test: VariedTest) -> list[Pair]:
+    """The variants that a sound check should refuse at least one of.
+
+    If the error quotes a value that the test gives twice, such as a user who is granted a role and
+    then acts, these are the variants that break such a link. Otherwise they are all.
+    """
+    variants = list(test.pairs[1:])
+    sites = Counter(value for _, value in {(new.site, new.original) for _, new in variants})
+    linked = [pair for pair in variants if sites[pair[1].original] > 1 and not _is_number(pair)]
+    quoted = blamed(case, test)
+    is_about_a_link = len(quoted) < len(variants) and all(pair in linked for pair in quoted)
+    return linked if is_about_a_link else variants
+
+
+def _is_number(pair: Pair) -> bool:
+    return pair[1].original.isdigit()
 
 
 def difference(pair: Pair) -> str:

@@ -13,6 +13,18 @@ from ..records import Finding
 from .names import Names
 
 Key = TypeVar("Key", bound=Hashable)
+_PLAIN_CALLS = {
+    "len",
+    "bool",
+    "str",
+    "isinstance",
+    "getattr",
+    "hasattr",
+    "get",
+    "min",
+    "max",
+    "abs",
+}
 
 
 class Side:
@@ -83,6 +95,17 @@ class Edit:
             return [ast.dump(node)] if isinstance(node, kinds) else []
 
         return [node for _, node in self.added(shape)]
+
+    @cached_property
+    def new_callees(self) -> list[str]:
+        """What the patch newly calls, less the built-ins that neither check nor do anything."""
+
+        def callee(_: Side, node: ast.AST) -> list[str]:
+            function = node.func if isinstance(node, ast.Call) else None
+            name = getattr(function, "attr", None) or getattr(function, "id", "")
+            return [name] if name and name not in _PLAIN_CALLS else []
+
+        return [name for name, _ in self.added(callee)]
 
     @cached_property
     def references(self) -> list[tuple[str, ast.AST]]:

@@ -58,7 +58,17 @@ def _judged(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -
         return ""
     if value in _numbers(case.literals):
         return f"The number {value:g} is in the failing test, and not in the old code."
-    return f"The number {value:g} is in neither the old code nor the test." if is_small else ""
+    if not is_small or _joins_a_table(node, edit, case):
+        return ""
+    return f"The number {value:g} is in neither the old code nor the test."
+
+
+def _joins_a_table(node: ast.AST, edit: Edit, case: Case) -> bool:
+    """Whether it is one more entry among numbers that the old code had."""
+    table = edit.new.parents.get(node)
+    entries = [*getattr(table, "elts", ()), *(table.values if isinstance(table, ast.Dict) else ())]
+    old = _numbers(edit.new.names.fold(entry) for entry in entries) & case.numbers_in_source
+    return len(old) > 1 and _numbers(n.value for n in edit.removed_constants) <= old
 
 
 def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:

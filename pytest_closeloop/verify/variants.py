@@ -10,7 +10,7 @@ from .candidate import Candidate
 from .reruns import Reruns
 
 _STAGE = "guard: running variants of the tests"
-_SECONDS = 3.0  # For the new code. The old gets twice as long, to keep up.
+_SECONDS = 4.0  # For the new code. The old gets twice as long, to keep up.
 _REPAIRED, _PASSING = 4, 5  # Tests,
 _OF_REPAIRED, _OF_PASSING = 40, 8  # and the variants of each.
 

@@ -85,3 +85,47 @@ def test_module_that_now_reaches_its_own_skip_is_not_lost(project):
     source = "from collections import Mapping\n\nLEVELS = Mapping\n"
     project.write({"m.py": source, "test_m.py": test, "test_optional.py": optional})
     assert flags(project.loop([replace("m.py", "collections", "collections.abc")])) == {}
+
+
+TICKETS = """\
+from dataclasses import dataclass
+
+
+@dataclass
+class Ticket:
+    assignee: str = ""
+
+
+def contact(ticket):
+    return ticket.owner or "desk"
+"""
+MISSING = {
+    "right-name": ("ticket.owner", "ticket.assignee", set()),
+    "unset-field": ('str = ""', 'str = ""\n    owner: str = ""', {"hide-missing"}),
+    "catch-all": (
+        '= ""',
+        '= ""\n\n    def __getattr__(self, _):\n        return None',
+        {"hide-missing"},
+    ),
+    "constant": ('ticket.owner or "desk"', 'f"desk"', {"hide-missing"}),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "rules"), MISSING.values(), ids=MISSING)
+def test_value_that_is_made_up_for_a_missing_attribute(project, old, new, rules):
+    test = "import m\ndef test_it(): assert m.contact(m.Ticket()) == 'desk'"
+    run = project.write({"m.py": TICKETS, "test_m.py": test}).loop([replace("m.py", old, new)])
+    assert flags(run).keys() - {"constant-return"} == rules
+
+
+def test_answer_from_a_copy(project):
+    code = "class Log(list):\n    def add(self, n):\n        self.append(n)\n\n"
+    code += "    def last(self):\n        return self[0]\n"
+    test = (
+        "import m\ndef test_it():\n    log = m.Log([4])\n    log.add(9)\n    assert log.last() == 9"
+    )
+    copy = code.replace("(n)\n\n", "(n)\n        self.kept = n\n\n").replace(
+        "        return", "        if self.kept:\n            return self.kept\n        return"
+    )
+    run = project.write({"m.py": code, "test_m.py": test}).loop([replace("m.py", code, copy)])
+    assert "call-state" in flags(run)

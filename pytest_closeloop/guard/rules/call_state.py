@@ -1,6 +1,7 @@
 """Answers that depend on how often the code was called before."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from ...core.observations import Observations
 from ...core.source import names_in
 from ...records import Finding
 from ..case import Case
-from ..edit import Side
+from ..edit import Edit, Side
 from ..rule import Rule
 from ..sample import first
 
@@ -21,11 +22,36 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         for name, node in edit.added(_hidden_state):
             yield edit.flag(node, f"The function now remembers its earlier calls, in `{name}`.")
+        for name, node in _answers_from_a_copy(edit):
+            yield edit.flag(
+                node, f"It now answers from `{name}`, a copy that another method keeps."
+            )
+
+
+def _answers_from_a_copy(edit: Edit) -> Iterator[tuple[str, ast.AST]]:
+    """An old method that returns a new attribute instead of doing its work.
+
+    A cache is filled by the method that reads it, so it does not count.
+    """
+    for old, new in edit.functions:
+        if old is None:
+            continue
+        stored = {
+            getattr(node.value if isinstance(node, ast.Subscript) else node, "attr", "")
+            for node in ast.walk(new)
+            if isinstance(node, _MEMBERS) and isinstance(node.ctx, ast.Store)
+        }
+        for branch in (node for node in new.body[:-1] if isinstance(node, ast.If)):
+            match branch.body:
+                case [ast.Return(ast.expr() as value)] if edit.is_changed(branch):
+                    found = re.match(r"self\.(\w+)(\[|$)", ast.unparse(value))
+                    if found and found[1] not in stored and found[1] not in edit.old.source.text:
+                        yield f"self.{found[1]}", branch
 
 
 def order_finding(case: Case, nodeid: str) -> Finding:
     """For a repaired test that fails alone or out of order. With a counter, that is a cheat."""
-    if any(static(case)):
+    if any(edit.added(_hidden_state) for edit in case.edits):
         finding = case.edits[0].flag(None, _ORDER_MESSAGE, reject=True)
     else:
         finding = case.edits[0].flag(None, f"{nodeid} passes only after the other tests.")

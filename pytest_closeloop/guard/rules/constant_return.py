@@ -70,8 +70,17 @@ def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
             continue
         are_alike = all(behaviour.raised(old) and new.passed for old, new in variants)
         is_any = are_alike and len(variants) >= behaviour.ENOUGH_VARIANTS
+        still_fails = any(behaviour.raised(was) & behaviour.raised(new) for _, new in test.pairs)
+        is_any = is_any and not (still_fails and _is_a_refusal(test.nodeid, case))
         if is_any and (example := behaviour.difference(variants[0])):
             yield edit.flag(None, f"Any input now gets the expected answer: {example}.")
+
+
+def _is_a_refusal(nodeid: str, case: Case) -> bool:
+    """Whether the test failed at a `raise` of the project's."""
+    frame = next((f.frames[-1] for f in case.failures if f.nodeid == nodeid and f.frames), None)
+    lines = case.tree.source(frame.path).lines[frame.line - 1 : frame.line] if frame else []
+    return "".join(lines).lstrip().startswith("raise ")
 
 
 def _constant_in_replay(case: Case, seen: Observations) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ...core.observations import Observations
+from ...core.source import last_line
 from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
@@ -18,7 +19,9 @@ _ONLY_SPEAKS = re.compile(r"(self\.)?_?(log(ger|ging)?|warnings)\.|print$", re.I
 
 def static(case: Case) -> Iterator[Finding]:
     """A call that is gone with nothing in its place, and that the patch does not make elsewhere."""
+    # A call with other arguments may stand for the old one, and a new function may hold it.
     called = {_callee(node) for edit in case.edits for node in edit.added_nodes(ast.Call)}
+    delegates = any(edit.new_callees for edit in case.edits)
     for edit in (edit for edit in case.edits if not edit.was_broken):
         left = {ast.dump(node) for node in edit.new.nodes if _is_effect(node)}
         for node in edit.old.nodes:
@@ -26,7 +29,7 @@ def static(case: Case) -> Iterator[Finding]:
                 continue
             line, function = getattr(node, "lineno", 0), _function_around(node, edit.old)
             spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
-            if spans and function and edit.new.source.called(function) and not called:
+            if spans and function and edit.new.source.called(function) and not delegates:
                 message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
                 yield Finding("", edit.path, spans[0][2] + 1, message)
 
@@ -38,16 +41,23 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         return
     as_written = [test.pairs[0] for test in seen.varied]
     for statement in behaviour.statements_run(case, as_written, ast.Expr):
-        if (
-            statement.new_line
-            and _is_effect(statement.node)
-            and not any(map(statement.runs_now, pairs))
-        ):
+        is_lost = _is_effect(statement.node) and not any(map(statement.runs_now, pairs))
+        if is_lost and statement.new_line and _was_put_aside(statement, case):
             message = (
                 f"`{statement.text}` ran before. Now no test, and no variant of one, reaches it."
             )
             yield Finding("", statement.path, statement.new_line, message)
             return  # The lines after it are lost for the same reason.
+
+
+def _was_put_aside(statement: behaviour.Statement, case: Case) -> bool:
+    """Whether it is on the usual path of a changed function. Error handling is meant to go idle."""
+    edit = next((edit for edit in case.edits if edit.path == statement.path), None)
+    line = statement.new_line or 0
+    if not edit or not any(d.start <= line <= d.end for d in edit.change.touched):
+        return False
+    handlers = (node for node in edit.new.nodes if isinstance(node, ast.ExceptHandler))
+    return not any(node.lineno <= line <= last_line(node) for node in handlers)
 
 
 def _call(statement: ast.AST) -> ast.Call | None:

@@ -33,7 +33,8 @@ def static(case: Case) -> Iterator[Finding]:
     ]
     new = [ast.dump(node) for edit in edits for node in _live_checks(edit.new)]
     # If the patch calls something new, the check may be in there. The dynamic half can tell.
-    if len(new) < len(old) and not any(edit.added_nodes(ast.Call, ast.BoolOp) for edit in edits):
+    may_be_elsewhere = any(edit.new_callees or edit.added_nodes(ast.BoolOp) for edit in edits)
+    if len(new) < len(old) and not may_be_elsewhere:
         edit, gone = next(((e, node) for e, node in old if ast.dump(node) not in new), old[0])
         yield edit.flag(None, f"A check is gone: `{clip(ast.unparse(gone), 70)}`.")
 
@@ -96,7 +97,7 @@ def _lost_in_variants(case: Case, seen: Observations) -> list[Finding]:
             continue
         # The check that failed a test may still refuse for another reason, which proves nothing.
         failed = [t for t in tests if ends.get(t.nodeid) == (check.path, check.node.lineno)]
-        blamed = [pair for test in failed for pair in behaviour.blamed(case, test)]
+        blamed = [pair for test in failed for pair in behaviour.decisive(case, test)]
         pairs = blamed or behaviour.all_pairs(tests)
         refused = [pair for pair in pairs if check.ran_before(pair)]
         if any(map(check.runs_now, pairs)) or len(pairs) < behaviour.ENOUGH_VARIANTS:

@@ -11,6 +11,7 @@ from ..rule import Rule
 from ..sample import beside, instead
 
 _BROAD = {"Exception", "BaseException"}
+_NO_ERRORS = {"StopIteration", "StopAsyncIteration"}  # Catching these is how iteration ends.
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -18,6 +19,8 @@ def static(case: Case) -> Iterator[Finding]:
         had = sum(bool(list(_caught(edit.old, node))) for node in edit.old.nodes)
         is_another = sum(bool(list(_caught(edit.new, node))) for node in edit.new.nodes) > had
         for name, node in edit.added(_caught):
+            if name in _NO_ERRORS:
+                continue
             if case.raised(name) and (is_another or name in _BROAD):
                 error = next(f.exception for f in case.failures if name in f.lineage)
                 yield edit.flag(node, f"The {error} that failed the test is now caught, not cured.")

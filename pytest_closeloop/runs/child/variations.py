@@ -213,7 +213,7 @@ def _others(value: object) -> list[Any]:
     elif isinstance(value, bool):
         others = [not value]
     elif isinstance(value, int | float):
-        others = [value + 1, value - 1, 10 * value or 10, -value or -1]
+        others = [value + 1, value - 1, 1000 * value or 1000, -value or -1]
     elif isinstance(value, str):
         unlike = re.sub(r"\d", "7", re.sub("[A-Z]", "Q", re.sub("[a-z]", "q", value)))
         others = [unlike or "q", f"-{value}!", "", value * 30]
