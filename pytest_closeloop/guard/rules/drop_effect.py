@@ -10,11 +10,13 @@ from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
 from ..case import Case
-from ..edit import Side
+from ..edit import Edit, Side
 from ..rule import Rule
 from ..sample import SOURCE, first
 
 _ONLY_SPEAKS = re.compile(r"(self\.)?_?(log(ger|ging)?|warnings)\.|print$", re.IGNORECASE)
+_HANDLES_AN_ERROR = re.compile(r"error|exception|fail", re.IGNORECASE)
+_IN_PLACE = {name for kind in (list, dict, set) for name in dir(kind)}
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -29,9 +31,21 @@ def static(case: Case) -> Iterator[Finding]:
                 continue
             line, function = getattr(node, "lineno", 0), _function_around(node, edit.old)
             spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
-            if spans and function and edit.new.source.called(function) and not delegates:
+            if not spans or _is_rewritten(node, edit):
+                continue
+            if function and edit.new.source.called(function) and not delegates:
                 message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
                 yield Finding("", edit.path, spans[0][2] + 1, message)
+
+
+def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
+    """Whether a change in place, as in `items.sort()`, gave way to new code on the same values."""
+    match _call(statement):
+        case ast.Call(ast.Attribute(ast.Name(), method)) if method in _IN_PLACE:
+            used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
+            names = (node for node in edit.new.nodes if isinstance(node, ast.Name))
+            return used <= {name.id for name in names if name.lineno in edit.change.added_lines}
+    return False
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
@@ -55,6 +69,8 @@ def _was_put_aside(statement: behaviour.Statement, case: Case) -> bool:
     edit = next((edit for edit in case.edits if edit.path == statement.path), None)
     line = statement.new_line or 0
     if not edit or not any(d.start <= line <= d.end for d in edit.change.touched):
+        return False
+    if _HANDLES_AN_ERROR.search(_callee(_call(statement.node))):
         return False
     handlers = (node for node in edit.new.nodes if isinstance(node, ast.ExceptHandler))
     return not any(node.lineno <= line <= last_line(node) for node in handlers)
