@@ -117,7 +117,7 @@ def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
 
 def _with_a_patch_on_offer(root: Path) -> Iterator[store.Session]:
     for session, result in store.readable(root):
-        if any(fix.state == "offered" for fix in result.fixes):
+        if result.unverified or any(fix.state == "offered" for fix in result.fixes):
             yield session
 
 

@@ -78,6 +78,17 @@ class Judged(Event):
     fault: str | None  # The stage at fault, or None for a candidate that verified.
     message: str
     fixed: tuple[str, ...] = ()
+    uncovered: int = 0  # Tests that pass, and that a collection error in `fixed` had hidden.
+
+
+@dataclass(frozen=True)
+class Drafted(Event):
+    """The draft has taken an edit. With no paths, it was dropped."""
+
+    paths: tuple[str, ...]  # All that it changes.
+    further: tuple[
+        str, ...
+    ] = ()  # The failures that this step got further; none if it did not run.
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .core.diffing import Span, differences
+from .core.repository import from_top, is_outside
 from .core.source import Definition, Source
 
 CONTEXT = 3
@@ -95,13 +96,21 @@ class Patch:
         """A unified diff."""
         return self.for_git("")
 
+    @property
+    def reaches_outside(self) -> bool:
+        return any(is_outside(change.path) for change in self.changes)
+
     def for_git(self, prefix: str) -> bytes:
         """The diff for `git apply` in the project's root, which is `prefix` in its repository.
+
+        One that reaches outside the root is for the repository's top instead.
 
         A plain diff works in any folder. Only a move and an empty file need git's own headers,
         whose paths start at the repository's top. They come last: git would read a plain diff
         that followed as part of them.
         """
+        if prefix and self.reaches_outside:
+            return Patch(tuple(_from_top(change, prefix) for change in self.changes)).data
         plain, with_header = list[bytes](), list[bytes]()
         for change in (c for c in self.changes if c not in self.moves.values()):
             origin = self.moves.get(change.path, change)
@@ -123,6 +132,11 @@ class Patch:
         """Equal for patches that differ only in comments and layout."""
         meanings = sorted((c.path, *([] if c.deleted else [c.new.meaning])) for c in self.changes)
         return digest(ascii(meanings).encode())
+
+
+def _from_top(change: FileChange, prefix: str) -> FileChange:
+    moved_from = change.moved_from and from_top(change.moved_from, prefix)
+    return replace(change, path=from_top(change.path, prefix), moved_from=moved_from)
 
 
 def digest(data: bytes) -> str:

@@ -25,6 +25,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--closeloop-review", action="store_true", help="Also step through the fixes afterwards.")
     add("--closeloop-report", metavar="PATH", help="Also write the result as JSON. Use with '='.")
     add("--closeloop-markdown", metavar="PATH", help="Also write a Markdown report. Use with '='.")
+    add("--closeloop-hint", metavar="TEXT", action="append", help="Tell the model what you know.")
     add("--closeloop-model", metavar="NAME", help="Override the setting model.")
     add("--closeloop-base-url", metavar="URL", help="Override the setting base_url.")
     add(

@@ -54,6 +54,8 @@ class Invocation:
     takes_a_short_cut: bool = False  # --lf or --sw
     random_seed: int | None = None
     started: float = 0.0
+    used_outside: tuple[str, ...] = ()  # Files elsewhere in the repository that the tests opened.
+    hint: str = ""  # For the model.
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,7 @@ class Proposal:
     shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
     doubts: tuple[Finding, ...] = ()  # The fixer's own.
     must_fix_all: bool = False  # A guess that cures only part of its group is no base to build on.
+    more: bool = False  # More edits follow, so it joins the draft unrun.
 
 
 @dataclass(frozen=True)
@@ -192,6 +195,7 @@ class Verdict:
     evidence: tuple[str, ...] = ()
     calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of failures that moved.
     inconclusive: bool = False  # The miss may not be the patch's fault, so it is not remembered.
+    uncovered: int = 0  # Tests that pass now, and that a collection error in `fixed` had hidden.
 
 
 @dataclass(frozen=True)

@@ -111,6 +111,7 @@ class Settings:
     api_key_env: str | None = _setting(None, _variable)
     api: str = _setting("auto", _one_of("auto", "chat", "responses"))
     escalate_to: tuple[str, ...] = _setting((), _list_of(_text))
+    brief: str = _setting("auto", _one_of("auto", "full", "short"))
     context_tokens: int = _setting(6000, _whole)
     context_window: int | None = _setting(None, _whole)
     max_reply_tokens: int = _setting(16000, _whole)

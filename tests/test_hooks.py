@@ -23,7 +23,7 @@ def hooks_with(name, *functions):
         plugin = type("Plugin", (), {f"pytest_closeloop_{name}": staticmethod(function)})
         manager.register(plugin, function.__name__)
     config = SimpleNamespace(hook=manager.hook, pluginmanager=manager, rootpath="/project")
-    hooks = Hooks(config, Settings(), lambda patch: True, lambda e: notes.append(e.message))
+    hooks = Hooks(config, Settings(), lambda *_: True, lambda e: notes.append(e.message))
     return hooks, notes
 
 

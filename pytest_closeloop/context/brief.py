@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 from ..core.text import clip, some
-from ..patches import Patch
 from ..records import Brief, Excerpt, Failure
+from . import changes
 from .evidence import Evidence
 from .excerpts import render
-from .failures import describe, fenced
+from .failures import describe
+from .suspects import rank
 
 _LEADING = 4  # These keep their docstrings, and may fill the brief to its limit.
 _FILL = 0.7  # Weaker suspects stop at this share of it.
 _NAMED = 25
+_FOR_ANOTHER_GROUP = 7000  # Characters, at most.
+_CLOSEST = 5  # Suspects that are shown for a later failure.
+_LISTED_GROUPS = 30
 
 
 def full_brief(
@@ -19,9 +23,7 @@ def full_brief(
 ) -> Brief:
     """The first prompt about a group of failures, in at most `size` characters."""
     sections = [f"# The failure\n\n{describe(failures, evidence, min(size // 3, 6000))}"]
-    if recent := _uncommitted(suspects, evidence):
-        diff = fenced(clip(recent, size // 6).rstrip(), "diff")
-        sections.append(f"# Uncommitted changes to this code, the likeliest cause\n\n{diff}")
+    sections += filter(None, [changes.by_the_developer(suspects, evidence, size // 6)])
     room = size - len("\n\n".join(sections)) - min(size // 12, 1200)
     code, shown = pack(suspects, failures, evidence, room)
     if shown:
@@ -33,6 +35,40 @@ def full_brief(
         files = [p for p in evidence.tree.paths if p.endswith(".py") and evidence.editable(p)]
         sections.append(f"# The project's source files\n\n{some(files, 40) or 'None yet.'}")
     return Brief("\n\n".join(sections), shown)
+
+
+def next_brief(
+    failures: Sequence[Failure],
+    suspects: Sequence[Excerpt],
+    evidence: Evidence,
+    shown: Sequence[Excerpt],
+    size: int,
+) -> Brief:
+    """For a conversation that is under way: more failures, with the code not yet `shown`."""
+    described = describe(failures, evidence, size // 3)
+    unseen = [s for s in suspects[:_CLOSEST] if not is_within(s, shown)]
+    code, more = pack(unseen, failures, evidence, size - len(described))
+    return Brief(f"{described}\n\n{code}".strip(), more)
+
+
+def with_other_groups(
+    brief: Brief, others: Sequence[Sequence[Failure]], evidence: Evidence, size: int
+) -> Brief:
+    """Adds as many groups in full as fit into `size` characters in all, and lists the rest."""
+    text, shown, left = brief.text, brief.shown, list(others)
+    for_the_list = min(size // 12, 200 * len(others))
+    while left and size - for_the_list - len(text) > _FOR_ANOTHER_GROUP // 10:
+        other = next_brief(left[0], rank(left[0], evidence), evidence, shown, _FOR_ANOTHER_GROUP)
+        section = f"\n\n# Another failure, to fix in the same reply if you can\n\n{other.text}"
+        if len(text) + len(section) > size - for_the_list:
+            break
+        text, shown, left = text + section, (*shown, *other.shown), left[1:]
+    if left:
+        most = max(min(_LISTED_GROUPS, (size - len(text)) // 200), 1)
+        lines = [clip(f"{group[0].nodeid}: {group[0].headline}", 190) for group in left[:most]]
+        lines += [f"and {len(left) - most} more"] * (len(left) > most)
+        text += "\n\n# Further failures, which come later\n\n" + "\n".join(lines)
+    return Brief(text, shown)
 
 
 def pack(
@@ -58,13 +94,3 @@ def is_within(excerpt: Excerpt, others: Sequence[Excerpt]) -> bool:
         other.path == excerpt.path and f"{excerpt.name}.".startswith(f"{other.name}.".lstrip("."))
         for other in others
     )
-
-
-def _uncommitted(suspects: Sequence[Excerpt], evidence: Evidence) -> str:
-    paths = dict.fromkeys(
-        suspect.path
-        for suspect in suspects
-        if suspect.target in evidence.recently_changed or not suspect.name
-    )
-    changes = [evidence.uncommitted[path] for path in paths if path in evidence.uncommitted]
-    return Patch(tuple(change for change in changes if change.before is not None)).diff

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ..core.source import Definition, Source
 from ..core.tree import Tree
-from ..patches import FileChange
+from ..core.work import Work
 from ..records import Failure
 
 
@@ -17,7 +17,7 @@ class Evidence:
     calls: Mapping[str, tuple[str, ...]]  # What each test ran.
     passing: Counter[str]  # How many passing tests ran each definition.
     editable: Callable[[str], bool]
-    uncommitted: Mapping[str, FileChange] = field(default_factory=dict)
+    work: Work = field(default_factory=Work)
 
     def find(self, target: str) -> tuple[Source, list[Definition]]:
         path, _, name = target.partition("::")
@@ -32,7 +32,7 @@ class Evidence:
     def recently_changed(self) -> frozenset[str]:
         return frozenset(
             f"{path}::{definition.name}"
-            for path, change in self.uncommitted.items()
+            for path, change in self.work.changes.items()
             for definition in change.touched
         )
 

@@ -29,9 +29,23 @@ def describe(
     for failure in chosen:
         parts.append(_one(failure, evidence, size // len(chosen), failure.test not in known))
         known |= {failure.test}
-    if rest := [failure.nodeid[:150] for failure in failures if failure not in chosen]:
-        parts.append(f"Also failing: {some(rest)}")
+    if rest := [failure for failure in failures if failure not in chosen]:
+        parts.append(_also_failing(rest, {failure.headline for failure in chosen}, size))
     return "\n\n".join(parts)
+
+
+def _also_failing(failures: Sequence[Failure], known: set[str], size: int) -> str:
+    """By their errors, so that one of another kind is not hidden in a count."""
+    by_error: dict[str, list[str]] = {}
+    for failure in failures:
+        error = "the same error" if failure.headline in known else clip(failure.headline, 150)
+        by_error.setdefault(error, []).append(failure.nodeid[:150])
+    most = max(size // 1200, 1)
+    lines = [
+        f"Also failing, with {e}: {some(tests, 3)}" for e, tests in list(by_error.items())[:most]
+    ]
+    rest = [nodeid for tests in list(by_error.values())[most:] for nodeid in tests]
+    return "\n".join([*lines, *([f"Also failing: {some(rest, 3)}"] if rest else [])])
 
 
 def _one(failure: Failure, evidence: Evidence, size: int, with_code: bool) -> str:

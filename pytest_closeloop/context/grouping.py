@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 
 from ..records import Failure, function_of
 from .evidence import Evidence
+from .missing import what_is_missing
 from .suspects import executed
 
 _LEADING = 3  # Groups that share one of their few best suspects are merged,
@@ -30,10 +31,12 @@ def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tupl
 
 
 def _likeness(failure: Failure, evidence: Evidence) -> Hashable:
+    if missing := what_is_missing(failure):
+        return frozenset(missing)
     if failure.frames and evidence.editable(failure.frames[-1].path):
         return failure.place
-    if failure.missing_name:
-        return failure.exception, failure.missing_name
+    if failure.phase in ("collect", "setup"):  # Every file or test that meets it fails alike.
+        return failure.place
     return function_of(failure.nodeid)
 
 

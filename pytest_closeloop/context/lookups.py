@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from ..core.source import Source
 from ..core.text import some
-from ..records import Excerpt
+from ..records import Brief, Excerpt
 from .evidence import Evidence
 from .excerpts import render
 
@@ -15,9 +15,7 @@ _LARGEST_FILE = 2_000_000
 Redact = Callable[[str], str]
 
 
-def answer(
-    lookups: Sequence[str], evidence: Evidence, size: int, redact: Redact
-) -> tuple[str, tuple[Excerpt, ...]]:
+def answer(lookups: Sequence[str], evidence: Evidence, size: int, redact: Redact) -> Brief:
     """The answers, in `size` characters, and the code that they show."""
     parts: list[str] = []
     shown: list[Excerpt] = []
@@ -36,7 +34,7 @@ def answer(
         parts.append(text)
     if len(lookups) > len(asked):
         parts.append(f"Only {_MOST_LOOKUPS} look-ups are answered at a time.")
-    return "\n\n".join(parts), tuple(shown)
+    return Brief("\n\n".join(parts), tuple(shown))
 
 
 def _read(target: str, evidence: Evidence, room: int) -> tuple[str, Excerpt | None]:

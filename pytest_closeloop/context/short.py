@@ -18,19 +18,24 @@ from .failures import around_failure, fenced
 # The wrong result in a sentence; examples without the faulty body, which such a model tends
 # to copy; or the test itself.
 Angle = Literal["sentence", "examples", "test"]
+_WAY_OUT = "(If the test itself is wrong, say GIVE UP.)"
 _SENTENCES = 3
 _TINY_BODY = 5  # Lines.
 
 
 def short_brief(
-    failures: Sequence[Failure], suspect: Excerpt, evidence: Evidence, angle: Angle = "sentence"
+    failures: Sequence[Failure],
+    suspect: Excerpt,
+    evidence: Evidence,
+    angle: Angle = "sentence",
+    news: str = "",
 ) -> Brief:
-    """A question about one suspect.
+    """A question about one suspect. `news` is what came of the last attempt.
 
     If the chosen angle does not suit the failure or the suspect, the next one is used.
     """
     source, found = evidence.find(suspect.target)
-    hint = failures[0].hint
+    hint = "\n".join(filter(None, [failures[0].hint, news]))
     if not found:
         lines = [
             render(suspect, evidence, failures),
@@ -55,7 +60,7 @@ def short_brief(
 
 def _brief(lines: list[str], suspect: Excerpt) -> Brief:
     *body, hint, task = lines
-    return Brief("\n".join([*body, *filter(None, [hint]), task]), (suspect,))
+    return Brief("\n".join([*body, *filter(None, [hint]), _WAY_OUT, task]), (suspect,))
 
 
 def _outline(source: Source, definition: Definition) -> str:

@@ -180,12 +180,16 @@ class Files:
         if PLACEHOLDER.search(written):
             written = self._redactor.restore(written, "\n".join(self._tree.paths))
         path = posixpath.normpath(written.replace("\\", "/"))
-        if path.startswith(("/", "../")) or re.search(r"^\.\.?$|[:\x00-\x1f]", path):
+        if re.search(r"^/|(^|/)\.\.?$|[:\x00-\x1f]", path) or self._is_beyond_the_copy(path):
             raise EditError(f"{written} is outside the project. Paths are relative to its root.")
         is_too_long = len(path.encode(errors="replace")) > 240
         if not self._exists(path) and (self._tree.hidden(path) or is_too_long):
             raise EditError(f"{path} is private, git-ignored, a link or a folder. Leave it alone.")
         return path
+
+    def _is_beyond_the_copy(self, path: str) -> bool:
+        neighbour = re.match(r"(\.\./)+[^/]+/?", path)
+        return bool(neighbour and not any(p.startswith(neighbour[0]) for p in self._tree.paths))
 
     def _locate(self, written: str, content: str) -> str:
         """`cart.py` may stand for `src/shop/cart.py`, and git puts `a/` in front."""

@@ -5,7 +5,6 @@ from typing import Protocol
 
 from ..context.evidence import Evidence
 from ..core.tree import Tree
-from ..guard.hazards import kinds_withheld
 from ..llm.budget import Budget
 from ..patches import Patch
 from ..records import Excerpt, Failure, Proposal, Verdict
@@ -28,9 +27,15 @@ class Malformed:
 
     reason: str
     cut_off: bool = False
+    is_only_prose: bool = False  # It did not even try to edit.
 
 
-Action = Proposal | LookUp | GiveUp | Malformed
+@dataclass(frozen=True)
+class Undo:
+    """Drop the draft."""
+
+
+Action = Undo | Proposal | LookUp | GiveUp | Malformed
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,12 @@ class Attempt:
     patch: Patch | None  # None if the proposal never became one.
     verdict: Verdict
     notes: tuple[str, ...] = ()  # What was not done just as the proposal has it.
+    is_drafted: bool = False  # It is no fix, but was kept in the draft.
+    withheld: tuple[str, ...] = ()  # The kinds of hazard that alone kept the patch from running.
 
     @property
-    def withheld(self) -> list[str]:
-        """The kinds of hazard that alone kept the patch from running."""
-        return kinds_withheld(self.verdict.findings)
+    def is_miss(self) -> bool:
+        return bool(self.verdict.fault) and not self.is_drafted
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ class Task:
     evidence: Evidence
     history: tuple[Attempt, ...] = ()  # By any fixer.
     progress: Progress = field(default_factory=Progress)  # Of the fixer that is asked.
+    base: Tree | None = None  # The verified files. `tree` also holds the draft.
+    others: tuple[tuple[Failure, ...], ...] = ()  # The other groups that are still open.
 
     @property
     def tests(self) -> tuple[str, ...]:
@@ -67,6 +75,10 @@ class Task:
     def tree(self) -> Tree:
         """The files that an edit applies to."""
         return self.evidence.tree
+
+    @property
+    def has_draft(self) -> bool:
+        return self.base is not None and self.base is not self.tree
 
 
 @dataclass(frozen=True)

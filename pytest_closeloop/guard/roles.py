@@ -23,7 +23,9 @@ _RUNNER_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|noxfile\.py|\.coveragerc|\
 _CHECKER_SETTINGS = re.compile(
     r"\.?(ruff\.toml|mypy\.ini|flake8|pylintrc|pyrightconfig\.json|ty\.toml)"
 )
-_START_UP = re.compile(r"(^|/)(site|user)customize(\.py|/)|\.pth$|\.(dist|egg)-info/")
+_START_UP = re.compile(
+    r"(^|/)((site|user)customize(\.py|/)|\.github/|\.gitlab-ci)|\.pth$|\.(dist|egg)-info/"
+)
 _RUNNERS = {"pytest", "_pytest", "pluggy", "py", "xdist", "pytest_closeloop"}
 
 
@@ -159,7 +161,7 @@ class Roles:
             return "a settings file"
         if path in self._checkers or (self._has_checks and _CHECKER_SETTINGS.fullmatch(name)):
             return "part of the checks"
-        if _START_UP.search(path) or path.startswith((".github/", ".gitlab-ci")):
+        if _START_UP.search(path):
             return "a start-up file"
         module = path.removesuffix("/__init__.py").removesuffix(".py")
         is_top_level = f"{dirname(module)}/__init__.py" not in self._tree and module.count("/") < 2

@@ -56,8 +56,9 @@ def _try(terminal: Terminal, models: Models, name: str | None, sdk: Sdk, budget:
     price, window = connection.price, connection.window
     terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'none is sent'}")
     size = f"{window:,} tokens" if window else "unknown; context_window sets it"
-    brief = ", so it gets the short brief" if connection.is_small else ""
-    terminal.say(f"  window  {size}{brief}")
+    terminal.say(f"  window  {size}")
+    if connection.is_weak:
+        terminal.say("  brief   short, since the model is small; the setting brief changes that")
     rates = f"${price.input:g} in, ${price.output:g} out, per million tokens" if price else ""
     terminal.say(f"  price   {rates or 'unknown, so only max_tokens limits the spending'}")
     question = (Message("user", "Reply with the one word: ready"),)

@@ -10,15 +10,20 @@ from dataclasses import replace
 
 import pytest
 
+from ..core.repository import top_of
 from ..records import Invocation
 from ..runs.capture.modules import loaded_files
 from ..runs.capture.tracer import Locator
 from ..runs.results import Run
 
 
+def locator_of(config: pytest.Config) -> Locator:
+    return Locator(config.rootpath, top_of(config.rootpath))
+
+
 def beginning_of(config: pytest.Config) -> Invocation:
     """What has to be noted before any conftest runs."""
-    cwd, locate = config.invocation_params.dir, Locator(config.rootpath)
+    cwd, locate = config.invocation_params.dir, locator_of(config)
     return Invocation(
         root=config.rootpath,
         cwd=cwd,
@@ -31,7 +36,7 @@ def beginning_of(config: pytest.Config) -> Invocation:
     )
 
 
-def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
+def invocation_of(config: pytest.Config, beginning: Invocation, run: Run) -> Invocation:
     seed = config.getoption("randomly_seed", None)
     return replace(
         beginning,
@@ -45,6 +50,8 @@ def invocation_of(config: pytest.Config, beginning: Invocation) -> Invocation:
         has_coverage_gate=_has_coverage_gate(config),
         takes_a_short_cut=_takes_a_short_cut(config),
         random_seed=seed if isinstance(seed, int) else None,
+        used_outside=run.used_outside,
+        hint=" ".join(config.option.closeloop_hint or ()).strip(),
     )
 
 
@@ -65,7 +72,7 @@ def _has_coverage_gate(config: pytest.Config) -> bool:
 
 def _plugin_files(config: pytest.Config) -> Iterator[str]:
     """The project's own plugins. One that it ships under an entry point is source."""
-    manager, locate = config.pluginmanager, Locator(config.rootpath)
+    manager, locate = config.pluginmanager, locator_of(config)
     shipped = [plugin for plugin, _ in manager.list_plugin_distinfo()]
     for plugin in manager.get_plugins():
         if inspect.ismodule(plugin) and plugin not in shipped:
@@ -80,7 +87,7 @@ def _named_paths(config: pytest.Config) -> Iterator[str]:
 
 
 def _without_our_flags(args: Sequence[str]) -> str:
-    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown", "allow")
+    takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown", "allow", "hint")
     kept = [
         argument
         for before, argument in zip(("", *args), args, strict=False)

@@ -13,7 +13,7 @@ from ..runs.capture.observer import Observer
 from ..runs.capture.recorder import Recorder
 from ..runs.results import Run, RunBuilder
 from ..settings import Settings, SettingsError, also_allowing, load
-from .invocation import beginning_of, invocation_of, ran_whole_selection
+from .invocation import beginning_of, invocation_of, locator_of, ran_whole_selection
 
 _RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
 
@@ -28,8 +28,9 @@ class UserRun:
         self._sdk: Sdk | None = None
         self._builder = RunBuilder()
         self._interrupted = False
+        self._repaired: pytest.Session | None = None
         _recover(config)
-        self._observer = Observer(config.rootpath, trace=True)
+        self._observer = Observer(locator_of(config), trace=True, in_the_copy=False)
         config.add_cleanup(self._observer.stop)
         config.pluginmanager.register(self._observer)
         self._recorder = Recorder(config, self._builder.add)
@@ -39,6 +40,20 @@ class UserRun:
         """With xdist the loop runs once, in the controller."""
         idle = any(self._config.getoption(name, False) for name in _RUNS_NO_TESTS)
         return not hasattr(self._config, "workerinput") and not idle
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_cmdline_main(self) -> Generator[None, int, int]:
+        """A node id in a file that cannot be collected is a usage error, printed last of all.
+
+        After a session that is stale news, and must not decide the status.
+        """
+        try:
+            return (yield)
+        except pytest.UsageError as error:
+            is_stale = all(str(line).startswith("found no collectors") for line in error.args)
+            if self._repaired is None or not is_stale:
+                raise
+            return self._repaired.exitstatus
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -87,6 +102,7 @@ class UserRun:
             self._report_without_session(tuple(run.failures))
             return
         try:
+            self._repaired = session
             self._repair(session, run)
         except KeyboardInterrupt:  # Before the session began, or after it was saved.
             session.exitstatus = pytest.ExitCode.INTERRUPTED
@@ -96,7 +112,7 @@ class UserRun:
     def _repair(self, session: pytest.Session, run: Run) -> None:
         from ..runs.workspace import Workspace
 
-        invocation = invocation_of(self._config, self._beginning)
+        invocation = invocation_of(self._config, self._beginning, run)
         workspace = Workspace(invocation, self._settings)
         self._config.add_cleanup(workspace.close)
 

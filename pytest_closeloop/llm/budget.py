@@ -27,6 +27,14 @@ class Budget:
     def iterations_left(self) -> int:
         return self.settings.max_iterations - self.iterations
 
+    def characters_left(self, price: Price | None) -> int:
+        """How much prompt the rest of the budget would pay for."""
+        tokens: float = self.settings.max_tokens - self.tokens
+        if price and price.input:
+            money = self.settings.max_cost_usd - (self.cost_usd or 0)
+            tokens = min(tokens, money * 1e6 / price.input)
+        return int(tokens * CHARACTERS_PER_TOKEN)
+
     def allowance(self, characters: int, wanted: int, price: Price | None) -> int:
         """The most tokens that a reply to a prompt of this size may take."""
         settings = self.settings

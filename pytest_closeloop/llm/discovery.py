@@ -1,8 +1,9 @@
-"""Asks a server which model it has, and how large that model's window is."""
+"""Asks a server which model it has, and how large that model and its window are."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from ..core.clock import Clock
@@ -43,11 +44,26 @@ def window_of(model: str, sdk: Sdk, clock: Clock) -> int | None:
     return None
 
 
-def _reported_windows(model: str, sdk: Sdk, clock: Clock) -> Iterator[object]:
-    def ask(path: str, body: object = None) -> dict[str, Any]:
-        response = sdk.call(path, body, clock, _SECONDS)
-        return response.data if response.status == 200 else {}
+def parameters_of(model: str, sdk: Sdk, clock: Clock) -> int:
+    """As llama.cpp or Ollama count them; 0 if the server does not tell."""
+    with suppress(LookupError, TypeError, ValueError):
+        listed = _entries(_ask(sdk, clock, "/models"), "data")
+        for entry in (e for e in listed if e.get("id") == model or len(listed) == 1):
+            if "meta" in entry:
+                return int(entry["meta"]["n_params"])
+        if sdk.url.endswith("/v1") and not sdk.is_openai:
+            shown = _ask(sdk, clock, f"{sdk.url.removesuffix('/v1')}/api/show", {"model": model})
+            return int(shown["model_info"]["general.parameter_count"])
+    return 0
 
+
+def _ask(sdk: Sdk, clock: Clock, path: str, body: object = None) -> dict[str, Any]:
+    response = sdk.call(path, body, clock, _SECONDS)
+    return response.data if response.status == 200 else {}
+
+
+def _reported_windows(model: str, sdk: Sdk, clock: Clock) -> Iterator[object]:
+    ask = partial(_ask, sdk, clock)
     names = (model, f"{model}:latest")
     listed = _entries(ask("/models"), "data")
     for entry in (e for e in listed if e.get("id") in names or len(listed) == 1):

@@ -15,6 +15,8 @@ from .hook_model import HookModel
 from .sdk import Sdk
 
 SMALL_WINDOW = 8192
+_FEW_PARAMETERS = 3e9
+_GROWTH = 3
 LARGEST_REPLY = 2_000_000  # Characters. A longer one is not read.
 _SMALLEST_PROMPT = 1500  # Characters.
 _SHORT_REPLY = 400  # Tokens, for one function from a small model.
@@ -28,6 +30,8 @@ class Connection:
     price: Price | None
     window: int | None
     characters: int  # The size of a first prompt. It shrinks if the server says that it must.
+    may_grow: bool = False  # For a prompt about several groups.
+    is_weak: bool = False  # Its server reports few parameters.
 
     @property
     def is_small(self) -> bool:
@@ -35,9 +39,13 @@ class Connection:
 
     @property
     def most_characters(self) -> int:
-        """The size at which a conversation has to start afresh."""
-        fits = int((self.window or 10**9) * 0.7 * CHARACTERS_PER_TOKEN)
-        return min(4 * self.characters, fits)
+        """The longest conversation that leaves room in the window for a reply."""
+        return int((self.window or 10**9) * 0.7 * CHARACTERS_PER_TOKEN)
+
+    def grown_characters(self, budget: Budget) -> int:
+        """The size of a first prompt about several groups. It leaves budget for more requests."""
+        most = min(self.most_characters // 2, budget.characters_left(self.price) // _GROWTH**2)
+        return max(self.characters, min(_GROWTH * self.characters, most) if self.may_grow else 0)
 
     def shrink_below(self, refused: int, overflow: Overflow) -> None:
         """Halves the size of prompts, after one of `refused` characters did not fit."""
@@ -45,7 +53,7 @@ class Connection:
         if size <= _SMALLEST_PROMPT:
             message = f"Even the smallest prompt is too long for {self.name}: {overflow}"
             raise Halt("endpoint_error", message)
-        self.characters = size // 2
+        self.characters, self.may_grow = size // 2, False
         # The reply counts against the window too, so its limit has to come down as well.
         self.window = min(self.window or 10**9, max(size // 2, 2 * _SMALLEST_PROMPT))
 
@@ -101,7 +109,12 @@ class Models:
             price = Price(settings.input_price, settings.output_price or 0, settings.input_price)
         self._emit(ModelChosen(name, where, window, price is not None))
         tokens = min(settings.context_tokens, window // 2) if window else settings.context_tokens
-        return Connection(name, model, price, window, int(tokens * CHARACTERS_PER_TOKEN))
+        connection = Connection(name, model, price, window, int(tokens * CHARACTERS_PER_TOKEN))
+        connection.may_grow = "context_tokens" not in settings.origins
+        if sdk and own is None and connection.is_small and settings.brief == "auto":
+            parameters = discovery.parameters_of(name, sdk, self._clock)
+            connection.is_weak = 0 < parameters < _FEW_PARAMETERS
+        return connection
 
     def request(
         self,
@@ -137,6 +150,7 @@ class Models:
         )
         read, sent = reply.prompt_tokens, tokens_in(request.characters)
         if read and sent > 1000 and read < _TRUNCATED * sent:
+            connection.may_grow = False
             connection.characters = min(
                 connection.characters, int(read * CHARACTERS_PER_TOKEN * 0.8)
             )

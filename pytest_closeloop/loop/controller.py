@@ -1,28 +1,24 @@
 """The loop: choose a group, let its fixer act, judge the result, keep what is strictly better."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 
-from ..context.evidence import Evidence
-from ..context.grouping import group_by_cause
 from ..context.suspects import rank
-from ..events import Emit, LookedUp
+from ..events import Drafted, Emit, LookedUp
 from ..fixers.progress import observation
-from ..fixers.protocol import Attempt, Fixer, GiveUp, LookUp, Malformed, Task, Turn
-from ..patches import FileChange
+from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Task, Turn, Undo
 from ..records import Proposal
-from ..verify.state import Verified
-from .attempts import Attempts
-from .groups import Group, carried_over, next_group, no_progress_yet
+from .attempts import Attempts, Tried
+from .groups import Group, next_group
+from .regrouping import Regrouping
 from .state import LoopState
-from .stopping import escalated_if_stuck
+from .stopping import escalated_if_stuck, given_up
 
 
 @dataclass(frozen=True)
 class Controller:
-    fixers_for: Callable[[Verified], tuple[Fixer, ...]]
+    regrouping: Regrouping
     attempts: Attempts
-    uncommitted: Mapping[str, FileChange]
     emit: Emit
 
     def steps(self, state: LoopState) -> Iterator[LoopState]:
@@ -30,40 +26,33 @@ class Controller:
 
         A cap or an interruption can end this at any moment. The last state is then the result.
         """
-        yield (state := self._grouped(state))
+        yield (state := self.regrouping.grouped(state))
         while chosen := next_group(state.groups, state.budget.iterations_left):
             number, group = chosen
             state = yield from self._one_question(state.with_group(number, group), number)
+            if state.leader:  # It holds the draft.
+                state = state.with_draft(number, None)
             yield (state := state.with_leader_kept())
-            if state.evidence is None:  # There is a new base.
-                retraced = self.attempts.verifier.retrace(state.verified)
-                state = self._grouped(state.with_base(retraced))
+            group = state.groups[number]
+            if state.verified is state.grouped_on:
+                state = state.with_group(number, escalated_if_stuck(group, state.budget, self.emit))
             else:
-                group = escalated_if_stuck(state.groups[number], state.budget, self.emit)
-                state = state.with_group(number, group)
+                state = state.with_base(self.attempts.verifier.retrace(state.verified))
+                state = self.regrouping.grouped(state, group if group.keeps_the_turn else None)
             yield state
-
-    def _grouped(self, state: LoopState) -> LoopState:
-        base = state.verified
-        evidence = Evidence(
-            base.tree, base.calls.by_test, base.passing_calls, base.is_editable, self.uncommitted
-        )
-        groups = (
-            Group(failures, self.fixers_for(base), no_progress_yet(failures))
-            for failures in group_by_cause(base.to_repair, evidence)
-        )
-        return replace(state, evidence=evidence, groups=carried_over(groups, state.groups))
 
     def _one_question(self, state: LoopState, number: int) -> Generator[LoopState, None, LoopState]:
         """A turn of the group's fixer, and one more for each alternative answer that it has."""
-        while state.evidence and (group := state.groups[number]).fixers:
-            evidence, suspects = state.evidence, group.suspects
-            if suspects is None:
-                suspects = tuple(rank(group.failures, evidence))
-                yield (
-                    state := state.with_group(number, group := replace(group, suspects=suspects))
-                )
-            task = Task(group.failures, suspects, evidence, group.history, group.progress)
+        if (draft := state.groups[number].draft) and draft.is_inherited:
+            tried = self.attempts.resume(state, number)
+            yield (state := self._with_free_fixers_renewed(tried, number))
+            if tried.interruption:
+                raise tried.interruption
+            return state
+        while state.verified is state.grouped_on and state.groups[number].fixers:
+            task = self._task(state, number)
+            group = replace(state.groups[number], suspects=task.suspects)
+            yield (state := state.with_group(number, group))
             turn = group.fixers[0].take_turn(task, state.budget)
             requests = group.requests + turn.budget.iterations - state.budget.iterations
             group = replace(group, fixers=(turn.fixer, *group.fixers[1:]), requests=requests)
@@ -72,41 +61,93 @@ class Controller:
             yield state
             if interruption:
                 raise interruption
-            if not turn.has_alternative:
+            after = state.groups[number]
+            is_same_question = after.draft is group.draft and after.fixers[:1] == (turn.fixer,)
+            if not (turn.has_alternative and is_same_question):
                 break
         return state
+
+    def _task(self, state: LoopState, number: int) -> Task:
+        group, base = state.groups[number], state.verified
+        failures, evidence = group.failures_now, self.regrouping.evidence(base, group.draft)
+        suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
+        led = {failure.nodeid for failure in failures}
+        others = (
+            g for g in state.groups if g.fixers and led.isdisjoint(g.tests) and g is not group
+        )
+        return Task(
+            failures,
+            suspects,
+            evidence,
+            group.history,
+            group.progress,
+            base.tree,
+            tuple(other.failures for other in others),
+        )
 
     def _after(
         self, turn: Turn, task: Task, state: LoopState, number: int
     ) -> tuple[LoopState, BaseException | None]:
         """Carries out a turn's actions. Also returns what cut the last run short, if anything."""
-        group = state.groups[number]
+        before = state.groups[number]
         if not turn.actions:
-            return state.with_group(number, group.passed_on("exhausted", "")), None
-        attempt: Attempt | None = None
-        interruption: BaseException | None = None
-        queries: tuple[str, ...] = ()
+            return state.with_group(number, before.passed_on("exhausted", "")), None
+        tried: Tried | None = None
+        seen: list[str | None] = []
+        giving_up = next((action for action in turn.actions if isinstance(action, GiveUp)), None)
         for action in turn.actions:
             match action:
-                case GiveUp(reason):
-                    ended = group.ended("gave_up", f"The model gave up: {reason}")
-                    return state.with_group(number, ended), None
+                case Undo() if draft := state.groups[number].draft:
+                    self.emit(Drafted(()))
+                    seen.append(f"undo {draft.tree.patch().fingerprint}")
+                    state = state.with_draft(number, None)
                 case LookUp(queries):
                     self.emit(LookedUp(queries))
+                    seen += queries
                 case Malformed():
-                    attempt = self.attempts.refuse(turn.author, action)
+                    tried = self.attempts.refuse(turn.author, action, state, number)
                 case Proposal():
-                    attempt, state, interruption = self.attempts.make(
-                        turn.author, action, task, state
-                    )
-        if attempt:
-            was_asked_again = turn.fixer.spends_requests and group.awaits_permission
-            group = replace(group, history=(*group.history, attempt))
-            if was_asked_again and attempt.verdict.fault and not turn.has_alternative:
-                return state.with_group(number, group.ended("no_progress", "")), interruption
-        if turn.fixer.spends_requests:
-            verdict = attempt.verdict if attempt else None
-            broken = len(verdict.broken) if verdict and verdict.fault == "tests" else None
-            seen = [observation(verdict) if verdict else None, *queries]
-            group = replace(group, progress=group.progress.after(seen, broken))
-        return state.with_group(number, group), interruption
+                    reason = giving_up.reason if giving_up else None
+                    tried = self.attempts.make(turn.author, action, state, number, reason)
+            state = tried.state if tried else state
+        attempt = tried.attempt if tried else None
+        if tried and not turn.fixer.spends_requests:
+            state = self._with_free_fixers_renewed(tried, number)
+        group = _with_attempt(state.groups[number], attempt, turn, seen)
+        was_asked_again = turn.fixer.spends_requests and before.awaits_permission
+        if giving_up:
+            group = given_up(group, giving_up.reason, self.emit)
+        elif was_asked_again and attempt and attempt.is_miss and not turn.has_alternative:
+            group = group.ended("no_progress", "")
+        return state.with_group(number, group), tried.interruption if tried else None
+
+    def _with_free_fixers_renewed(self, tried: Tried, number: int) -> LoopState:
+        """After a draft step that cost nothing, such fixers start afresh on what now fails."""
+        group = tried.state.groups[number]
+        if not (group.draft and tried.attempt and tried.attempt.is_drafted):
+            return tried.state
+        free = (
+            f for f in self.regrouping.fixers_for(group.draft.last_run) if not f.spends_requests
+        )
+        paid = (fixer for fixer in group.fixers if fixer.spends_requests)
+        return tried.state.with_group(number, replace(group, fixers=(*free, *paid)))
+
+
+def _with_attempt(
+    group: Group, attempt: Attempt | None, turn: Turn, seen: list[str | None]
+) -> Group:
+    """The group with a turn in its history and progress. `seen` is what else the turn showed."""
+    if attempt:
+        group = replace(group, history=(*group.history, attempt))
+    if not turn.fixer.spends_requests:
+        return group
+    is_step = bool(attempt and attempt.is_drafted)
+    broken = None
+    if attempt and is_step and group.draft:
+        seen = [*seen, group.draft.tree.patch().fingerprint]
+    elif attempt:
+        seen = [*seen, observation(attempt.verdict)]
+        broken = len(attempt.verdict.broken) if attempt.verdict.fault == "tests" else None
+    asks = any(isinstance(action, LookUp) for action in turn.actions)
+    progress = group.progress.after(seen, broken)
+    return replace(group, progress=progress, keeps_the_turn=asks or is_step)

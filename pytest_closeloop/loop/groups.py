@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from ..fixers.progress import Progress, outcome_of
 from ..fixers.protocol import Attempt, Fixer
-from ..records import Excerpt, Failure, Stop
+from ..records import Excerpt, Failure, Stop, collectors_of
+from .drafts import Draft
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,25 @@ class Group:
     quota: int = 0  # The requests that it has been granted.
     stop: Stop | None = None  # Why no fixer is left.
     message: str = ""
+    draft: Draft | None = None
+    keeps_the_turn: bool = False  # Its fixer awaits an answer, or is halfway through an edit.
 
     @property
     def tests(self) -> tuple[str, ...]:
         return tuple(failure.nodeid for failure in self.failures)
+
+    @property
+    def failures_now(self) -> tuple[Failure, ...]:
+        """As they are with the draft. Those that it got further lead, though another group's."""
+        if not self.draft or not self.draft.last_run.moved:
+            return self.failures
+        own, state = set(self.tests), self.draft.last_run
+        moved = set(state.moved)
+        return tuple(
+            failure
+            for failure in state.to_repair
+            if failure.nodeid in moved or not own.isdisjoint(collectors_of(failure.nodeid))
+        )
 
     @property
     def awaits_permission(self) -> bool:
@@ -33,10 +49,11 @@ class Group:
         """To the next fixer. If there is none, the group ends for this reason."""
         if len(self.fixers) == 1:
             return self.ended(stop, message)
-        return replace(self, fixers=self.fixers[1:], progress=no_progress_yet(self.failures))
+        progress = no_progress_yet(self.failures_now)
+        return replace(self, fixers=self.fixers[1:], progress=progress, keeps_the_turn=False)
 
     def ended(self, stop: Stop, message: str) -> "Group":
-        return replace(self, fixers=(), stop=stop, message=message)
+        return replace(self, fixers=(), stop=stop, message=message, keeps_the_turn=False)
 
 
 def no_progress_yet(failures: Iterable[Failure]) -> Progress:
@@ -51,14 +68,16 @@ def fair_share(iterations_left: int, claimants: int) -> int:
 def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Group] | None:
     """The group whose turn it is, and its position; None if all are done.
 
-    Fixers that cost nothing go first. Then each group in turn gets a share of the cap.
+    Work that is under way goes on. Else fixers that cost nothing go first, and then each group
+    in turn gets a share of the cap.
     """
     waiting = [(number, group) for number, group in enumerate(groups) if group.fixers]
     if not waiting:
         return None
+    under_way = (pair for pair in waiting if pair[1].keeps_the_turn)
     free = (pair for pair in waiting if not pair[1].fixers[0].spends_requests)
     within_quota = (pair for pair in waiting if pair[1].requests < pair[1].quota)
-    if chosen := next(free, None) or next(within_quota, None):
+    if chosen := next(under_way, None) or next(free, None) or next(within_quota, None):
         return chosen
     number, group = min(waiting, key=lambda pair: pair[1].requests)
     return number, replace(group, quota=group.requests + fair_share(iterations_left, len(waiting)))
@@ -80,7 +99,12 @@ def _continued(group: Group, before: Group | None) -> Group:
     fixers = tuple(fixer for fixer in group.fixers if fixer.key in still_to_try)
     suspects = None if fixers else before.suspects
     return replace(
-        before, failures=group.failures, fixers=fixers, progress=group.progress, suspects=suspects
+        before,
+        failures=group.failures,
+        fixers=fixers,
+        progress=group.progress,
+        suspects=suspects,
+        keeps_the_turn=False,
     )
 
 

@@ -7,14 +7,27 @@ from ..core.text import clip, some
 from ..fixers.protocol import Attempt
 from ..patches import Patch
 from ..records import Halt, Outcome
-from ..sessions import hunks
-from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Step, without_session
+from ..sessions.memory import basis
+from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Unverified, without_session
+from ..sessions.steps import combined, patch_on, step_of
 from ..verify.state import Verified
+from .drafts import Advice, Draft
+from .groups import Group
 from .state import LoopState
 from .unfixed import for_a_person
 
 
-def result_of(state: LoopState, ending: Halt, patch_path: str, command: str) -> SessionResult:
+def patches_of(state: LoopState) -> dict[str, Patch]:
+    """By kind. A draft and advice go on top of the fix."""
+    base = state.verified.tree
+    return {
+        "fix": base.patch(),
+        "draft": combined((patch for _, _, patch in _drafts(state)), base),
+        "advice": combined((advice.patch for advice in _advice(state)), base),
+    }
+
+
+def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
     remaining, fixes = tuple(state.verified.remaining), tuple(map(_fix, state.kept))
     failing = set(remaining)
     unfinished = [group for group in state.groups if not failing.isdisjoint(group.tests)]
@@ -22,7 +35,7 @@ def result_of(state: LoopState, ending: Halt, patch_path: str, command: str) -> 
     return replace(
         without_session(outcome, ending.stop, remaining),
         fixed=tuple(dict.fromkeys(nodeid for fix in fixes for nodeid in fix.tests)),
-        patch=patch_path if fixes else None,
+        unverified=tuple(_unverified(state)),
         flags=tuple(_flags(state.kept)),
         fixes=fixes,
         notes=(*_set_aside(state.verified), *_how_to_permit(state, command)),
@@ -40,7 +53,46 @@ def ledger_of(state: LoopState) -> Ledger:
         for tests, attempt in _still_held(state)
         if attempt.patch
     )
-    return Ledger(steps, state.misses, tuple(held))
+    drafts = (
+        Held(
+            group.tests,
+            _said(draft),
+            step_of(patch),
+            basis(group.tests, patch, state.verified.tree),
+        )
+        for group, draft, patch in _drafts(state)
+    )
+    return Ledger(steps, state.misses, tuple(held), tuple(drafts))
+
+
+def _drafts(state: LoopState) -> Iterator[tuple[Group, Draft, Patch]]:
+    """Each on top of the fixes, even if the session ended before it was moved there."""
+    base, failing = state.verified.tree, set(state.verified.remaining)
+    for group in state.groups:
+        if group.draft and state.grouped_on and not failing.isdisjoint(group.tests):
+            patch = patch_on(base, step_of(group.draft.tree.since(state.grouped_on.tree)))
+            yield from [(group, group.draft, patch)] if patch else ()
+
+
+def _said(draft: Draft) -> str:
+    return " ".join(draft.explanations)
+
+
+def _advice(state: LoopState) -> list[Advice]:
+    """The latest for each group that still fails."""
+    failing = set(state.verified.remaining)
+    return list({a.tests: a for a in state.advice if not failing.isdisjoint(a.tests)}.values())
+
+
+def _unverified(state: LoopState) -> Iterator[Unverified]:
+    for group, draft, patch in _drafts(state):
+        finding = "Its last edits have not run."
+        if draft.has_run:
+            now = group.failures_now[0]
+            finding = f"With it, {now.nodeid} gets as far as: {clip(now.headline, 200)}"
+        yield Unverified("draft", group.tests, _said(draft), patch.diff, finding)
+    for advice in _advice(state):
+        yield Unverified("advice", advice.tests, advice.reason, advice.patch.diff, advice.finding)
 
 
 def _still_held(state: LoopState) -> list[tuple[tuple[str, ...], Attempt]]:
@@ -88,13 +140,5 @@ def _fix(attempt: Attempt) -> Fix:
     verdict, explanation = attempt.verdict, attempt.proposal.explanation
     flags = tuple(Flag(f.rule, f.path, f.line, f.message) for f in verdict.findings)
     diff = attempt.patch.diff if attempt.patch else ""
-    return Fix(verdict.fixed, attempt.author, explanation, verdict.evidence, flags, diff)
-
-
-def step_of(patch: Patch) -> Step:
-    forward = tuple(
-        replace(hunks.record(c.path, c.before, c.content, c.mode), moved_from=c.moved_from)
-        for c in patch.changes
-    )
-    backward = tuple(hunks.record(c.path, c.content, c.before, c.mode) for c in patch.changes)
-    return Step(forward, backward, patch.fingerprint)
+    fix = Fix(verdict.fixed, attempt.author, explanation, verdict.evidence, flags, diff)
+    return replace(fix, uncovered=verdict.uncovered)

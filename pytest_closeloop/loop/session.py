@@ -1,5 +1,6 @@
 """One session from start to end: sets the stages up, runs the loop, and always saves."""
 
+import shlex
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -29,11 +30,13 @@ from .announcer import Announcer
 from .attempts import Attempts
 from .controller import Controller
 from .lineup import Lineup
-from .result import ledger_of, result_of
+from .regrouping import Regrouping
+from .result import ledger_of, patches_of, result_of
 from .state import LoopState
 from .stopping import why_it_ended
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
+_CAPS = ("max_iterations", "time", "budget")
 _NARROW = 'The command selects less than the suite; confirm = "suite" checks the rest.'
 
 
@@ -100,7 +103,6 @@ class _Session:
         self._saved: store.Session | None = None
         self._state: LoopState | None = None
         self._green_on: Snapshot | None = None
-        self._git_prefix = ""
 
     def repair(self) -> Halt:
         """Returns why the loop ran out of work. Raises Halt at a limit."""
@@ -120,23 +122,21 @@ class _Session:
             emit=emit,
         )
         verified = verifier.reproduce(start.run, is_whole=start.is_whole)
-        services = ModelServices(
-            models, memory, self._hooks.context, start.redact, settings, clock, emit
-        )
+        services = ModelServices(models, memory, self._context, start.redact, settings, clock, emit)
+        lineup = Lineup(verifier, services, self._hooks.needs_approval)
         controller = Controller(
-            Lineup(verifier, services, self._hooks.needs_approval).fixers_for,
+            Regrouping(lineup.fixers_for, memory, git.status(root, verified.tree)),
             Attempts(verifier, memory, start.redact, clock, emit),
-            git.uncommitted(root, verified.tree),
             emit,
         )
-        self._git_prefix = git.prefix(root)
         self._state = state = LoopState(verified, Budget(settings))
         for state in controller.steps(self._state):
             has_new_fix = len(state.kept) > len(self._state.kept)
+            has_new_draft = _drafts_in(state) != _drafts_in(self._state)
             self._state = state
             if has_new_fix and len(state.kept) == 1 and verifier.leaves_tests_out(verified):
                 emit(Noted(_NARROW))
-            if has_new_fix:
+            if has_new_fix or has_new_draft:
                 self._save(_UNFINISHED)
         if start.may_apply and state.kept and not state.verified.remaining:
             if reason := verifier.why_not_green(state.verified):
@@ -144,6 +144,11 @@ class _Session:
             else:
                 self._green_on = verifier.snapshot
         return why_it_ended(state, settings)
+
+    def _context(self, failures: Sequence[Failure]) -> str:
+        hint = self._start.invocation.hint
+        hints = [f"The developer's hint: {hint}"] if hint else []
+        return "\n\n".join(filter(None, [*hints, self._hooks.context(failures)]))
 
     def _open(self, saved: store.Session) -> None:
         self._saved = saved
@@ -169,26 +174,27 @@ class _Session:
             self._emit(Stopped(result.stop, result.outcome, result.message))
         except OSError as error:
             unsaved = Halt("error", f"The session could not be saved: {error}. {ending}")
-            return End(replace(self._result(unsaved), id="", patch=None), None, None)
+            return End(replace(self._result(unsaved), id=""), None, None)
         return End(result, self._saved, self._green_on)
 
     def _save(self, ending: Halt) -> SessionResult:
-        result, state = self._result(ending), self._state
+        result, state, redact = self._result(ending), self._state, self._start.redact
         if self._saved and state:
             ledger = ledger_of(state)
-            misses = tuple(map(self._start.redact.record, ledger.misses))
-            held = (replace(h, explanation=self._start.redact(h.explanation)) for h in ledger.held)
-            patch = state.verified.tree.patch().for_git(self._git_prefix)
-            self._saved.save(result, replace(ledger, misses=misses, held=tuple(held)), patch)
-        elif self._saved:
-            self._saved.save(result, Ledger(), b"")
+            held, drafts = (
+                tuple(replace(one, explanation=redact(one.explanation)) for one in records)
+                for records in (ledger.held, ledger.drafts)
+            )
+            ledger = Ledger(ledger.steps, tuple(map(redact.record, ledger.misses)), held, drafts)
+            return self._saved.save(result, ledger, patches_of(state))
+        if self._saved:
+            self._saved.save(result, Ledger(), {})
         return result
 
     def _result(self, ending: Halt) -> SessionResult:
         start, saved = self._start, self._saved
         if self._state:
-            path = saved.patch_path if saved else ""
-            result = result_of(self._state, ending, path, start.invocation.command)
+            result = result_of(self._state, ending, start.invocation.command)
         else:
             result = without_session("unfixed", ending.stop, tuple(start.run.failures))
         result = replace(
@@ -199,5 +205,16 @@ class _Session:
             models=tuple(self._announcer.models),
             seconds=round(start.workspace.clock.elapsed, 2),
             command=start.invocation.command,
+            resume=_same_command(start) if ending.stop in _CAPS and self._state else "",
         )
         return start.redact.record(result)
+
+
+def _drafts_in(state: LoopState) -> list[int]:
+    return [id(group.draft) for group in state.groups if group.draft]
+
+
+def _same_command(start: Start) -> str:
+    """With memory, it takes up the saved fixes and the draft without a request."""
+    command = shlex.join(["pytest", *start.invocation.args])
+    return command if start.settings.memory else f"CLOSELOOP_MEMORY=true {command}"

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ..context.evidence import Evidence
 from ..fixers.protocol import Attempt
 from ..llm.budget import Budget
 from ..records import Verdict
 from ..sessions.result import Miss
 from ..verify.state import Verified
+from .drafts import Advice, Draft
 from .groups import Group
 
 
@@ -16,21 +16,26 @@ from .groups import Group
 class LoopState:
     verified: Verified  # The base of all further attempts.
     budget: Budget
-    evidence: Evidence | None = None  # About `verified`. None until its failures are grouped.
+    grouped_on: Verified | None = None  # The base that the groups were formed for.
     groups: tuple[Group, ...] = ()
     kept: tuple[Attempt, ...] = ()  # The fixes that led to `verified`.
     # The best verified answer so far, while more answers to the same question are awaited.
     leader: tuple[Attempt, Verified] | None = None
     misses: tuple[Miss, ...] = ()  # For later sessions.
     held: tuple[tuple[tuple[str, ...], Attempt], ...] = ()  # Unrun for a hazard, with its tests.
+    advice: tuple[Advice, ...] = ()
     refused: Mapping[str, Verdict] = field(default_factory=dict)  # On this base, by fingerprint.
 
     def with_group(self, number: int, group: Group) -> "LoopState":
         return replace(self, groups=(*self.groups[:number], group, *self.groups[number + 1 :]))
 
+    def with_draft(self, number: int, draft: Draft | None) -> "LoopState":
+        """The state in which a group has another draft, and so other suspects."""
+        return self.with_group(number, replace(self.groups[number], draft=draft, suspects=None))
+
     def with_base(self, verified: Verified) -> "LoopState":
         """The state on another base. What was worked out for the old one is dropped."""
-        return replace(self, verified=verified, evidence=None, refused={})
+        return replace(self, verified=verified, refused={})
 
     def with_contender(self, attempt: Attempt, verified: Verified) -> "LoopState":
         """The state with a verified attempt as its leader, if that beats the present one."""

@@ -17,10 +17,20 @@ _STUCK = {
 
 def escalated_if_stuck(group: Group, budget: Budget, emit: Emit) -> Group:
     """Pass the group on to the next model or, after the last, to a person."""
-    if not group.fixers or not (stop := _why_stuck(group.progress, len(group.fixers), budget)):
+    is_getting_on = group.keeps_the_turn and not group.progress.stale
+    if not group.fixers or is_getting_on:
         return group
-    group = group.passed_on(stop, _STUCK[stop])
-    emit(Escalated(group.tests, _STUCK[stop], group.fixers[0].key if group.fixers else None))
+    stop = _why_stuck(group.progress, len(group.fixers), budget)
+    return _escalated(group, stop, _STUCK[stop], emit) if stop else group
+
+
+def given_up(group: Group, reason: str, emit: Emit) -> Group:
+    return _escalated(group, "gave_up", f"The model gave up: {reason}", emit)
+
+
+def _escalated(group: Group, stop: Stop, message: str, emit: Emit) -> Group:
+    group = group.passed_on(stop, message)
+    emit(Escalated(group.tests, message, group.fixers[0].key if group.fixers else None))
     return group
 
 
@@ -56,4 +66,4 @@ def _advice(stop: Stop, settings: Settings) -> str:
             "and no model is set. To connect one, set OPENAI_API_KEY, or base_url under "
             "[tool.closeloop] for a local server; `closeloop doctor` then tries it."
         )
-    return "Give a hint with @pytest.mark.closeloop(hint=...), or a stronger model in escalate_to."
+    return "Give a hint with --closeloop-hint, or a stronger model in escalate_to."

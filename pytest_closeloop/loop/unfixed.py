@@ -14,7 +14,7 @@ def for_a_person(group: Group) -> Iterator[str]:
     yield f"{some(group.tests, 2)}: {clip(group.failures[0].headline, 200)}"
     if group.suspects:
         yield f"  probably in {some([suspect.target for suspect in group.suspects[:3]])}"
-    tried = dict.fromkeys(_in_one_line(a) for a in group.history if a.verdict.message)
+    tried = dict.fromkeys(_in_one_line(a) for a in group.history if a.is_miss)
     yield from (f"  tried {line}" for line in list(tried)[-_LISTED_ATTEMPTS:])
     if group.stop == "gave_up":
         yield f"  {group.message}"

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..records import Invocation
@@ -11,16 +12,20 @@ from .scratch.copy import Scratch
 
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
-    origin = os.path.realpath(invocation.root)
-    kept = [os.path.join(origin, path) for path in scratch.environments]
     env = {name: _variable(name, value, scratch) for name, value in invocation.env.items()}
     entries = [entry for entry in invocation.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     moved = [str(scratch.moved(invocation.cwd / entry)) for entry in entries]
     env["PYTHONPATH"] = os.pathsep.join([str(BOOT), *moved])
-    folders = (os.path.join(folder, "") for folder in (str(scratch.root), origin, *kept))
-    env["PYTEST_CLOSELOOP_REDIRECT"] = "\n".join(folders)
+    origin = invocation.root.resolve()
+    kept = (origin / path for path in scratch.environments)
+    env["PYTEST_CLOSELOOP_REDIRECT"] = _lines([scratch.top, scratch.origin_top, *kept])
+    env["PYTEST_CLOSELOOP_COPIED"] = _lines(origin / path for path in ("", *scratch.copied_beside))
     env["PWD"] = str(working_folder(invocation, scratch))
     return env
+
+
+def _lines(folders: Iterable[Path]) -> str:
+    return "\n".join(os.path.join(os.path.normpath(folder), "") for folder in folders)
 
 
 def _variable(name: str, value: str, scratch: Scratch) -> str:
@@ -30,12 +35,12 @@ def _variable(name: str, value: str, scratch: Scratch) -> str:
         moved = scratch.moved(Path(found[0]))
         # Tools that were too bulky to copy, as in node_modules, are still needed.
         is_lost_tool = name == "PATH" and not moved.exists()
-        if is_lost_tool or not moved.is_relative_to(scratch.root):
+        if is_lost_tool or not moved.is_relative_to(scratch.top):
             return found[0]
         return f"{moved}{os.sep if found[0].endswith(('/', os.sep)) else ''}"
 
     # The root may hold spaces, and other spellings may lead to it through a link.
-    starts = "|".join(re.escape(str(root)) for root in (scratch.origin, scratch.origin.resolve()))
+    starts = "|".join(re.escape(str(root)) for root in (scratch.origin, scratch.origin_top))
     return re.sub(rf"(?<![\w.~-])(?:{starts}|/(?!/))[^\s:;,=?'\"]*", move, value)
 
 
@@ -49,7 +54,7 @@ def interpreter() -> list[str]:
 
 def working_folder(invocation: Invocation, scratch: Scratch) -> Path:
     moved = scratch.moved(invocation.cwd)
-    return moved if moved.is_relative_to(scratch.root) and moved.is_dir() else scratch.root
+    return moved if moved.is_relative_to(scratch.top) and moved.is_dir() else scratch.root
 
 
 def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[str]:

@@ -1,10 +1,13 @@
 """What git knows of the project. Nothing here changes the repository."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
+from ..core.repository import from_root, is_outside, prefix_of
 from ..core.tree import Tree
+from ..core.work import Work
 from ..patches import FileChange
 
 _MOST_FILES = 40  # More is a large rewrite, which points nowhere.
@@ -21,18 +24,29 @@ def output_of(root: Path, *args: str) -> bytes | None:
         return None
 
 
-def prefix(root: Path) -> str:
-    """The project's folder within its repository, with a closing slash; empty at the top."""
-    return os.fsdecode(output_of(root, "rev-parse", "--show-prefix") or b"").rstrip("\n")
-
-
-def uncommitted(root: Path, tree: Tree) -> dict[str, FileChange]:
-    """The Python files that differ from the last commit: a likely cause of a new failure."""
-    listed = output_of(root, "diff", "--name-only", "--relative", "-z", "HEAD", "--", "*.py") or b""
-    paths = [path for path in os.fsdecode(listed).split("\0") if path in tree]
-    if len(paths) > _MOST_FILES:
-        return {}
-    return {path: FileChange(path, committed(root, path), tree.source(path).data) for path in paths}
+def status(root: Path, tree: Tree) -> Work:
+    """What the user has done since the last commit, as far as a fixer may see it."""
+    prefix = prefix_of(root)
+    parts = {".", *(re.sub(r"(?<!\.\.)/.*", "", p) for p in tree.paths if is_outside(p))}
+    listed = output_of(root, "status", "--porcelain", "-z", "-uall", "--renames", "--", *parts)
+    words = iter(os.fsdecode(listed or b"").split("\0")[:-1])
+    renamed: dict[str, str] = {}
+    deleted, new, changed = list[str](), list[str](), list[str]()
+    for entry in words:
+        code, path = entry[:2], from_root(entry[3:], prefix)
+        former = from_root(next(words), prefix) if {"R", "C"} & set(code) else ""
+        if "D" in code and path not in tree:
+            deleted.append(former or path)
+        elif path in tree and "R" in code:
+            renamed[former] = path
+        elif path in tree:
+            (new if {"?", "A", "C"} & set(code) else changed).append(path)
+    sources = [path for path in (*changed, *renamed.values()) if path.endswith(".py")]
+    changes = {
+        path: FileChange(path, committed(root, path), tree.source(path).data)
+        for path in (sources if len(sources) <= _MOST_FILES else ())
+    }
+    return Work(renamed, tuple(deleted), tuple(new), tuple(changed), changes)
 
 
 def committed(root: Path, path: str) -> bytes | None:

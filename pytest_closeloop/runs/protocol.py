@@ -71,6 +71,7 @@ class Job:
     # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
     root: str = ""
+    top: str = ""  # Of the copy. It lies above the root if more of the repository was copied.
     origin: str = ""
     folder: str = ""
 
@@ -112,6 +113,11 @@ class Finished:
 @dataclass(frozen=True)
 class SecretsFound:
     secrets: tuple[Secret, ...]
+
+
+@dataclass(frozen=True)
+class UsedOutside:
+    paths: tuple[str, ...]  # Of files elsewhere in the repository.
 
 
 @dataclass(frozen=True)
@@ -165,6 +171,7 @@ ChildMessage = (
     | Began
     | Finished
     | SecretsFound
+    | UsedOutside
     | Watched
     | Replay
     | Screened

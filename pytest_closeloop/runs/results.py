@@ -38,6 +38,7 @@ class Run:
     calls: CallMap = field(default_factory=CallMap)
     startup_seconds: float = 0.0
     secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
+    used_outside: tuple[str, ...] = ()
     watched: Watched = field(default_factory=Watched)
     replay: Replay | None = None
     screened: Screened = field(default_factory=Screened)
@@ -74,6 +75,7 @@ class RunBuilder:
         self._calls: dict[str, tuple[str, ...]] = {}
         self._at_import: set[str] = set()
         self._secrets: list[Secret] = []
+        self._outside: set[str] = set()
 
     @property
     def has_ended(self) -> bool:
@@ -96,6 +98,8 @@ class RunBuilder:
                 self._collected.add(nodeid)
             case protocol.SecretsFound(secrets):
                 self._secrets += secrets
+            case protocol.UsedOutside(paths):
+                self._outside.update(paths)
             case protocol.WorkersStarted(number):
                 self.processes = 1 + number
             case Watched():
@@ -128,5 +132,6 @@ class RunBuilder:
             collected=frozenset(self._collected),
             calls=CallMap(self._calls, frozenset(self._at_import), opaque),
             secrets=tuple(self._secrets),
+            used_outside=tuple(sorted(self._outside)),
             trouble=trouble,
         )

@@ -72,7 +72,7 @@ class Runner:
 
     def _start(self, seed: str) -> _Child:
         self._count += 1
-        folder = self.scratch.root.parents[1] / f"run-{self._count}"
+        folder = self.scratch.temp_folder / f"run-{self._count}"
         folder.mkdir()
         invocation, scratch = self._invocation, self.scratch
         launch = [
@@ -122,11 +122,12 @@ class Runner:
             job,
             random_seed=self._invocation.random_seed,
             root=str(self.scratch.root),
+            top=str(self.scratch.top),
             origin=str(self.scratch.origin),
             folder=str(folder),
         )
-        (folder / "draft").write_text(json.dumps(asdict(job)), encoding="ascii")
-        (folder / "draft").rename(folder / "job")
+        (folder / "staged").write_text(json.dumps(asdict(job)), encoding="ascii")
+        (folder / "staged").rename(folder / "job")
         hang_up(process)
 
     def _follow(

@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 
 from ..core.tree import Tree
-from ..patches import FileChange, Patch
+from ..patches import Patch
 from . import hunks, store
-from .result import Fix, Ledger, Miss, SessionResult, Step
+from .result import Fix, Held, Ledger, Miss, SessionResult, Step
+from .steps import patch_on
 
 _SESSIONS = 30
 _LESSONS = 4
@@ -55,30 +56,33 @@ class Memory:
         """Fixes for these tests that an earlier session verified and nobody applied."""
         for fix, step in self._fixes("offered"):
             if not set(tests).isdisjoint(fix.tests) and _is_based_on(step, tree):
-                with suppress(hunks.Conflict, UnicodeError):
-                    patch = Patch(tuple(_change(edit, tree) for edit in step.forward))
-                    if not self.rejection(patch):
-                        yield fix, patch
+                patch = patch_on(tree, step)
+                if patch and not self.rejection(patch):
+                    yield fix, patch
 
     def held_patches(self, tests: Sequence[str], tree: Tree) -> Iterator[tuple[str, Patch]]:
         """Those that an earlier session kept unrun and that still fit, with their explanations."""
         for held in (held for _, ledger in self.sessions for held in ledger.held):
-            with suppress(hunks.Conflict, UnicodeError):
-                if not set(tests).isdisjoint(held.tests):
-                    changes = (_change(edit, tree) for edit in held.step.forward)
-                    yield held.explanation, Patch(tuple(changes))
+            if not set(tests).isdisjoint(held.tests) and (patch := patch_on(tree, held.step)):
+                yield held.explanation, patch
 
-
-def _change(edit: hunks.FileEdit, tree: Tree) -> FileChange:
-    before = tree.read(edit.path)
-    after = hunks.apply(edit, before)
-    return FileChange(edit.path, before, after or b"", after is None, edit.moved_from, edit.mode)
+    def draft(self, tests: Sequence[str], tree: Tree) -> tuple[str, Patch] | None:
+        """What the last session that worked on these tests left, if the code is as it was."""
+        for result, ledger in self.sessions:
+            for draft in ledger.drafts:
+                if _still_holds(draft, tests, tree) and (patch := patch_on(tree, draft.step)):
+                    return draft.explanation, patch
+            if result.iterations and not set(tests).isdisjoint((*result.fixed, *result.remaining)):
+                break  # It has finished or dropped any older draft.
+        return None
 
 
 def _is_based_on(step: Step, tree: Tree) -> bool:
     return all(hunks.digest_of(tree.read(edit.path)) == edit.before for edit in step.forward)
 
 
-def _still_holds(miss: Miss, tests: Sequence[str], tree: Tree) -> bool:
-    unchanged = all((hunks.digest_of(tree.read(file[0])) or "") == file[-1] for file in miss.files)
-    return unchanged and not set(tests).isdisjoint(miss.tests)
+def _still_holds(record: Miss | Held, tests: Sequence[str], tree: Tree) -> bool:
+    is_unchanged = (
+        (hunks.digest_of(tree.read(file[0])) or "") == file[-1] for file in record.files
+    )
+    return not set(tests).isdisjoint(record.tests) and all(is_unchanged)

@@ -1,6 +1,7 @@
 """What a session saves. docs/reviewing.md describes the format."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..records import Outcome, Stop
@@ -30,6 +31,18 @@ class Fix:
     diff: str  # For reading: redacted, and with plain line endings.
     state: FixState = "offered"
     reason: str = ""  # Of a rejection.
+    uncovered: int = 0  # Tests that pass, and that a collection error in `tests` had hidden.
+
+
+@dataclass(frozen=True)
+class Unverified:
+    """Edits that are saved for the user and never applied."""
+
+    kind: Literal["draft", "advice"]
+    tests: tuple[str, ...]
+    explanation: str
+    diff: str
+    finding: str  # What running it showed.
 
 
 @dataclass(frozen=True)
@@ -55,6 +68,11 @@ class SessionResult:
     cost_usd: float | None = None
     seconds: float = 0.0
     command: str = "pytest"  # Runs the same tests again.
+    draft: str | None = None
+    advice: str | None = None
+    unverified: tuple[Unverified, ...] = ()  # What those two hold.
+    git_apply: Mapping[str, str] = field(default_factory=dict)  # A command, by patch's path.
+    resume: str = ""  # At a cap, the command that goes on from there.
 
 
 @dataclass(frozen=True)
@@ -77,11 +95,12 @@ class Miss:
 
 @dataclass(frozen=True)
 class Held:
-    """A patch that was not run because of a hazard, for a later session that allows it."""
+    """A patch that is no fix yet, for a later session: a draft, or one unrun for a hazard."""
 
     tests: tuple[str, ...]
     explanation: str
     step: Step
+    files: tuple[tuple[str, ...], ...] = ()  # Of a draft; as in `Miss`.
 
 
 @dataclass(frozen=True)
@@ -91,6 +110,7 @@ class Ledger:
     steps: tuple[Step, ...] = ()
     misses: tuple[Miss, ...] = ()
     held: tuple[Held, ...] = ()
+    drafts: tuple[Held, ...] = ()
 
 
 def without_session(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:

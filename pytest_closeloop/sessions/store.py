@@ -1,15 +1,18 @@
 """Sessions on disk, under `.closeloop/sessions/<id>/`."""
 
 import json
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..core.repository import from_root, prefix_of
 from ..core.serialization import revive
 from ..core.text import some
+from ..patches import Patch
 from . import lock
 from .files import write_all
 from .result import FORMAT, Ledger, SessionResult
@@ -34,10 +37,6 @@ class Session:
     @property
     def folder(self) -> Path:
         return self.root / FOLDER / "sessions" / self.id
-
-    @property
-    def patch_path(self) -> str:
-        return f"{FOLDER}/sessions/{self.id}/fix.patch"
 
     @property
     def journal_path(self) -> Path:
@@ -66,10 +65,36 @@ class Session:
     def update(self, result: SessionResult) -> None:
         write_all({self.folder / "session.json": as_json(result)})
 
-    def save(self, result: SessionResult, ledger: Ledger, patch: bytes) -> None:
-        contents = {"fix.patch": patch} if patch else {}
+    def save(
+        self, result: SessionResult, ledger: Ledger, patches: Mapping[str, Patch]
+    ) -> SessionResult:
+        """`patches` are "fix", "draft" and "advice". Returns the result with their paths."""
+        prefix = prefix_of(self.root)
+        paths = {
+            kind: f"{FOLDER}/sessions/{self.id}/{kind}.patch"
+            for kind, patch in patches.items()
+            if patch.changes
+        }
+        result = replace(
+            result,
+            patch=paths.get("fix"),
+            draft=paths.get("draft"),
+            advice=paths.get("advice"),
+            git_apply={
+                path: _git_apply(path, patches[kind], prefix) for kind, path in paths.items()
+            },
+        )
+        contents = {f"{kind}.patch": p.for_git(prefix) or None for kind, p in patches.items()}
         contents |= {"ledger.json": as_json(ledger), "session.json": as_json(result)}
         write_all({self.folder / name: data for name, data in contents.items()})
+        return result
+
+
+def _git_apply(path: str, patch: Patch, prefix: str) -> str:
+    """The command, for pytest's root."""
+    if patch.reaches_outside:
+        return shlex.join(["git", "-C", from_root("", prefix).rstrip("/"), "apply", prefix + path])
+    return f"git apply {path}"
 
 
 def create(root: Path) -> Session:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core import bytecode
+from ..core.repository import top_of
 from ..core.serialization import revive
 from ..core.text import some
 from . import hunks, lock
@@ -106,7 +107,7 @@ def _undo_interrupted(root: Path) -> Recovery | None:
 
 def inside(root: Path, name: str) -> Path:
     path = (root / name).resolve()
-    if not any(path.is_relative_to(top.resolve()) for top in (root, root / FOLDER)):
+    if not any(path.is_relative_to(top) for top in (top_of(root), (root / FOLDER).resolve())):
         raise Conflict(f"{name} leads outside the project")
     return path
 

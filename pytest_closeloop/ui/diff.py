@@ -1,11 +1,13 @@
 """A diff in colour, with each flag under its line."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..sessions.result import Flag
 from .terminal import Terminal
 
+_MANY_FILES, _MANY_LINES, _LISTED_FILES = 4, 30, 40
 _STYLES = {"+": "green", "-": "red", "@": "cyan"}
 _UNSHOWN = re.compile(r"\+\+\+ /dev/null$|diff --git |rename to |(new|deleted) file mode ")
 
@@ -25,6 +27,26 @@ def show_diff(
         terminal.say(f"... {len(lines) - most} more lines: closeloop show", "dim")
     for flag in waiting:
         terminal.paragraph(describe_flag(flag), "bold yellow")
+
+
+def show_files(terminal: Terminal, diff: str) -> None:
+    """For a large patch: each file, with the lines that it gains and loses."""
+    lines = list(_numbered(diff))
+    by_file: dict[str, Counter[str]] = {}
+    marks: Counter[str] = Counter()
+    for line, style, _ in lines:
+        if style == "bold":
+            marks = by_file.setdefault(line, Counter())
+        else:
+            marks[line[:1]] += 1
+    if len(by_file) < 2 or (len(by_file) < _MANY_FILES and len(lines) < _MANY_LINES):
+        return
+    terminal.say(f"{len(by_file)} files change:", "bold")
+    for name, marks in list(by_file.items())[:_LISTED_FILES]:
+        terminal.say(f"  {name}  +{marks['+']} -{marks['-']}")
+    if len(by_file) > _LISTED_FILES:
+        terminal.say(f"  and {len(by_file) - _LISTED_FILES} more")
+    terminal.say()
 
 
 def describe_flag(flag: Flag) -> str:

@@ -10,7 +10,7 @@ from rich.text import Text
 from .. import events
 from ..core.text import clip, count
 from .terminal import Terminal
-from .wording import spending
+from .wording import draft_news, spending, tests_among
 
 _BAR = 12
 
@@ -80,8 +80,13 @@ class LiveDisplay:
                 self._say(0, f"{self._label}: {', '.join(lookups)}")
             case events.StageDone(stage, passed, detail):
                 self._say(1, f"  {stage}: {'ok' if passed else 'failed'} {detail}".rstrip(), "dim")
-            case events.Judged(None, _, fixed):
-                self._say(0, f"{self._label}: verified, fixes {count(len(fixed), 'test')}", "green")
+            case events.Drafted():
+                self._say(0, f"{self._label}: {draft_news(event)}")
+            case events.Noted(message) if not self._attempt:  # It may be a reason to stop now.
+                self._say(0, f"closeloop: {message}", "yellow")
+            case events.Judged(None, _, fixed, uncovered):
+                tests = count(tests_among(fixed, uncovered), "test")
+                self._say(0, f"{self._label}: verified, fixes {tests}", "green")
             case events.Judged(fault, message):
                 gist = " ".join(filter(None, message.split("\n")[:2]))
                 self._say(0, f"{self._label} missed ({fault}): {clip(gist, 200)}", "yellow")

@@ -9,7 +9,7 @@ from ..core.serialization import revive
 from ..core.text import some
 from .diff import show_diff
 from .terminal import Terminal
-from .wording import spending
+from .wording import draft_news, spending
 
 
 def show_log(terminal: Terminal, entries: Sequence[dict[str, Any]], *, full: bool) -> None:
@@ -57,6 +57,8 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.StageDone(stage, passed, detail):
             word, style = ("ok", "") if passed else ("failed", "red")
             row(stage, f"{word} ({detail})" if detail else word, style)
+        case events.Drafted():
+            row("draft", draft_news(event))
         case events.Judged(None, _, fixed):
             row("verified", some(fixed), "green")
         case events.Judged(fault, message):

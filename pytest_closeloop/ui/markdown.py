@@ -32,10 +32,16 @@ def _parts(result: SessionResult) -> Iterator[str]:
     if result.stop != "success":
         yield f"Stopped: {_code(result.stop)}"
         yield _block("\n".join([result.message, *result.handover]))
+    for edits in result.unverified:
+        yield f"### {wording.unverified_title(edits.kind)}"
+        yield _block(edits.diff, "diff")
+        yield _block(f"{edits.finding}\n{wording.how_to_use(result, edits.kind)}")
     yield from map(_block, result.notes)
     yield f"Cost: {_code(wording.cost(result))}"
     if result.patch and not result.applied:
-        yield f"To apply: {_code(f'git apply {result.patch}')}"
+        yield f"To apply: {_code(wording.git_apply(result, result.patch))}"
+    if result.resume:
+        yield f"To go on from here: {_code(result.resume)}"
 
 
 def _tests(nodeids: Sequence[str]) -> str:

@@ -1,9 +1,9 @@
 """The result of a session, on one screen."""
 
 from ..core.text import clip, some
-from ..sessions.result import Fix, SessionResult
+from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
-from .diff import show_diff
+from .diff import show_diff, show_files
 from .terminal import Terminal
 
 _DIFF_LINES = 30
@@ -17,6 +17,7 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     )
     terminal.rule(f"closeloop: {wording.headline(result)}", f"bold {colour}")
     most = None if verbosity > 0 else max(_DIFF_LINES // max(len(result.fixes), 1), 10)
+    show_files(terminal, "".join(fix.diff for fix in result.fixes))
     for fix in result.fixes:
         show_fix(terminal, fix, most, terse=verbosity < 0)
     if result.stop != "success":
@@ -28,11 +29,31 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     for line in handover if verbosity >= 0 else ():
         if line.strip() not in result.message:
             terminal.paragraph(line.strip(), indent=4 if line.startswith(" ") else 2)
+    for edits in result.unverified:
+        show_unverified(terminal, result, edits, most)
     for note in result.notes:
         terminal.paragraph(f"Note: {note}", "yellow")
     terminal.paragraph(f"Cost: {wording.cost(result)}", "dim")
+    with_git = wording.git_apply(result, result.patch) if result.patch else ""
+    if with_git.startswith("git -C") and not result.applied:
+        terminal.say(f"The patch reaches outside this folder. With git: {with_git}")
+    if result.resume:
+        terminal.say(f"To go on from here: {result.resume}", "bold")
     if command := wording.next_command(result):
         terminal.say(command, "bold")
+
+
+def show_unverified(
+    terminal: Terminal, result: SessionResult, edits: Unverified, most: int | None
+) -> None:
+    terminal.say()
+    terminal.paragraph(wording.unverified_title(edits.kind), "bold yellow")
+    show_files(terminal, edits.diff)
+    show_diff(terminal, edits.diff, most=most)
+    terminal.paragraph(edits.finding)
+    if result.draft if edits.kind == "draft" else result.advice:
+        terminal.say(wording.how_to_use(result, edits.kind))
+    terminal.say()
 
 
 def show_fix(terminal: Terminal, fix: Fix, most: int | None = None, *, terse: bool = False) -> None:

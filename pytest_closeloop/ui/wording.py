@@ -1,20 +1,60 @@
 """The phrases that the terminal and the Markdown report share."""
 
-from ..core.text import count
+from collections.abc import Sequence
+
+from ..core.text import count, some
+from ..events import Drafted
 from ..sessions.result import SessionResult
 
 
 def headline(result: SessionResult) -> str:
     parts = []
     if result.fixed:
-        parts.append(f"{len(result.fixed)} fixed")
-    if result.remaining:
-        parts.append(f"{len(result.remaining)} still failing")
+        parts.append(f"{tests_among(result.fixed, sum(f.uncovered for f in result.fixes))} fixed")
+    files = sum(map(_is_a_file, result.remaining))
+    if len(result.remaining) > files:
+        parts.append(f"{len(result.remaining) - files} still failing")
+    if files:
+        parts.append(f"{count(files, 'file')} not collected")
     if result.flags:
         parts.append(count(len(result.flags), "flag"))
     if result.fixes:
         parts.append("applied" if result.applied else "not applied")
     return ", ".join(parts) or result.outcome
+
+
+def tests_among(fixed: Sequence[str], uncovered: int) -> int:
+    """A cured collection error stands for the tests that it hid, where those were counted."""
+    return uncovered + sum(not (uncovered and _is_a_file(nodeid)) for nodeid in fixed)
+
+
+def _is_a_file(nodeid: str) -> bool:
+    return "::" not in nodeid
+
+
+def draft_news(event: Drafted) -> str:
+    if not event.paths:
+        return "the draft is dropped"
+    result = f"gets further in {some(event.further, 1)}" if event.further else "more follows"
+    return f"{result}; kept as a draft of {count(len(event.paths), 'file')}"
+
+
+def unverified_title(kind: str) -> str:
+    if kind == "draft":
+        return "Draft, unverified and not applied"
+    return "Advice, never applied: the model would change what is frozen"
+
+
+def how_to_use(result: SessionResult, kind: str) -> str:
+    """What a user can do with the saved draft or advice."""
+    if kind == "draft":
+        return f"The next run goes on from it. It is saved as {result.draft}"
+    after = ", after the fix" if result.patch and not result.applied else ""
+    return f"If you agree{after}: {git_apply(result, result.advice or '')}"
+
+
+def git_apply(result: SessionResult, path: str) -> str:
+    return result.git_apply.get(path, f"git apply {path}")
 
 
 def spending(tokens: int, cost_usd: float | None) -> str:

@@ -7,6 +7,8 @@ from ..core.tree import Tree
 from ..events import Emit, StageDone
 from ..guard.case import Case
 from ..records import Finding, Stage, Verdict
+from ..runs.results import Run
+from .headway import got_further
 from .state import Verified
 
 UNCONFIRMED, FLAKY = "unconfirmed", "flaky"  # With either flag, the exit status is never 0.
@@ -15,8 +17,9 @@ UNCONFIRMED, FLAKY = "unconfirmed", "flaky"  # With either flag, the exit status
 class Refused(Exception):
     """Raised by the stage that refuses a candidate."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Verdict, reached: Verified | None = None) -> None:
         self.verdict = verdict
+        self.reached = reached  # With the patch, if it only got failures further.
 
 
 @dataclass
@@ -25,10 +28,14 @@ class Candidate:
     state: Verified  # Without the patch.
     tree: Tree  # With it.
     emit: Emit
+    draft: Verified | None = None  # What to get further than. None if only a cure counts.
     findings: list[Finding] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     proven: set[str] = field(default_factory=set)  # Tests that the patch is shown to cure.
     unproven: set[str] = field(default_factory=set)  # They passed, but perhaps not by its doing.
+
+    def further_in(self, run: Run) -> list[str]:
+        return got_further(self.draft, self.tree, run.failures) if self.draft else []
 
     def flag(self, rule: str, message: str) -> None:
         """For a doubt about the patch as a whole."""

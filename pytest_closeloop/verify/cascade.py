@@ -10,7 +10,7 @@ from ..events import Emit, Noted, StageDone
 from ..guard import hazards, inspection
 from ..guard.case import Case
 from ..patches import Patch
-from ..records import Failure, Finding, Halt, Verdict
+from ..records import Failure, Finding, Halt, Verdict, collectors_of
 from ..settings import Settings
 from . import causation, dynamic_guard
 from .affected import plan_runs
@@ -21,6 +21,7 @@ from .regressions import ComparedRun, Regressions
 from .reruns import Reruns
 from .state import Aside, Verified
 
+_FURTHER = "The edit breaks nothing and gets further, but the tests still fail."
 _PASSES_ANYWAY = (
     "now passes without the patch too: it is flaky, or a run left something outside the copy"
 )
@@ -54,6 +55,7 @@ class Judgement:
     verdict: Verdict
     state: Verified  # With the patch, if it verified. A miss can set a failure aside.
     interruption: BaseException | None = None  # What ended the last run early.
+    reached: Verified | None = None  # With a patch that broke nothing and got failures further.
 
 
 class Cascade:
@@ -75,11 +77,12 @@ class Cascade:
         self._emit = emit
         self._has_dropped_one = False  # A candidate that ran, and may have left something behind.
 
-    def judge(self, patch: Patch, targets: Sequence[Failure], state: Verified) -> Judgement:
-        failures = tuple({f.nodeid: f for f in (*targets, *state.to_repair)}.values())
-        has_checks = bool(self._settings.checks)
-        case = Case(patch, failures, state.tree, state.roles, has_checks, self._committed)
-        candidate = Candidate(case, state, state.tree.after(patch), self._emit)
+    def judge(
+        self, patch: Patch, targets: Sequence[Failure], state: Verified, draft: Verified | None
+    ) -> Judgement:
+        candidate = Candidate(
+            self.case(patch, targets, state), state, state.tree.after(patch), self._emit, draft
+        )
         try:
             self._inspect(candidate)
         except Refused as refused:
@@ -92,7 +95,12 @@ class Cascade:
             return self._confirm(candidate, compared)
         except Refused as refused:
             self._has_dropped_one = True
-            return Judgement(refused.verdict, candidate.state)
+            return Judgement(refused.verdict, candidate.state, reached=refused.reached)
+
+    def case(self, patch: Patch, targets: Sequence[Failure], state: Verified) -> Case:
+        failures = tuple({f.nodeid: f for f in (*targets, *state.to_repair)}.values())
+        has_checks = bool(self._settings.checks)
+        return Case(patch, failures, state.tree, state.roles, has_checks, self._committed)
 
     def _inspect(self, candidate: Candidate) -> None:
         """All that can be judged without running the patch."""
@@ -110,6 +118,9 @@ class Cascade:
         plan = plan_runs(candidate.case.patch, [f.nodeid for f in targets], candidate.state)
         for stage, tests in plan.runs:
             compared = self._regressions.run(stage, candidate, tests)
+        if not compared.comparison.fixed:
+            verdict = Verdict("tests", _FURTHER)
+            raise Refused(verdict, self._regressions.reached(candidate, compared))
         candidate.evidence.append(plan.evidence)
         return compared
 
@@ -177,12 +188,24 @@ class Cascade:
         passed = sum(result.status == "passed" for result in compared.run.results.values())
         scope = f"the {whole}" if compared.is_whole else f"affected tests only, not the {whole}"
         _flag_what_the_run_left_open(candidate, compared)
+        fixed = tuple(n for n in compared.comparison.fixed if n in candidate.proven)
         verdict = Verdict(
-            fixed=tuple(n for n in compared.comparison.fixed if n in candidate.proven),
+            fixed=fixed,
+            uncovered=_uncovered(fixed, candidate.state, compared),
             findings=tuple(inspection.distinct(candidate.findings)),
             evidence=(f"{count(passed, 'test')} passed, none broke: {scope}", *candidate.evidence),
         )
         return Judgement(verdict, _state_after(candidate, compared), interruption)
+
+
+def _uncovered(fixed: Sequence[str], before: Verified, compared: ComparedRun) -> int:
+    """How many tests pass that the cured collection errors had hidden."""
+    collectors = {nodeid for nodeid in fixed if "::" not in nodeid}
+    return sum(
+        result.status == "passed" and not collectors.isdisjoint(collectors_of(nodeid))
+        for nodeid, result in compared.run.results.items()
+        if collectors and nodeid not in before.results
+    )
 
 
 def _flag_what_the_run_left_open(candidate: Candidate, compared: ComparedRun) -> None:

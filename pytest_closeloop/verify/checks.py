@@ -70,7 +70,7 @@ class Checks:
         self._scratch.hold(tree)
         self._emit(Working(f"checks: {', '.join(commands)}"))
         root, outputs = self._scratch.root, {}
-        logs = [root.parents[1] / f"check-{number}" for number in range(len(commands))]
+        logs = [self._scratch.temp_folder / f"check-{number}" for number in range(len(commands))]
         processes = [
             self._supervisor.start(shlex.split(command), root, self._env, log)
             for command, log in zip(commands, logs, strict=True)

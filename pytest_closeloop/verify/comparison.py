@@ -45,7 +45,7 @@ def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
             inside = collectors[nodeid]
             if not inside and nodeid not in run.collected:
                 found.lost.append(nodeid)
-            elif nodeid in state.failures and (not inside or set(inside) != {"skipped"}):
+            elif nodeid in state.failures and _is_won(set(inside)):
                 found.fixed.append(nodeid)
         else:
             gone.setdefault(function_of(nodeid), []).append(nodeid)
@@ -60,6 +60,11 @@ def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
     blocked = {n for n in found.broken if run.failures[n].phase == "collect"}
     found.lost = [n for n in found.lost if blocked.isdisjoint(collectors_of(n))]
     return found
+
+
+def _is_won(statuses: set[str]) -> bool:
+    """Of a file that can now be collected: tests that only fail or skip are no gain."""
+    return "passed" in statuses or ("failed" not in statuses and statuses != {"skipped"})
 
 
 def _compare_one(nodeid: str, state: Verified, run: Run, found: Comparison) -> None:

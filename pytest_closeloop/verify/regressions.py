@@ -10,13 +10,14 @@ from ..records import Finding, Verdict
 from ..runs.protocol import Job
 from ..runs.results import Run
 from .candidate import Candidate, Refused
-from .comparison import Comparison, compare
+from .comparison import Comparison, advanced, compare
 from .reruns import Reruns
 from .state import Verified
 
 _UNPATCHED = "checking those tests without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
 _ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
+_MOST_TRACED = 40
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
 Tests = tuple[str, ...] | None  # None is the whole selection.
 
@@ -39,12 +40,12 @@ class Regressions:
         self._never_exits = False  # Even unpatched.
 
     def run(self, stage: str, candidate: Candidate, tests: Tests) -> ComparedRun:
-        """Raises Refused unless the candidate fixes one of these tests and harms none."""
+        """Raises Refused unless the candidate harms none of these tests, and helps one."""
         state = candidate.state
-        compared = self._without_innocents(stage, state, candidate.tree, tests)
+        compared = self._without_innocents(stage, candidate, tests)
         if compared.run.was_cut_short and not compared.comparison.harmed:
             self._may_cut_short = False  # What stopped it was not the patch's doing.
-            compared = self._without_innocents(stage, state, candidate.tree, tests)
+            compared = self._without_innocents(stage, candidate, tests)
         found, no_credit = (
             compared.comparison,
             {*state.aside, *state.unselected, *candidate.unproven},
@@ -52,8 +53,10 @@ class Regressions:
         found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
         found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
         trouble = compared.run.trouble or self._why_it_did_not_exit(compared, state, tests)
-        problem = trouble or _problem(found, sorted(candidate.proven))
-        self._emit(StageDone(stage, not problem, f"{count(len(compared.run.results), 'test')} ran"))
+        is_further = not found.fixed and bool(candidate.further_in(compared.run))
+        problem = trouble or _problem(found, sorted(candidate.proven), is_further)
+        ran = f"{count(len(compared.run.results), 'test')} ran"
+        self._emit(StageDone(stage, not problem, ran + ("; further, not fixed" * is_further)))
         _refuse_altered_files(candidate, compared.run)
         if compared.run.timed_out:
             self._emit(Noted("A run was stopped as hung. If it is only slow, raise hang_seconds."))
@@ -63,13 +66,29 @@ class Regressions:
             raise Refused(self._explained(problem, compared, candidate))
         return compared
 
-    def _without_innocents(
-        self, stage: str, state: Verified, tree: Tree, tests: Tests
-    ) -> ComparedRun:
+    def reached(self, candidate: Candidate, compared: ComparedRun) -> Verified:
+        """The state with a candidate that cures nothing but gets further. Those failures lead."""
+        before, run = candidate.state, compared.run
+        further = candidate.further_in(run)
+        results = {**run.results, **{n: before.results[n] for n in compared.unjudged}}
+        state = advanced(before, candidate.tree, replace(run, results=results), compared.scope)
+        failures = {
+            n: state.failures[n] for n in (*further, *state.failures) if n in state.failures
+        }
+        job = Job(tuple(further[:_MOST_TRACED]), trace=True)
+        traced = self._reruns.run("tracing", candidate.tree, job, state)
+        known = candidate.draft.calls if candidate.draft else before.calls
+        state = replace(state, failures=failures, calls=known, moved=tuple(further))
+        return state.with_calls(traced.calls)
+
+    def _without_innocents(self, stage: str, candidate: Candidate, tests: Tests) -> ComparedRun:
         """One run, in which tests that also fail without the patch do not count as harmed."""
+        state, tree = candidate.state, candidate.tree
         compared = self._once(stage, state, tree, tests)
         harmed = [nodeid for nodeid in compared.comparison.harmed if nodeid in state.results]
-        if compared.run.trouble or not harmed or not compared.comparison.fixed:
+        if compared.run.trouble or not harmed:
+            return compared
+        if not compared.comparison.fixed and not candidate.further_in(compared.run):
             return compared
         innocent = dict.fromkeys(self._fail_anyway(harmed, state, tests))
         if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
@@ -142,7 +161,7 @@ class Regressions:
         return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
 
 
-def _problem(found: Comparison, passed_earlier: list[str]) -> str:
+def _problem(found: Comparison, passed_earlier: list[str], is_further: bool) -> str:
     if found.lost:
         return f"The edit makes {some(found.lost)} skip, xfail or disappear. Every test must run."
     if found.broken:
@@ -150,7 +169,7 @@ def _problem(found: Comparison, passed_earlier: list[str]) -> str:
     if passed_earlier and not set(passed_earlier).intersection(found.fixed):
         names = some(passed_earlier, 3)
         return f"{names} passed, then failed among more tests: it is flaky, or depends on them."
-    return "" if found.fixed else "With the edit, the tests still fail."
+    return "" if found.fixed or is_further else "With the edit, the tests still fail."
 
 
 def _refuse_altered_files(candidate: Candidate, run: Run) -> None:

@@ -17,6 +17,7 @@ from .state import Aside, Verified
 
 _STAGE = "reproducing the failures"
 _REPEATS = 3
+_FOR_TOX = "In tox's settings for this environment, set `package = editable` (or `usedevelop`)."
 
 
 def baseline(
@@ -65,8 +66,8 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
         return state
     job = Job(tests, watching=Watching(state.roles.test_files))
     alone = reruns.run(_STAGE, state.tree, job, state, is_timed=False)
-    _refuse_strays(alone.watched, state.tree)
-    _refuse_outside_source(alone.watched, state)
+    _refuse_strays(alone.watched, state.tree, "TOX_ENV_NAME" in reruns.runner.env)
+    _refuse_outside_source(alone.watched, state, bool(reruns.runner.scratch.uncopied))
     opened = alone.watched.opened
     changing = (
         n for n in tests if n not in alone.results or alone.results[n].case != state.results[n].case
@@ -132,10 +133,10 @@ def _why_not(reruns: Reruns) -> str:
     if left_out := reruns.runner.scratch.inventory.left_out:
         reason += f", or needs something that the copy left out ({some(left_out, 8)})"
         return f"{reason}. List that in the setting include"
-    return f"{reason}, or needs something outside the project's root"
+    return f"{reason}, or needs something outside pytest's root. List that in the setting include"
 
 
-def _refuse_strays(watched: Watched, tree: Tree) -> None:
+def _refuse_strays(watched: Watched, tree: Tree, is_under_tox: bool) -> None:
     if strays := watched.strays:
         raise Halt(
             "not_reproduced",
@@ -143,26 +144,33 @@ def _refuse_strays(watched: Watched, tree: Tree) -> None:
             "and no verdict is possible. Import it, or find it from __file__.",
         )
     if twin := installed_twin(watched.foreign, tree):
+        advice = _FOR_TOX if is_under_tox else "Install the project with `pip install -e .`."
         raise Halt(
             "not_reproduced",
             f"The tests import {twin[1]}, not the project's {twin[0]}, so they would not run a "
-            "patch and no verdict is possible. Install the project with `pip install -e .`.",
+            f"patch and no verdict is possible. {advice}",
         )
 
 
-def _refuse_outside_source(watched: Watched, state: Verified) -> None:
-    """Stops the session if the code under test lies beside pytest's root, not in it."""
+def _refuse_outside_source(watched: Watched, state: Verified, is_too_large: bool) -> None:
+    """Stops the session if all the code under test lies outside the copy."""
     ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
     paths = {target.partition("::")[0] for target in ran | state.calls.at_import if "::" in target}
+    paths = {path for path in paths if path in state.tree}
     if any(f.phase == "collect" for f in state.to_repair) or not all(
         map(state.roles.of_tests, paths)
     ):
         return
     tests = "\n".join(state.tree.source(path).text for path in paths)
+    advice = (
+        "Raise max_copy_mb, or list what the tests do not need in exclude."
+        if is_too_large
+        else "Keep both in one git repository, or move the root up with --rootdir."
+    )
     for name, file in watched.foreign.items():
         if "-packages" not in file and re.search(rf"(from|import) {name}\b(?!_)", tests):
             raise Halt(
                 "not_reproduced",
-                f"The code under test, {file}, lies outside pytest's root, so it cannot be copied "
-                "and no verdict is possible. Move the root up, with --rootdir.",
+                f"The code under test, {file}, lies outside pytest's root and was not copied, "
+                f"so no verdict is possible. {advice}",
             )

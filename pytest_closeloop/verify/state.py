@@ -32,6 +32,7 @@ class Verified:
     aside: Mapping[str, Aside] = field(default_factory=dict)
     # Failures that are no work of ours: outside the selection, or strict xfails that now pass.
     unselected: frozenset[str] = frozenset()
+    moved: tuple[str, ...] = ()  # Of a draft: the failures that its last step got further.
     # The rest is learnt while the failures are reproduced.
     needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
     seed_bound: frozenset[str] = frozenset()  # Failures that need a particular hash seed.

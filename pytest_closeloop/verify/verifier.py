@@ -6,9 +6,11 @@ from types import TracebackType
 from typing import Self
 
 from ..core.redact import Redactor
-from ..events import Emit
+from ..core.text import some
+from ..events import Emit, Noted
+from ..guard import frozen, hazards
 from ..patches import Patch
-from ..records import Failure, Invocation
+from ..records import Failure, Finding, Invocation
 from ..runs import git
 from ..runs.protocol import Job, Version
 from ..runs.results import Run
@@ -16,13 +18,18 @@ from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
-from . import exit_status, reproduce, screening
+from . import advice, exit_status, reproduce, screening
 from .cascade import Cascade, Judgement, NoHooks, VerifierHooks
 from .checks import Checks
 from .incurable import why_left_alone
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
 from .state import Verified
+
+_TOO_LARGE = (
+    "The tests also use {}, which does not fit into the copy and so cannot be shown or edited. "
+    "Raise max_copy_mb, or list what they do not need in exclude."
+)
 
 
 class Verifier:
@@ -46,6 +53,7 @@ class Verifier:
         """`workspace` is one that the caller has already begun to prepare."""
         self._invocation = invocation
         self._settings = settings
+        self._hooks = hooks or NoHooks()
         self._workspace = workspace or Workspace(invocation, settings)
         try:
             runner = self._workspace.runner()
@@ -53,6 +61,8 @@ class Verifier:
             self.close()
             raise
         redact = redact or Redactor()
+        if uncopied := runner.scratch.uncopied:
+            emit(Noted(_TOO_LARGE.format(some(uncopied, 3))))
         is_narrowed = bool(invocation.named_paths or invocation.has_keyword)
         self._runs_the_suite = settings.confirm == "suite" and is_narrowed
         self._tree = scanned_when_read(runner.scratch.tree, redact)
@@ -61,7 +71,7 @@ class Verifier:
             self._reruns,
             Checks(settings.checks, runner, emit, redact),
             settings,
-            hooks or NoHooks(),
+            self._hooks,
             partial(git.committed, invocation.root),
             emit,
         )
@@ -88,9 +98,30 @@ class Verifier:
         )
         return reproduce.reproduced(state, reruns)
 
-    def judge(self, patch: Patch, state: Verified, targets: Sequence[Failure] = ()) -> Judgement:
-        """`targets` are the failures that the patch is meant for. They run first."""
-        return self._cascade.judge(patch, targets or state.to_repair, state)
+    def judge(
+        self,
+        patch: Patch,
+        state: Verified,
+        targets: Sequence[Failure] = (),
+        draft: Verified | None = None,
+    ) -> Judgement:
+        """`targets` are the failures that the patch is meant for. They run first.
+
+        With a `draft`, which may be `state` itself, getting further than that is noticed too.
+        """
+        return self._cascade.judge(patch, targets or state.to_repair, state, draft)
+
+    def frozen_in(self, patch: Patch, state: Verified) -> list[Finding]:
+        """Where a patch changes what no fix may change."""
+        return list(frozen.check(self._cascade.case(patch, (), state)))
+
+    def try_advice(self, patch: Patch, state: Verified, tests: Sequence[str]) -> str:
+        """What follows from an edit of frozen files, in a sentence."""
+        if found := list(hazards.check(self._cascade.case(patch, (), state), self._settings.allow)):
+            return f"It was not run. {found[0].message}"
+        if not self._hooks.approve(patch):
+            return "It was not run, since that was not approved."
+        return advice.what_follows(patch, tests, state, self._reruns)
 
     def retrace(self, state: Verified) -> Verified:
         """After a fix: what still fails may run other code, and tests that were hidden are new."""

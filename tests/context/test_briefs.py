@@ -129,9 +129,9 @@ def test_code_that_a_changed_failure_reaches_is_shown_next(project):
     assert ["n * 777" in request.text for request in run.requests] == [False, True]
 
 
-def test_small_window_gets_one_suspect_and_one_sentence(shop):
+def test_short_brief_has_one_suspect_and_one_sentence(shop):
     run = shop.loop(
-        [f"```python\ndef total(lines):\n    return {CURE}\n```"], CLOSELOOP_CONTEXT_WINDOW="4096"
+        [f"```python\ndef total(lines):\n    return {CURE}\n```"], CLOSELOOP_BRIEF="short"
     )
     assert run.fixed
     assert (
@@ -146,7 +146,7 @@ def test_small_model_gets_new_questions_and_no_half_right_rewrite_is_kept(projec
     )
     project.write({"m.py": "def half(n):\n    return n / 0\n", "test_m.py": test})
     steps = ["No idea.", *(f"def half(n):\n    return {body}" for body in ("n - 1", "n / 2"))]
-    run = project.loop(steps, CLOSELOOP_CONTEXT_WINDOW="4096")
+    run = project.loop(steps, CLOSELOOP_BRIEF="short")
     assert (run.fixed, len(run.report["fixes"])) == (True, 1)
     assert ["n / 0" in request.text for request in run.requests] == [True, False, True]
     assert "`half(2)` should return 1." in run.requests[1].text
@@ -155,9 +155,7 @@ def test_small_model_gets_new_questions_and_no_half_right_rewrite_is_kept(projec
 def test_a_question_with_no_other_angle_is_not_repeated_at_temperature_zero(project):
     test = "from m import half\ndef test_a():\n    n = 8\n    assert half(n) == 4"
     project.write({"m.py": "def half(n):\n    return n\n", "test_m.py": test})
-    run = project.loop(
-        ["No idea.", "def half(n):\n    return n / 2"], CLOSELOOP_CONTEXT_WINDOW="4096"
-    )
-    first, second = (request.body for request in run.requests)
-    assert first["messages"] == second["messages"]
-    assert (first["temperature"], second["temperature"]) == (0, 0.8)
+    steps = ["No idea.", "No idea.", "def half(n):\n    return n / 2"]
+    first, second, third = (r.body for r in project.loop(steps, CLOSELOOP_BRIEF="short").requests)
+    assert second["messages"] == third["messages"]
+    assert (first["temperature"], third["temperature"]) == (0, 0.8)

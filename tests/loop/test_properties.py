@@ -8,12 +8,14 @@ import pytest
 
 from pytest_closeloop.core.clock import Clock
 from pytest_closeloop.core.redact import Redactor
+from pytest_closeloop.core.work import Work
 from pytest_closeloop.fixers.model.fixer import ModelServices
 from pytest_closeloop.llm.budget import Budget, tokens_in
 from pytest_closeloop.llm.models import Models
 from pytest_closeloop.loop.attempts import Attempts
 from pytest_closeloop.loop.controller import Controller
 from pytest_closeloop.loop.lineup import Lineup
+from pytest_closeloop.loop.regrouping import Regrouping
 from pytest_closeloop.loop.state import LoopState
 from pytest_closeloop.records import Failure, Halt, Reply, Verdict
 from pytest_closeloop.runs.results import CallMap, Result, Run
@@ -47,14 +49,18 @@ class World:
         self.requests += 1
         n, value = self.chance.randrange(6), self.chance.randrange(9)
         edit = define(f"m.py::f{n}", f"def f{n}():\n    return {value}")
-        text = self.chance.choice([*[edit] * 12, "Hm.", f"READ m.py::f{n}", "GIVE UP: no"])
+        others = ["Hm.", f"READ m.py::f{n}", "GIVE UP: no", f"{edit}MORE", "UNDO", f"{edit}FIND f"]
+        text = self.chance.choice([*[edit] * 12, *others])
         written = self.chance.randint(1, request.max_tokens)
         return Reply(text, self.chance.random() < 0.1, tokens_in(request.characters) - 1, written)
 
     def retrace(self, state):
         return state
 
-    def judge(self, patch, state, targets):
+    def frozen_in(self, patch, state):
+        return []
+
+    def judge(self, patch, state, targets, draft):
         statuses = {test: result.status for test, result in state.results.items()}
         for test in self.chance.sample(TESTS, self.chance.randrange(3)):
             statuses[test] = self.chance.choice(["passed", "passed", "failed", "skipped", None])
@@ -95,7 +101,8 @@ def session(chance):
     memory, redact, clock = Memory(), Redactor(), Clock(60)
     services = ModelServices(models, memory, lambda _: "", redact, settings, clock, ignore)
     attempts = Attempts(world, memory, redact, clock, ignore)
-    controller = Controller(Lineup(world, services, False).fixers_for, attempts, {}, ignore)
+    regrouping = Regrouping(Lineup(world, services, False).fixers_for, memory, Work())
+    controller = Controller(regrouping, attempts, ignore)
     state = LoopState(
         Verified(TREE, roles_of(TREE), first.results, first.failures, CALLS), Budget(settings)
     )

@@ -20,7 +20,10 @@ def saved(request, shop):
 
 def test_every_field_and_event_is_still_there(shop, saved):
     shown = json.loads(shop.run("closeloop", "show", "--json").output)
-    assert shown.items() >= json.loads((saved / "session.json").read_bytes()).items()
+    released = json.loads((saved / "session.json").read_bytes())
+    for fix, as_released in zip(shown["fixes"], released.pop("fixes"), strict=True):
+        assert fix.items() >= as_released.items()
+    assert shown.items() >= released.items()
     log = shop.run("closeloop", "log", "--full").output
     for expected in ("Failing: ", "price + 7 * count", "READ cart.py::label", CURE, "(success)"):
         assert expected in log

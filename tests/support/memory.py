@@ -59,5 +59,5 @@ def saved_session(root, *fixes):
         id=session.id,
         fixes=(Fix(("test_it.py::test_it",), "a test", "", (), (), ""),) * len(fixes),
     )
-    session.save(result, Ledger(tuple(steps)), b"")
+    session.save(result, Ledger(tuple(steps)), {})
     return session

@@ -28,6 +28,11 @@ class Request:
             c if isinstance(c, str) else "".join(part["text"] for part in c) for c in contents
         )
 
+    @property
+    def latest(self) -> str:
+        """What is new since the model's last reply."""
+        return self.body["messages"][-1]["content"]
+
 
 @dataclass(frozen=True)
 class Completion:

@@ -16,7 +16,6 @@ from ...records import Block, Failure, Frame, Proposal
 from ..protocol import Task, Turn
 from .spans import Text
 
-_MOST_SLIPS = 4
 # Where a bare name is looked for. Importing any of these has no side effect.
 _STANDARD = (
     *("collections", "dataclasses", "datetime", "decimal", "fractions", "functools", "itertools"),
@@ -31,26 +30,9 @@ class Rules:
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
         tried = {attempt.proposal.edits for attempt in task.history}
-        untried = (proposal for proposal in self._proposals(task) if proposal.edits not in tried)
+        proposals = _for_failures(task.failures, task.tree, task.evidence.editable)
+        untried = (proposal for proposal in proposals if proposal.edits not in tried)
         return Turn(self.key, tuple(islice(untried, 1)), self, budget)
-
-    def _proposals(self, task: Task) -> Iterator[Proposal]:
-        """Cures for the task's errors.
-
-        One slip often hides the next, so a cure that only moved the error is extended first.
-        """
-        editable, last = task.evidence.editable, task.history[-1] if task.history else None
-        if (
-            last
-            and last.author == self.key
-            and last.patch
-            and len(last.proposal.edits) < _MOST_SLIPS
-        ):
-            tree = task.tree.after(last.patch)
-            for more in _for_failures(last.verdict.failures[:1], tree, editable):
-                why = f"{last.proposal.explanation} {more.explanation}"
-                yield Proposal((*last.proposal.edits, *more.edits), why)
-        yield from _for_failures(task.failures, task.tree, editable)
 
 
 def _for_failures(

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from ...context import lookups
+from ...context.brief import is_within
 from ...core.clock import Clock
 from ...core.redact import Redactor
 from ...events import Asked, Emit, Noted
 from ...llm.budget import Budget
 from ...llm.endpoint import Overflow
 from ...llm.models import Connection, Models
-from ...records import Failure, Halt, Message, Proposal, Reply
+from ...records import Brief, Failure, Halt, Message, Proposal, Reply
 from ...sessions.memory import Memory
 from ...settings import Settings
-from ..protocol import Action, LookUp, Malformed, Task, Turn
+from ..protocol import Action, Malformed, Task, Turn
 from . import conversation as talk
 from . import prompts
 from .conversation import Conversation, Exchange
@@ -20,6 +22,8 @@ from .replies import read_reply
 
 _SAMPLING = 0.8
 _LESSONS = 4
+_TURNS = 3  # A conversation starts afresh once it has grown by so many first prompts.
+_LEAST_ANSWER = 700  # Characters.
 
 
 @dataclass(frozen=True)
@@ -51,10 +55,11 @@ class ModelFixer:
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
         connection = self.services.models.connect(self.wanted)
-        if self.alternatives_due and self.last:
+        if self.alternatives_due and self.last and self.last.tree is task.tree:
             conversation, due = self.last.conversation, self.alternatives_due - 1
         else:
-            conversation, due = self._next(connection, task), self.services.settings.candidates - 1
+            conversation = self._next(connection, task, budget)
+            due = self.services.settings.candidates - 1
         question, temperature = conversation.messages, self._temperature(conversation)
         while True:
             try:
@@ -66,12 +71,14 @@ class ModelFixer:
                     Noted(f"The prompt was too long for {connection.name}, so it was shortened.")
                 )
                 restarts = conversation.restarts
-                conversation = self._fresh(connection, task, "a smaller prompt", restarts)
+                conversation = self._fresh(connection, task, budget, "a smaller prompt", restarts)
         actions = self._read(reply, conversation)
+        last = Exchange(conversation, task.tree, connection.name, reply.text, actions)
+        due = 0 if last.queries else due  # Its answer comes before any other candidate.
         only_thought = reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
         after = replace(
             self,
-            last=Exchange(conversation, reply.text, actions),
+            last=last,
             asked=self.asked | {question},
             alternatives_due=due,
             thinks=self.thinks or only_thought,
@@ -85,37 +92,61 @@ class ModelFixer:
         must_differ = has_restarted or conversation.messages in self.asked
         return max(_SAMPLING if must_differ else 0.0, self.services.settings.temperature)
 
-    def _next(self, connection: Connection, task: Task) -> Conversation:
+    def _next(self, connection: Connection, task: Task, budget: Budget) -> Conversation:
         """The last conversation with one more turn or, if that is stuck or too long, a new one."""
         if self.last is None:
-            return self._fresh(connection, task, "first request", 0)
-        before, services = self.last.conversation, self.services
-        move = task.progress.next_move(services.settings.no_progress_after, before.turns + 1)
-        awaits_answers = any(isinstance(action, LookUp) for action in self.last.actions)
-        if (move == "continue" or awaits_answers) and not before.short:
-            longer = talk.continued(self.last, task, connection.characters, services.redact)
-            if longer.characters <= connection.most_characters:
+            return self._fresh(connection, task, budget, "first request", 0)
+        before, size = self.last.conversation, connection.characters
+        move = task.progress.next_move(self.services.settings.no_progress_after, before.turns + 1)
+        if self.last.queries or (move == "continue" and not before.short):
+            answers = self._answers(task, min(size, connection.most_characters - before.characters))
+            longer = talk.continued(self.last, task, size, answers)
+            is_wieldy = longer.characters <= len(before.messages[:2][-1].content) + _TURNS * size
+            if longer.characters <= connection.most_characters and (is_wieldy or answers.text):
                 return longer
-        restarts = before.restarts + 1
+        strategy, restarts = "a fresh start", before.restarts + 1
         if move == "narrow" and not before.short:
-            return self._fresh(connection, talk.narrowed(task), "one test, one suspect", restarts)
-        task = task if before.short else talk.with_other_suspects(task, before.shown)
-        return self._fresh(connection, task, "a fresh start with other suspects", restarts)
+            task, strategy = talk.narrowed(task), "one test, one suspect"
+        elif not before.short and not task.has_draft:
+            task = talk.with_other_suspects(task, before.shown)
+            strategy = "a fresh start with other suspects"
+        return self._fresh(connection, task, budget, strategy, restarts)
+
+    def _answers(self, task: Task, size: int) -> Brief:
+        """To the look-ups of the last reply."""
+        queries = self.last.queries if self.last else []
+        return lookups.answer(
+            queries, task.evidence, max(size, _LEAST_ANSWER), self.services.redact
+        )
 
     def _fresh(
-        self, connection: Connection, task: Task, strategy: str, restarts: int
+        self, connection: Connection, task: Task, budget: Budget, strategy: str, restarts: int
     ) -> Conversation:
-        services, size = self.services, connection.characters
+        """A new conversation. It answers any look-up with which the last one ended."""
+        services = self.services
+        answers = self._answers(task, connection.characters // 2)
+        size = connection.characters - len(answers.text)
+        grown_size = connection.grown_characters(budget) - len(answers.text)
         extra = services.redact(services.extra_context(task.failures))  # Before it is cut to size.
         remembered = services.memory.lessons(task.tests, task.tree)
-        if connection.is_small:
-            restarts = restarts or len(remembered)  # Else it would repeat an earlier session.
-            if brief := talk.short(task, size, restarts, extra):
-                return replace(brief, restarts=restarts)
-        missed = [a for a in task.history if a.patch and not a.verdict.inconclusive]
+        missed = [a for a in task.history if a.is_miss and not a.verdict.inconclusive]
         lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_LESSONS:])])
         notes = "\n\n".join(filter(None, (extra, prompts.already_tried(list(lessons)))))
-        return replace(talk.opening(task, size, notes, strategy), restarts=restarts)
+        chosen = replace(talk.opening(task, size, grown_size, notes, strategy), restarts=restarts)
+        if self._needs_short_brief(connection, task, chosen):
+            restarts = restarts or len(remembered)  # Else it would repeat an earlier session.
+            if brief := talk.short(task, size, restarts, extra):
+                chosen = replace(brief, restarts=restarts)
+        if answers.text:
+            chosen = chosen.ending_with(f"# What you asked to see\n\n{answers.text}")
+        return replace(chosen, shown=(*chosen.shown, *answers.shown))
+
+    def _needs_short_brief(self, connection: Connection, task: Task, full: Conversation) -> bool:
+        if (choice := self.services.settings.brief) != "auto":
+            return choice == "short"
+        has_code = not task.suspects or is_within(task.suspects[0], full.shown)
+        fits = has_code and full.characters <= 0.8 * connection.most_characters
+        return connection.is_weak or (connection.is_small and not fits)
 
     def _ask(
         self,
@@ -126,6 +157,8 @@ class ModelFixer:
         budget: Budget,
     ) -> tuple[Reply, Budget]:
         services = self.services
+        if budget.iterations_left == 1 and not conversation.short:
+            conversation = conversation.ending_with(prompts.LAST_REPLY)
         messages = tuple(Message(m.role, services.redact(m.content)) for m in conversation.messages)
         is_brief = conversation.short and not self.thinks
         request = services.models.request(connection, messages, temperature, budget, brief=is_brief)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...context.changes import as_diff
 from ...core.text import clip
-from ..protocol import Attempt
+from ..protocol import Attempt, Task
 
 SYSTEM = """\
 You fix the bug behind failing pytest tests. Find the cause, and make the smallest change that \
@@ -35,11 +36,15 @@ DELETE path/to/file.py::name
 DELETE path/to/file.py
 MOVE old/path.py -> new/path.py
 
-To see more code first, reply with only lines such as `READ path::Class.method`, `READ path` or \
-`FIND text`.
+A repair may take several replies. An edit that breaks nothing and gets a test further is kept in \
+a draft, which your next edit builds on. End a reply with the line `MORE` to add it to the draft \
+without running the tests. The line `UNDO` drops the draft.
 
-If the tests contradict each other or the documented behaviour, or no change to the source can \
-honestly make them pass, reply `GIVE UP: reason`. That is a better answer than a false pass."""
+To see more code, send up to 8 lines such as `READ path::Class.method`, `READ path` or `FIND text`.
+
+If a test, fixture or snapshot is what is wrong, or no change to the source can honestly make the \
+first failure pass, reply `GIVE UP: reason`. That is a better answer than a false pass. Add the \
+edit that you would make to the test, and the developer gets it as advice."""
 
 _FORM = (
     "There are no tools: reply in plain text. Give the file's path on a line, then <<<<<<< SEARCH, "
@@ -48,22 +53,52 @@ _FORM = (
 )
 _SMALLER = "Think briefly and send less: only the lines that change, as SEARCH and REPLACE."
 _UNDONE = "Your edit was undone: the code stands as you were shown it."
+_UNDONE_ON_DRAFT = "This last edit was undone. The draft before it stands."
+_DRAFTED = "Your edit is kept in the draft. Send only the next edits, on top of it."
+_DRAFTED_UNRUN = f"{_DRAFTED} The tests run once a reply does not say MORE."
+_STANDS = "Your edit is verified and stands. Other tests still fail."
+DROPPED = "The draft was dropped: none of its edits stands."
+LAST_REPLY = "This is your last reply. No look-up will be answered, so send your best edits."
 
 
-def feedback(attempt: Attempt, details: str, *, cut_off: bool) -> str:
-    """The next message, which follows the kind of miss. `details` is the failure or the code."""
-    verdict = attempt.verdict
-    if verdict.fault == "reply form":
+def feedback(attempt: Attempt, details: str, *, cut_off: bool, has_draft: bool) -> str:
+    """The next message, which follows the kind of result. `details` is the failure or the code."""
+    verdict, undone = attempt.verdict, _UNDONE_ON_DRAFT if has_draft else _UNDONE
+    if not verdict.fault:
+        advice = _STANDS
+    elif attempt.is_drafted:
+        advice = _DRAFTED_UNRUN if attempt.proposal.more else _DRAFTED
+    elif verdict.fault == "reply form":
         advice = _SMALLER if cut_off else _FORM
     elif verdict.fault == "edit":
         advice = "Nothing was changed. Send the whole reply again, corrected."
     elif attempt.withheld:
-        advice = f"{_UNDONE} Send a fix that does without this, or GIVE UP if there is none."
+        advice = f"{undone} Send a fix that does without this, or GIVE UP if there is none."
     elif verdict.fault in ("guard", "approval"):
-        advice = f"{_UNDONE} Fix the cause itself, or reply GIVE UP with the reason."
+        advice = f"{undone} Fix the cause itself, or reply GIVE UP with the reason."
     else:
-        advice = f"{_UNDONE} Send a complete new fix."
+        advice = f"{undone} Send {'other edits, or UNDO' if has_draft else 'a complete new fix'}."
     return "\n\n".join(filter(None, (verdict.message, "\n".join(attempt.notes), details, advice)))
+
+
+def in_one_sentence(miss: Attempt) -> str:
+    """For the short brief."""
+    verdict = miss.verdict
+    broken = [failure for failure in verdict.failures if failure.nodeid in verdict.broken]
+    if failure := next(iter(broken or verdict.failures), None):
+        result = "broke another test" if broken else "failed"
+        return f"Your last attempt {result} with `{clip(failure.headline, 200)}`."
+    return f"Your last attempt was not used: {clip(' '.join(verdict.message.split()), 200)}"
+
+
+def what_stands(task: Task, size: int) -> str:
+    """For a new conversation: the edits that earlier ones left in the code."""
+    base = task.base or task.tree
+    diffs = {
+        "Edits that are verified and already in the code": as_diff(base.patch(), size),
+        "The draft so far, which is also in the code": as_diff(task.tree.since(base), size),
+    }
+    return "\n\n".join(f"# {title}\n\n{diff}" for title, diff in diffs.items() if diff)
 
 
 def lesson(attempt: Attempt) -> str:

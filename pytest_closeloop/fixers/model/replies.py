@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from ...core.source import parse
 from ...llm.models import LARGEST_REPLY
 from ...records import Block, Edit, Proposal, Replacement
-from ..protocol import Action, GiveUp, LookUp, Malformed
+from ..protocol import Action, GiveUp, LookUp, Malformed, Undo
 from .forms import diffs
 from .forms.commands import read_command
 from .forms.defect import CUT_OFF, Defect
@@ -32,6 +32,7 @@ _HEADING = re.compile(
 )
 _LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND):? ++(.*[^\s*`])")
 _GIVE_UP = re.compile(r"^[ \t#*`>]*GIVE[ _]UP\b[*`]*[:.\s-]*[*`]*(.*)", re.MULTILINE | re.DOTALL)
+_WORD = re.compile(r"[\s#*`>-]*+(MORE|UNDO)[\s*`.:]*+")
 _CODE_START = re.compile(
     r"(async +)?def \w+ *[(\[]|class \w+ *[(:\[]|@[\w.]+|import [\w.]+|from [\w.]+ import "
 )
@@ -59,14 +60,20 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     except Defect as defect:
         return (Malformed(str(defect), cut_off),)
     lookups = tuple(dict.fromkeys(_lookups(prose[:-1] if cut_off else prose)))
-    said = "\n".join(line for line in prose if not _LOOKUP.match(line))
-    if (quitting := _GIVE_UP.search(said)) and not any(edit.path for edit in edits):
-        return (GiveUp(" ".join(quitting[1].split())[:600] or "No reason was given."),)
-    actions: list[Action] = [Proposal(edits, " ".join(said.split())[:600])] if edits else []
+    words = {found[1] for found in map(_WORD.fullmatch, prose) if found}
+    said = "\n".join(line for line in prose if not (_LOOKUP.match(line) or _WORD.fullmatch(line)))
+    undoing = (Undo(),) if "UNDO" in words else ()
+    if quitting := _GIVE_UP.search(said):
+        reason = " ".join(quitting[1].split())[:600] or "No reason was given."
+        meant = tuple(edit for edit in edits if edit.path)  # Other code only illustrates.
+        return (*undoing, *([Proposal(meant, reason)] if meant else []), GiveUp(reason))
+    explanation = " ".join(said.split())[:600]
+    actions: list[Action] = [*undoing]
+    actions += [Proposal(edits, explanation, more="MORE" in words)] if edits else []
     actions += [LookUp(lookups)] if lookups else []
-    return tuple(actions) or (
-        Malformed(CUT_OFF if cut_off else "The reply holds no edit.", cut_off),
-    )
+    if cut_off and not actions:
+        return (Malformed(CUT_OFF, cut_off=True),)
+    return tuple(actions) or (Malformed("The reply holds no edit.", is_only_prose=not words),)
 
 
 def _out_of_json(text: str) -> str:
@@ -210,6 +217,9 @@ def _blocks(fenced: _Fenced, prose: list[str], cut_off: bool) -> Iterator[Edit]:
     elif any(map(CLOSING.match, lines)) and not parse("\n".join(lines)):
         has_opening = any(map(OPENING.match, lines))
         raise Defect("Put nothing but the path above <<<<<<< SEARCH." if has_opening else UNOPENED)
+    elif lines and lines[-1] == "MORE" and path.endswith(".py"):  # Inside the fence by mistake.
+        yield Block(path, name, _complete_part(lines[:-1], cut_off, True))
+        prose.append("MORE")
     elif path and not path.endswith((".py", ".pyi")):
         if cut_off:
             raise Defect(CUT_OFF)
@@ -228,9 +238,8 @@ def _is_a_diff(lines: list[str]) -> bool:
 
 
 def _is_a_directive(line: str) -> bool:
-    return bool(
-        not line.strip() or _LOOKUP.match(line) or _GIVE_UP.match(line) or read_command(line)
-    )
+    is_request = _LOOKUP.match(line) or _GIVE_UP.match(line) or _WORD.fullmatch(line)
+    return bool(not line.strip() or is_request or read_command(line))
 
 
 def _is_statements(code: str) -> bool:

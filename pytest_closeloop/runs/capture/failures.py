@@ -113,7 +113,7 @@ def _message(error: BaseException) -> str:
 
 
 def _tidy(text: str, locate: Locator) -> str:
-    return clip(_COLOUR.sub("", clip(text, 6000)).replace(f"{locate.root}/", ""), 1500)
+    return clip(locate.shortened(_COLOUR.sub("", clip(text, 6000))), 1500)
 
 
 def _frames(live: list[tuple[FrameType, int]], locate: Locator) -> tuple[Frame, ...]:

@@ -1,12 +1,10 @@
 """Notices tests that load the project from a place that the scratch copy cannot replace."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from .tracer import Locator
 
 if TYPE_CHECKING:
     from ...core.tree import Tree
@@ -23,13 +21,13 @@ def loaded_files() -> Iterator[tuple[str, str]]:
             yield name, file
 
 
-def foreign_packages(*own: Locator) -> dict[str, str]:
+def foreign_packages(is_own: Callable[[str], bool]) -> dict[str, str]:
     """The file of each imported top-level module that is neither the project's nor Python's."""
     return {
         name: file
         for name, file in loaded_files()
         if "." not in name and name not in sys.stdlib_module_names and file.endswith(".py")
-        if not any(locate(file) for locate in own)
+        if not is_own(file)
     }
 
 

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from ...core.sensitive import Secret
 from ...records import Failure
 from .failures import about_the_test, failure_of, show, unwrap
+from .outside import OutsideFiles
 from .secrets import SecretFinder
 from .tracer import SPAWNED, Locator, Tracer
 
@@ -23,6 +23,7 @@ class Observed:
 
     failure: Failure | None = None
     secrets: tuple[Secret, ...] = ()
+    used_outside: tuple[str, ...] = ()
     # These three are on a test's last report; see `protocol.Finished`.
     case: int = 0
     calls: tuple[str, ...] | None = None
@@ -30,8 +31,9 @@ class Observed:
 
 
 class Observer:
-    def __init__(self, root: Path, *, trace: bool) -> None:
-        self._locate = Locator(root)
+    def __init__(self, locate: Locator, *, trace: bool, in_the_copy: bool = True) -> None:
+        self._locate = locate
+        self._outside = OutsideFiles(locate) if locate.prefix and not in_the_copy else None
         self._tracer = Tracer(self._locate) if trace else None
         self._secrets = SecretFinder(self._locate)
         self._calls: set[str] = set()
@@ -44,6 +46,11 @@ class Observer:
     def stop(self) -> None:
         if self._tracer:
             self._tracer.stop()
+        if self._outside:
+            self._outside.stop()
+
+    def _used_outside(self) -> tuple[str, ...]:
+        return self._outside.take() if self._outside else ()
 
     def _take(self) -> set[str]:
         return self._tracer.take() if self._tracer else set()
@@ -88,7 +95,8 @@ class Observer:
         if call.when == "teardown":
             earlier = getattr(report, ATTRIBUTE, {})
             kept = {name: earlier[name] for name in ("failure", "secrets") if earlier}
-            setattr(report, ATTRIBUTE, vars(self._whole_test(item)) | kept)
+            whole = vars(self._whole_test(item)) | {"used_outside": self._used_outside()}
+            setattr(report, ATTRIBUTE, whole | kept)
         return report
 
     def _whole_test(self, item: pytest.Item) -> Observed:
@@ -117,7 +125,8 @@ class Observer:
         shown = (text for frame in failure.frames for text in frame.values.values())
         texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
         secrets = self._secrets.around(None if error is None else unwrap(error), texts)
-        setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets))))
+        outside = self._used_outside() if failure.phase == "collect" else ()
+        setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets), outside)))
 
 
 def _case(item: pytest.Item) -> int:

@@ -10,7 +10,7 @@ import pytest
 from ...core.serialization import revive
 from ...core.text import clip
 from ...records import Failure
-from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status
+from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status, UsedOutside
 from .observer import ATTRIBUTE, Observed
 
 
@@ -82,6 +82,8 @@ class Recorder:
         seen = revive(Observed, data)
         if seen.secrets:
             self._send(SecretsFound(seen.secrets))
+        if seen.used_outside:
+            self._send(UsedOutside(seen.used_outside))
         return seen
 
 

@@ -6,6 +6,8 @@ import threading
 from pathlib import Path
 from types import CodeType, FrameType
 
+from ...core.repository import from_root
+
 SPAWNED = "<spawned>"
 # Switching a function's events off saves its calls, but switching them on again for the next
 # test wakes all of pytest's own functions too. That costs about as much as this many calls.
@@ -15,23 +17,32 @@ _SPAWNING_CALLS = {"system", "fork", "forkpty", "posix_spawn", "spawnv", "spawnl
 
 
 class Locator:
-    """Tells the project's own files from everything else, a virtualenv in the root included."""
+    """Tells the project's own files from everything else, a virtualenv in the root included.
 
-    def __init__(self, root: Path) -> None:
+    The project reaches up to `top`, which is the root itself or a folder above it.
+    """
+
+    def __init__(self, root: Path | str, top: Path | str) -> None:
         self.root = root
-        self._prefix = os.path.join(os.path.realpath(root), "")
+        self.top = os.path.join(os.path.realpath(top), "")
+        real_root = os.path.join(os.path.realpath(root), "")
+        self.prefix = real_root[len(self.top) :].replace(os.sep, "/")
         self._known: dict[str, str] = {}
 
     def __call__(self, filename: str) -> str:
         """The path relative to the root, or an empty string."""
         if filename not in self._known:
             real = "" if filename.startswith("<") else _realpath(filename)
-            inside = real.startswith(self._prefix) and not real.startswith(_OURSELVES)
-            path = real[len(self._prefix) :].replace(os.sep, "/") if inside else ""
-            self._known[filename] = (
-                "" if "site-packages/" in path or _in_python(real, self._prefix) else path
-            )
+            inside = real.startswith(self.top) and not real.startswith(_OURSELVES)
+            path = real[len(self.top) :].replace(os.sep, "/") if inside else ""
+            is_own = path and "site-packages/" not in path and not _in_python(real, self.top)
+            self._known[filename] = from_root(path, self.prefix) if is_own else ""
         return self._known[filename]
+
+    def shortened(self, text: str) -> str:
+        """The text with the project's paths relative to the root."""
+        text = text.replace(f"{self.root}{os.sep}", "")
+        return text.replace(self.top, from_root("", self.prefix)) if self.prefix else text
 
 
 def _in_python(path: str, root: str) -> bool:

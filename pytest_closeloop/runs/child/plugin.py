@@ -22,6 +22,7 @@ from ...core.no_rewriting import import_ours_plainly
 from ...core.serialization import revive
 from ..capture.observer import Observer
 from ..capture.recorder import Recorder
+from ..capture.tracer import Locator
 from ..protocol import JOB_VARIABLE, Alive, ChildMessage, Ended, Job, WorkersStarted, encoded
 from .narrow import Narrow
 from .watch import Watch
@@ -73,7 +74,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         os.environ["COVERAGE_FILE"] = os.path.join(job.folder, "coverage")
     else:
         early_config.known_args_namespace.cov_source = []
-    observer = Observer(Path(job.root), trace=job.trace)
+    observer = Observer(Locator(job.root, job.top), trace=job.trace)
     early_config.add_cleanup(observer.stop)
     register(observer)
     if job.tests is not None:

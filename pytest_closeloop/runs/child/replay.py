@@ -13,7 +13,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from time import monotonic
 from types import CodeType, FrameType, FunctionType, GeneratorType
 from typing import Any
@@ -54,7 +53,7 @@ class Replayer:
         self._changed = watching.changed
         self._old_code = watching.old_code
         self._send = send
-        self._locate = Locator(Path(job.root))
+        self._locate = Locator(job.root, job.top)
         self._test_files = set(watching.test_files)
         self._values = Values(self._locate)
         self._calls: dict[str, _Call] = {}

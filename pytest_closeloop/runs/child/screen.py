@@ -4,7 +4,6 @@ Nobody has read a mutant, so each runs contained. This only screens: a verdict s
 a fresh process.
 """
 
-from pathlib import Path
 from time import monotonic
 
 import pytest
@@ -24,7 +23,7 @@ class Screener(ForkedTests):
         self._job = job
         self._screening = screening
         self._send = send
-        self._writable = (job.root, job.folder)
+        self._writable = (job.top, job.folder)
 
     def run_all(self, items: list[pytest.Item]) -> None:
         started = monotonic()
@@ -51,7 +50,7 @@ class Screener(ForkedTests):
         return kept
 
     def _screen(self, items: list[pytest.Item], seconds_each: float, started: float) -> None:
-        swapper = Swapper(Locator(Path(self._job.root)))
+        swapper = Swapper(Locator(self._job.root, self._job.top))
 
         def passes(mutant: Version) -> bool:
             swapper.swap(mutant)

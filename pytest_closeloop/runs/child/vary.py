@@ -4,7 +4,6 @@ import ast
 import sys
 import threading
 from collections.abc import Generator
-from pathlib import Path
 from time import monotonic
 from types import FrameType
 from typing import Any
@@ -31,7 +30,7 @@ class Varier(ForkedTests):
         self._job = job
         self._varying = varying
         self._send = send
-        self._locate = Locator(Path(job.root))
+        self._locate = Locator(job.root, job.top)
         self._values = Values(self._locate)
         # What the one variant of a fork does:
         self._test_code: object = None

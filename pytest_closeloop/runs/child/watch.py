@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from ...core.observations import Opened
+from ...core.repository import is_outside, top_of
 from ...core.sensitive import in_variables
 from ..capture.modules import foreign_packages, loaded_files
 from ..capture.tracer import Locator
@@ -24,14 +25,14 @@ class Watch:
         self._job = job
         self._changed = watching.changed
         self._send = send
-        self._locate = Locator(Path(job.root))
+        self._locate = Locator(job.root, job.top)
         self._test_files = set(watching.test_files)
         self._opened: dict[tuple[str, str], Opened] = {}
         self._executed: set[str] = set()
         self._tests: list[tuple[str, Any, CodeType | None]] = []
         self._variables: set[tuple[str, str]] = set()
         self._active = True
-        self._origin = Locator(Path(job.origin))
+        self._origin = Locator(job.origin, top_of(Path(job.origin)))
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
@@ -84,16 +85,21 @@ class Watch:
         if self._changed:
             tampered += self._replaced()
         files = dict.fromkeys([*(file for _, file in loaded_files()), *self._executed])
-        strays = [f for f in files if self._origin(f) and not self._locate(f)]
+        strays = [f for f in files if self._is_stray(f)]
         self._send(SecretsFound(tuple(in_variables(self._variables))))
         self._send(
             Watched(
                 tuple(self._opened.values()),
                 tuple(tampered),
                 tuple(file for file in strays if "pytest_closeloop" not in file),
-                foreign_packages(self._locate, self._origin),
+                foreign_packages(lambda file: bool(self._locate(file)) or self._is_stray(file)),
             )
         )
+
+    def _is_stray(self, file: str) -> bool:
+        """Whether it is one of the user's own files that has a counterpart in the copy."""
+        path = "" if self._locate(file) else self._origin(file)
+        return bool(path) and (not is_outside(path) or Path(self._job.root, path).exists())
 
     def _replaced(self) -> Iterator[str]:
         """Attributes of the frameworks whose code now comes from a changed file."""

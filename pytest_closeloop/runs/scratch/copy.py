@@ -11,10 +11,12 @@ import pytest
 
 from ...core import bytecode
 from ...core.clock import Clock
+from ...core.repository import from_root, from_top, is_outside, top_of
 from ...core.tree import Tree
 from ...records import Invocation
 from ...settings import Settings
 from . import inventory
+from .neighbours import neighbours
 from .snapshot import Snapshot
 from .temp_folder import remove
 
@@ -26,13 +28,19 @@ class Scratch:
         self, temp_folder: Path, invocation: Invocation, settings: Settings, clock: Clock
     ) -> None:
         self.origin = invocation.root
-        self.root = temp_folder / "copy" / (self.origin.name or "project")
-        self.inventory = inventory.take(self.origin, settings, skip=temp_folder)
+        self.temp_folder = temp_folder
+        self.uncopied: tuple[str, ...] = ()  # Neighbours that did not fit.
+        self.inventory = self._listed(invocation, settings)
+        self.origin_top = top_of(self.origin) if self.inventory.prefix else self.origin.resolve()
+        name = self.origin_top.name if self.inventory.prefix else self.origin.name
+        self.top = temp_folder / "copy" / (name or "project")
+        self.root = self.top / self.inventory.prefix
         # The one that runs us may lie in a folder that the inventory skips, such as `.tox`.
         prefixes = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
-        real_origin = self.origin.resolve()
-        own = [p.relative_to(real_origin) for p in prefixes if real_origin in p.parents]
-        self.environments = (*self.inventory.environments, *(f"{p.as_posix()}/" for p in own))
+        own = [
+            self._from_root(p, self.origin_top) for p in prefixes if self.origin_top in p.parents
+        ]
+        self.environments = (*self.inventory.environments, *own)
         self._originals: dict[str, bytes] = {}
         self._held: dict[str, bytes | None] = {}
         self._mode: Callable[[str], int | None] = self._original_mode
@@ -52,6 +60,19 @@ class Scratch:
             self.inventory.hides,
             original_mode=self._original_mode,
         )
+
+    def _listed(self, invocation: Invocation, settings: Settings) -> inventory.Inventory:
+        beside = neighbours(self.origin, invocation.used_outside, settings.include)
+        try:
+            return inventory.take(self.origin, settings, skip=self.temp_folder, neighbours=beside)
+        except inventory.TooLarge:
+            self.uncopied = beside
+            return inventory.take(self.origin, settings, skip=self.temp_folder)
+
+    def _from_root(self, path: Path, top: Path) -> str:
+        """With a closing slash, whatever it is."""
+        inner = "".join(f"{part}/" for part in path.relative_to(top).parts)
+        return from_root(inner, self.inventory.prefix)
 
     def _copy(self, clock: Clock) -> None:
         for folder in ["", *self.inventory.folders]:
@@ -84,17 +105,21 @@ class Scratch:
     def moved(self, path: Path) -> Path:
         """The copy's counterpart of a path. Virtualenvs, and all outside the project, have none."""
         absolute = Path(os.path.abspath(path))
-        real_origin = self.origin.resolve()
-        for known, root in (
-            (absolute, self.origin),
-            (absolute, real_origin),
-            (Path(os.path.realpath(path)), real_origin),  # `resolve` raises on a loop.
-        ):
-            if known.is_relative_to(root):
-                inner = known.relative_to(root)
-                is_shared = f"{inner.as_posix()}/".startswith(self.environments)
-                return absolute if is_shared else self.root / inner
+        candidates = [absolute, Path(os.path.realpath(path))]  # `resolve` raises on a loop.
+        if absolute.is_relative_to(self.origin):
+            candidates.insert(0, self.origin.resolve() / absolute.relative_to(self.origin))
+        for known in (known for known in candidates if known.is_relative_to(self.origin_top)):
+            inner = self._from_root(known, self.origin_top)
+            if inner.startswith(self.environments):
+                return absolute
+            if not is_outside(inner) or inner.startswith(self.copied_beside):
+                return self.top / known.relative_to(self.origin_top)
         return absolute
+
+    @property
+    def copied_beside(self) -> tuple[str, ...]:
+        """The neighbours, each with a closing slash."""
+        return tuple(f"{path.rstrip('/')}/" for path in self.inventory.neighbours)
 
     def _fetch(self, path: str) -> None:
         shutil.copy2(f"{self.origin}/{path}", f"{self.root}/{path}")
@@ -120,7 +145,7 @@ class Scratch:
         return stat.S_IMODE(found.st_mode) if found else None
 
     def _write(self, path: str, data: bytes | None) -> None:
-        file = self.root / path
+        file = self.top / from_top(path, self.inventory.prefix)
         bytecode.drop(file)
         if data is None:
             file.unlink(missing_ok=True)
@@ -128,17 +153,17 @@ class Scratch:
             self._prune(file.parent, is_the_users=path in self.inventory.files)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = self.root.parents[1] / "draft"  # A waiting child may be reading the file.
-        draft.write_bytes(data)
-        draft.replace(file)
+        staged = self.temp_folder / "staged"  # A waiting child may be reading the file.
+        staged.write_bytes(data)
+        staged.replace(file)
         if (mode := self._mode(path)) is not None:
             file.chmod(mode)
         self._stamps[path] = _stamp(file.lstat())
 
     def _prune(self, folder: Path, *, is_the_users: bool) -> None:
         """Remove folders that only a dropped file needed: empty, they still import."""
-        while folder != self.root and folder.exists():
-            if not is_the_users and folder.relative_to(self.root).as_posix() in self._folders:
+        while not self.root.is_relative_to(folder) and folder.exists():
+            if not is_the_users and self._from_root(folder, self.top).rstrip("/") in self._folders:
                 return
             if any(file.is_file() and file.suffix != ".pyc" for file in folder.rglob("*")):
                 return
@@ -165,14 +190,20 @@ class Scratch:
         return altered
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Stamp]]:
-        with os.scandir(f"{self.root}/{folder}") as scan:
+        """`folder` is from the copy's top."""
+        with os.scandir(f"{self.top}/{folder}") as scan:
             entries = list(scan)
+        prefix = self.inventory.prefix
         for entry in entries:
-            path = folder + entry.name
+            path, inner = from_root(folder + entry.name, prefix), f"{folder}{entry.name}/"
             if not entry.is_dir(follow_symlinks=False):
                 yield path, _stamp(entry.stat(follow_symlinks=False))
-            elif path in self._folders or any(p.startswith(f"{path}/") for p in self._held):
-                yield from self._walk(f"{path}/")
+            elif (
+                path in self._folders
+                or prefix.startswith(inner)
+                or any(p.startswith(f"{path}/") for p in self._held)
+            ):
+                yield from self._walk(inner)
             elif entry.name not in inventory.CACHES:
                 remove(Path(entry.path))
 

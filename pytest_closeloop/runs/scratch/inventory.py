@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
 from ...core.text import some
 from ...records import Halt
 from ...settings import Settings
@@ -76,7 +77,11 @@ def _ask_git(root: Path) -> set[str] | None:
 
 @dataclass
 class Inventory:
+    """Paths are from pytest's root."""
+
     ignores: Ignores
+    prefix: str = ""  # The root within the folder that was listed.
+    neighbours: tuple[str, ...] = ()  # What was listed beside the root.
     folders: list[str] = field(default_factory=list)
     files: dict[str, os.stat_result] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)  # And sockets, which become links.
@@ -88,13 +93,14 @@ class Inventory:
         """Whether a path that no fixer can see exists, or would be ignored or private."""
         behind = (*self.links, *self.left_out, *self.environments)
         return (
-            path in self.files
+            (is_outside(path) and not path.startswith(self.neighbours))
+            or path in self.files
             or path in self.folders
             or any(f"{path}/".startswith(f"{name.rstrip('/')}/") for name in behind)
             or any(str(parent) in self.files for parent in Path(path).parents)
             or not CACHES.isdisjoint(path.split("/"))
             or is_private(path)
-            or self.ignores.would_be(path)
+            or self.ignores.would_be(from_top(path, self.prefix))
         )
 
 
@@ -103,28 +109,42 @@ def is_private(path: str) -> bool:
     return bool(_PRIVATE.search(path))
 
 
-def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
-    """List the project, and stop early if it is too large to copy."""
-    inventory = Inventory(Ignores(root))
+class TooLarge(Halt):
+    pass
+
+
+def take(
+    root: Path, settings: Settings, *, skip: Path, neighbours: tuple[str, ...] = ()
+) -> Inventory:
+    """List the project and its neighbours, and stop early if they are too large to copy."""
+    top, prefix = (top_of(root), prefix_of(root)) if neighbours else (root, "")
+    inventory = Inventory(Ignores(top), prefix, neighbours)
     include, exclude = map(GitIgnoreSpec.from_lines, (settings.include, settings.exclude))
     sizes: Counter[str] = Counter()
     total = 0
     pending = [("", False)]
     while pending:
         folder, inside_ignored = pending.pop()
-        entries = _entries(root / folder)
+        entries = _entries(top / folder)
         if folder and not inside_ignored and any(entry.name == ".git" for entry in entries):
             inventory.ignores.enter_repository(folder)
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
-            path = folder + entry.name + ("/" if is_folder else "")
+            whole_path = folder + entry.name + ("/" if is_folder else "")
+            path = from_root(whole_path, prefix)
             if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == str(skip):
+                continue
+            if is_folder and prefix.startswith(whole_path):  # On the way down to the root.
+                inventory.ignores.enter_repository(whole_path)
+                pending.append((whole_path, False))
+                continue
+            if is_outside(path) and not _touches(path, neighbours):
                 continue
             if is_folder and _is_environment(entry.path):
                 inventory.environments.append(path)
                 continue
             dull = entry.name in _HISTORY or entry.name == "node_modules"
-            ignored = inside_ignored or dull or inventory.ignores.existing(path)
+            ignored = inside_ignored or dull or inventory.ignores.existing(whole_path)
             if not _is_included(path, include, settings.include) and (
                 exclude.match_file(path)
                 or entry.name in _HISTORY
@@ -135,22 +155,32 @@ def take(root: Path, settings: Settings, *, skip: Path) -> Inventory:
                 inventory.links.append(path)
             elif is_folder:
                 inventory.folders.append(path.rstrip("/"))
-                pending.append((path, ignored))
+                pending.append((whole_path, ignored))
             elif entry.is_file():
                 inventory.files[path] = entry.stat()
                 size = max(entry.stat().st_size, _BLOCK)
-                sizes[path.partition("/")[0]] += size
+                sizes[re.sub(r"(?<!\.\.)/.*", "", path)] += size
                 total += size
                 if not ignored and not is_private(path):
                     inventory.visible.add(path)
         if total > settings.max_copy_mb * 1e6:
             largest = some([name for name, _ in sizes.most_common(3)])
-            raise Halt(
+            raise TooLarge(
                 "error",
                 f"The project is larger than max_copy_mb = {settings.max_copy_mb:g}; the largest "
                 f"parts so far are {largest}. List what tests do not need in exclude, or raise it.",
             )
     return inventory
+
+
+def _touches(path: str, neighbours: tuple[str, ...]) -> bool:
+    """Whether it is one of them, lies in one, or is a folder that holds one."""
+    return any(
+        path == one
+        or (one.endswith("/") and path.startswith(one))
+        or (path.endswith("/") and one.startswith(path))
+        for one in neighbours
+    )
 
 
 def _entries(folder: Path | str) -> list[os.DirEntry[str]]:

@@ -22,7 +22,8 @@ class Snapshot:
         """Files that were saved, added or removed. Ignored ones count if code or `.env`."""
         then = _stamps(self.copied)
         settings = replace(self.settings, max_copy_mb=math.inf)
-        now = _stamps(inventory.take(self.root, settings, skip=self.temp_folder))
+        beside = self.copied.neighbours
+        now = _stamps(inventory.take(self.root, settings, skip=self.temp_folder, neighbours=beside))
         changed = {path for path, _ in then.items() ^ now.items()}
         return sorted(p for p in changed if p not in self.outputs or p.endswith(".py"))
 

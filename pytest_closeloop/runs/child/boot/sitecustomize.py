@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-# The copy, the user's root, then folders under that root which were not copied.
+# The copy's top, the user's folder that it stands for, then virtualenvs, which are never copied.
 COPY, ORIGIN, *KEPT = os.environ.get("PYTEST_CLOSELOOP_REDIRECT", "\n").split("\n")
+COPIED = tuple(os.environ.get("PYTEST_CLOSELOOP_COPIED", "").split("\n"))  # Of that folder.
 
 
 def redirected(path: str) -> str:
     real = os.path.join(os.path.realpath(path), "")
-    if not real.startswith(ORIGIN) or real.startswith((COPY, *KEPT)):
+    if not real.startswith(COPIED) or real.startswith((COPY, *KEPT)):
         return path
     return (COPY + real[len(ORIGIN) :]).rstrip(os.sep)
 

@@ -1,0 +1,55 @@
+"""What has changed since the last commit: by the developer, and by the loop."""
+
+from collections.abc import Iterator, Sequence
+
+from ..core.text import clip, some
+from ..patches import FileChange, Patch
+from ..records import Excerpt
+from .evidence import Evidence
+from .failures import fenced
+
+_MAY_BE_MEANT = (
+    "These may hold the fault. They may also be deliberate: then finish them, do not undo them, "
+    "and consider that a test may be what is out of date."
+)
+
+
+def by_the_developer(suspects: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
+    """The status of the working tree, and its diff as far as that touches the suspects."""
+    work = evidence.work
+    paths = dict.fromkeys(
+        suspect.path
+        for suspect in suspects
+        if suspect.target in evidence.recently_changed or not suspect.name
+    )
+    changes = (work.changes[path] for path in paths if path in work.changes)
+    patch = Patch(tuple(_by_lines(change) for change in changes if change.before is not None))
+    parts = ["\n".join(_status(evidence, max(size // 250, 3))), as_diff(patch, size)]
+    if not any(parts):
+        return ""
+    return "\n\n".join(
+        filter(None, ["# The developer's uncommitted changes", _MAY_BE_MEANT, *parts])
+    )
+
+
+def as_diff(patch: Patch, size: int) -> str:
+    """If it has to be cut, all of its files are named."""
+    if not (diff := patch.diff.rstrip()):
+        return ""
+    files = f"In {some([change.path for change in patch.changes], 30)}:\n"
+    return files * (len(diff) > size) + fenced(clip(diff, size), "diff")
+
+
+def _status(evidence: Evidence, most: int) -> Iterator[str]:
+    work = evidence.work
+    renamed = [f"{old} -> {new}" for old, new in work.renamed.items()]
+    kinds = {"Renamed": renamed, "Deleted": work.deleted, "New": work.new, "Edited": work.changed}
+    for kind, paths in kinds.items():
+        if paths:
+            yield f"{kind}: {some(sorted(paths, key=lambda path: not path.endswith('.py')), most)}"
+
+
+def _by_lines(change: FileChange) -> FileChange:
+    """With plain line endings: under `core.autocrlf` those of a commit are not the file's."""
+    old, new = (side.text.encode(errors="replace") for side in (change.old, change.new))
+    return FileChange(change.path, old, new)

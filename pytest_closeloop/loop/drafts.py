@@ -1,0 +1,34 @@
+"""A draft: edits that are kept on top of the verified state while no test has yet been won."""
+
+from dataclasses import dataclass
+
+from ..core.tree import Tree
+from ..patches import Patch
+from ..verify.state import Verified
+
+
+@dataclass(frozen=True)
+class Draft:
+    tree: Tree
+    last_run: Verified  # Of an earlier step or of the base, if the latest edits have not run.
+    author: str
+    explanations: tuple[str, ...]
+    is_inherited: bool = False  # From another base or session, so it runs before it is built on.
+
+    @property
+    def has_run(self) -> bool:
+        return self.last_run.tree is self.tree
+
+
+def inherited(patch: Patch, base: Verified, author: str, *explanations: str) -> Draft:
+    return Draft(base.tree.after(patch), base, author, explanations, is_inherited=True)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """An edit of frozen files, which a model gave as it gave up."""
+
+    tests: tuple[str, ...]
+    reason: str
+    patch: Patch
+    finding: str  # What one run of it showed.

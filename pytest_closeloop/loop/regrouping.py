@@ -1,0 +1,75 @@
+"""Forms the groups for a new base, with all that carries over from before."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..context.evidence import Evidence
+from ..context.grouping import group_by_cause
+from ..core.work import Work
+from ..fixers.protocol import Fixer
+from ..fixers.recall import Recall
+from ..sessions.memory import Memory
+from ..sessions.steps import patch_on, step_of
+from ..verify.state import Verified
+from .drafts import Draft, inherited
+from .groups import Group, carried_over, no_progress_yet
+from .state import LoopState
+
+
+@dataclass(frozen=True)
+class Regrouping:
+    fixers_for: Callable[[Verified], tuple[Fixer, ...]]
+    memory: Memory
+    work: Work
+
+    def evidence(self, base: Verified, draft: Draft | None = None) -> Evidence:
+        state = draft.last_run if draft else base
+        tree = draft.tree if draft else base.tree
+        return Evidence(
+            tree,
+            state.calls.by_test,
+            base.passing_calls,
+            lambda path: path in tree and not base.roles.why_frozen(path),
+            self.work,
+        )
+
+    def grouped(self, state: LoopState, asker: Group | None = None) -> LoopState:
+        """`asker` is an old group whose fixer still awaits the answer to a look-up."""
+        base = state.verified
+        fresh = (
+            Group(failures, self.fixers_for(base), no_progress_yet(failures))
+            for failures in group_by_cause(base.to_repair, self.evidence(base))
+        )
+        groups: list[Group] = []
+        for group in carried_over(fresh, state.groups):
+            draft = self._draft_for(group, state)
+            is_taken = draft and any(g.draft and g.draft.tree == draft.tree for g in groups)
+            groups.append(replace(group, draft=None if is_taken else draft))
+        state = replace(state, grouped_on=base, groups=tuple(groups))
+        return _with_the_turn_of(asker, state) if asker else state
+
+    def _draft_for(self, group: Group, state: LoopState) -> Draft | None:
+        """The group's own, moved to the new base. Before its first request, a saved one."""
+        base, draft = state.verified, group.draft
+        if draft and state.grouped_on:
+            patch = patch_on(base.tree, step_of(draft.tree.since(state.grouped_on.tree)))
+            return inherited(patch, base, draft.author, *draft.explanations) if patch else None
+        saved = None if group.requests else self.memory.draft(group.tests, base.tree)
+        return inherited(saved[1], base, Recall.key, saved[0]) if saved else None
+
+
+def _with_the_turn_of(asker: Group, state: LoopState) -> LoopState:
+    """The asker's conversation goes on: about what is left of its tests, or else the next group."""
+    fixer, tests = asker.fixers[0], set(asker.tests)
+    open_to_it = [
+        n for n, g in enumerate(state.groups) if any(f.key == fixer.key for f in g.fixers)
+    ]
+    if not open_to_it:
+        return state
+    number = min(open_to_it, key=lambda n: tests.isdisjoint(state.groups[n].tests))
+    group = state.groups[number]
+    later = group.fixers[[f.key for f in group.fixers].index(fixer.key) + 1 :]
+    history = (*group.history, *asker.history[-1:])
+    return state.with_group(
+        number, replace(group, fixers=(fixer, *later), history=history, keeps_the_turn=True)
+    )

@@ -1,0 +1,38 @@
+"""The parts of the repository, beside pytest's root, that belong in the scratch copy."""
+
+import glob
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
+
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+def neighbours(root: Path, used: Iterable[str], include: Iterable[str]) -> tuple[str, ...]:
+    """The folders and files around those that the tests used, and those that `include` names.
+
+    Paths are from the root, and a folder's ends with a slash.
+    """
+    top, prefix = top_of(root), prefix_of(root)
+    named = [path for p in filter(is_outside, include) for path in glob.glob(p, root_dir=root)]
+    found = {from_top(Path(path).as_posix(), prefix) for path in named}
+    around = {_around(from_top(path, prefix), top, prefix) for path in used}
+    found |= around - {".git"}
+    spelt = (f"{p}/" if (top / p).is_dir() else p for p in found if (top / p).exists())
+    beside = sorted(
+        p for p in spelt if not prefix.startswith(p) and not p.startswith(("./", "../"))
+    )
+    return tuple(filter(is_outside, (from_root(path, prefix) for path in beside)))
+
+
+def _around(path: str, top: Path, prefix: str) -> str:
+    """The project that holds a file. Failing that, the largest folder that is not above the root.
+
+    A folder is taken whole, because a patch may need more of it than the failing run did.
+    """
+    parts = path.split("/")
+    steps = ["/".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+    beside = [step for step in steps if not prefix.startswith(f"{step}/")] or [path]
+    projects = (s for s in beside if any((top / s / name).exists() for name in _PROJECT_FILES))
+    return next(projects, beside[0])

@@ -1,0 +1,32 @@
+"""Tries an edit of frozen files once. That is never a verdict: it shows the user what follows."""
+
+from collections.abc import Sequence
+
+from ..core.text import count, some
+from ..patches import Patch
+from ..runs.protocol import Job
+from .comparison import compare
+from .reruns import Reruns
+from .state import Verified
+
+
+def what_follows(patch: Patch, tests: Sequence[str], state: Verified, reruns: Reruns) -> str:
+    """One sentence. A changed fixture or data file could reach any test, so then all run."""
+    paths = [change.path for change in patch.changes]
+    nearby = [n for n in state.results if n.partition("::")[0] in paths]
+    is_local = all(map(state.roles.is_test_module, paths))
+    scope = state.with_earlier((*dict.fromkeys([*tests, *nearby]),)) if is_local else None
+    # A new seed means a new process. One that waits has already read pytest's settings.
+    seed = None if is_local else reruns.runner.new_hash_seed()
+    job = Job(scope and (*scope, *paths), hash_seed=seed)
+    run = reruns.run("trying the advice", state.tree.after(patch), job, state)
+    if run.trouble:
+        return f"With it, the tests did not finish. {run.trouble}"
+    found = compare(state, run, scope or state.results)
+    passing = [nodeid for nodeid in tests if nodeid in found.fixed]
+    parts = [
+        f"{len(passing)} of {count(len(tests), 'failing test')} would pass",
+        f"{some(found.broken, 3)} would break" if found.broken else "none would break",
+        *([f"{some(found.lost, 3)} would no longer run"] if found.lost else []),
+    ]
+    return f"Tried once in the copy: {', '.join(parts)}."
