@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--closeloop-apply", action="store_true", help="Also write the patch, unless it has a flag."
     )
     add("--closeloop-review", action="store_true", help="Also step through the fixes afterwards.")
+    add("--closeloop-explain", action="store_true", help="Only say where the faults probably are.")
     add("--closeloop-report", metavar="PATH", help="Also write the result as JSON. Use with '='.")
     add("--closeloop-markdown", metavar="PATH", help="Also write a Markdown report. Use with '='.")
     add("--closeloop-hint", metavar="TEXT", action="append", help="Tell the model what you know.")
@@ -39,7 +40,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _engage(config: pytest.Config, options: Any) -> Any:
     """Registers the plugin that watches this run, once. Returns it, or None without a flag."""
-    wanted = options.closeloop or options.closeloop_apply or options.closeloop_review
+    modes = ("closeloop", "closeloop_apply", "closeloop_review", "closeloop_explain")
+    wanted = any(getattr(options, mode) for mode in modes)
     if wanted and _IN_A_CHILD not in os.environ and not config.pluginmanager.has_plugin(_NAME):
         from .core.no_rewriting import import_ours_plainly
 

@@ -88,6 +88,9 @@ class Failure:
     parameters: Mapping[str, str] = field(default_factory=dict)
     hint: str = ""
     exempt: bool = False  # Marked to stay out of repair.
+    cause_frames: tuple[Frame, ...] = ()  # Where a chain of errors began.
+    raised_in: str = ""  # As `module::name`, if that is installed code.
+    signature: str = ""  # Of a function that was called wrongly, after its `module::name`.
 
     @property
     def headline(self) -> str:
@@ -108,6 +111,7 @@ class Excerpt:
     name: str  # Empty for the whole file.
     score: float = 0.0
     reason: str = ""
+    is_partial: bool = False  # Only some of its lines were shown.
 
     @property
     def target(self) -> str:

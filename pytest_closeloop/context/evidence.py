@@ -1,14 +1,19 @@
 """What is known about the project when a brief is written."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..core.observations import Calls
 from ..core.source import Definition, Source
 from ..core.tree import Tree
 from ..core.work import Work
 from ..records import Failure
+from .installed import Installed
+
+# Runs a test, and returns the calls of some functions with their local variables.
+Trace = Callable[[Sequence[str], str], Mapping[str, Calls]]
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,9 @@ class Evidence:
     passing: Counter[str]  # How many passing tests ran each definition.
     editable: Callable[[str], bool]
     work: Work = field(default_factory=Work)
+    installed: Installed = field(default_factory=Installed)
+    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)  # By test, by target.
+    trace: Trace = lambda targets, test: {}
 
     def find(self, target: str) -> tuple[Source, list[Definition]]:
         path, _, name = target.partition("::")
@@ -27,6 +35,17 @@ class Evidence:
     def test_of(self, failure: Failure) -> tuple[Source, Definition] | None:
         source, found = self.find(failure.test)
         return (source, found[-1]) if found else None
+
+    def file_of(self, module: str) -> str:
+        return min(self.modules.get(module, [""]), key=len)
+
+    def holding(self, word: str, *, editable: bool = True) -> Iterator[Source]:
+        """The Python files, of the source or else of the tests, in which a word occurs."""
+        needle = word.encode(errors="replace")
+        for path in self.tree.paths:
+            is_wanted = path.endswith(".py") and self.editable(path) == editable
+            if is_wanted and needle in (source := self.tree.source(path)).data:
+                yield source
 
     @cached_property
     def recently_changed(self) -> frozenset[str]:

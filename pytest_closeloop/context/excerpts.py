@@ -3,13 +3,22 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from ..core.source import Definition, Source, bound_name, docstring_of, imports_in, last_line
+from ..core.source import (
+    Definition,
+    Source,
+    bound_name,
+    docstring_of,
+    first_line,
+    imports_in,
+    last_line,
+)
 from ..records import Excerpt, Failure
 from .evidence import Evidence
 from .failures import fenced
 
 _LONG_DOCSTRING = 6  # Lines.
 _WINDOW = 25  # Lines either side of an error, in a file too large to show.
+_WHOLE_FILE = 100  # Lines.
 
 
 def render(
@@ -20,23 +29,37 @@ def render(
     `terse` leaves out a long docstring, which an edit then keeps.
     """
     source, definitions = evidence.find(excerpt.target)
-    if not excerpt.name:
-        return _file(source, failures)
+    if excerpt.name:
+        return f"{excerpt.target}\n{definition_text(source, definitions, terse)}"
+    first, last = lines_to_show(source, failures)
+    heading = "" if last - first + 1 == len(source.lines) else f", lines {first}-{last}"
+    code = "\n".join(source.lines[first - 1 : last]).rstrip()
+    return f"{source.path}{heading}\n{fenced(code, 'python' if source.is_python else '')}"
+
+
+def definition_text(source: Source, definitions: list[Definition], terse: bool = False) -> str:
     real = [d for d in definitions if "overload" not in _decorators(d)] or definitions
     parts = ["\n".join(_lines(source, definition, terse)) for definition in real]
     head = [*imports_for(source, real), *headers(source, real[0])] if real else []
-    return f"{excerpt.target}\n" + fenced("\n".join([*head, "\n\n".join(parts)]))
+    return fenced("\n".join([*head, "\n\n".join(parts)]))
 
 
-def _file(source: Source, failures: Sequence[Failure]) -> str:
-    language = "python" if source.is_python else ""
+def lines_to_show(source: Source, failures: Sequence[Failure]) -> tuple[int, int]:
+    """All of a small file. Of a large one, the whole statements around an error in it."""
     lines = [frame.line for f in failures for frame in f.frames if frame.path == source.path]
-    if not lines or len(source.lines) <= 4 * _WINDOW:
-        return f"{source.path}\n{fenced(source.text.rstrip(), language)}"
-    start = max(lines[-1] - _WINDOW, 0)
-    part = source.lines[start : lines[-1] + _WINDOW]
-    heading = f"{source.path} (lines {start + 1} to {start + len(part)})"
-    return f"{heading}\n" + fenced("\n".join(part), language)
+    if not lines or len(source.lines) <= _WHOLE_FILE:
+        return 1, len(source.lines)
+    line = lines[-1]
+    spans = [(first_line(s), last_line(s)) for s in (source.tree.body if source.tree else ())]
+    near = [
+        (start, end)
+        for start, end in spans
+        if (start <= line <= end and end - start < _WHOLE_FILE)
+        or line - _WINDOW <= start <= end <= line + _WINDOW
+    ]
+    if any(start <= line <= end for start, end in near):
+        return near[0][0], near[-1][1]
+    return max(line - _WINDOW, 1), min(line + _WINDOW, len(source.lines))
 
 
 def _decorators(definition: Definition) -> str:

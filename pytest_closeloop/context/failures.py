@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..core.source import Definition, Source
+from ..core.source import Definition, Source, first_line, last_line
 from ..core.text import clip, some, tail, ticks_around
 from ..records import Failure, Frame
 from .evidence import Evidence
@@ -25,10 +25,8 @@ def describe(
 ) -> str:
     """One or two failures in full, the rest by name. `known` tests' code is left out."""
     chosen = representatives(tuple(failures), 2 if size > 3000 else 1)
-    parts = []
-    for failure in chosen:
-        parts.append(_one(failure, evidence, size // len(chosen), failure.test not in known))
-        known |= {failure.test}
+    told = set(known)
+    parts = [_one(failure, evidence, size // len(chosen), told) for failure in chosen]
     if rest := [failure for failure in failures if failure not in chosen]:
         parts.append(_also_failing(rest, {failure.headline for failure in chosen}, size))
     return "\n\n".join(parts)
@@ -48,17 +46,25 @@ def _also_failing(failures: Sequence[Failure], known: set[str], size: int) -> st
     return "\n".join([*lines, *([f"Also failing: {some(rest, 3)}"] if rest else [])])
 
 
-def _one(failure: Failure, evidence: Evidence, size: int, with_code: bool) -> str:
+def _one(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> str:
+    """`told` holds the tests and fixtures whose code has been shown, and gains this one's."""
     lines = [f"{failure.nodeid[:300]} {_PHASES.get(failure.phase, 'fails')}"]
-    if with_code:
-        lines += _test_code(failure, evidence, size // 2)
+    if failure.test not in told:
+        lines += _test_code(failure, evidence, size // 2, told)
     if failure.parameters:
         lines.append(f"Parameters: {clip(_assignments(failure.parameters), size // 6)}")
     lines.append(clip(f"{failure.exception}: {failure.message}".strip(), size // 3))
-    if failure.compared and not all(part in failure.message for part in failure.compared):
+    if failure.compared and not all(part in "\n".join(lines) for part in failure.compared):
         lines.append(f"Compared: {' '.join(failure.compared)}")
-    frames = (_frame(frame, failure, evidence) for frame in failure.frames)
-    lines.append(tail("\n".join(frames), size // 3))
+    said = "\n".join(lines)
+    lines.append(tail(_frames(failure.frames, failure, said, evidence), size // 3))
+    if failure.raised_in:
+        lines.append(f"  raised in {failure.raised_in}")
+    if failure.signature:
+        lines.append(f"Its signature is {failure.signature}")
+    if failure.cause_frames:
+        place = _frames(failure.cause_frames, failure, "\n".join(lines), evidence)
+        lines.append(f"The cause was raised\n{tail(place, size // 5)}")
     if failure.output.strip():
         lines.append(f"Output:\n{tail(failure.output, size // 8)}")
     if failure.hint:
@@ -66,52 +72,85 @@ def _one(failure: Failure, evidence: Evidence, size: int, with_code: bool) -> st
     return "\n".join(filter(None, lines))
 
 
-def _frame(frame: Frame, failure: Failure, evidence: Evidence) -> str:
-    if frame.path not in evidence.tree:  # Git-ignored or private.
-        return f"  at {frame.path}:{frame.line}"
-    values = {k: v for k, v in frame.values.items() if failure.parameters.get(k) != v}
-    text = f"  at {frame.path}:{frame.line} in {frame.function}: {frame.code}"
-    return f"{text}\n     with {clip(_assignments(values), 500)}" if values else text
+def _frames(frames: Sequence[Frame], failure: Failure, said: str, evidence: Evidence) -> str:
+    """Without the parameters, and without long values that have been `said` before."""
+    lines = []
+    for frame in frames:
+        if frame.path not in evidence.tree:  # Git-ignored or private.
+            lines.append(f"  at {frame.path}:{frame.line}")
+            continue
+        lines.append(f"  at {frame.path}:{frame.line} in {frame.function}: {frame.code}")
+        values = {
+            name: text
+            for name, text in frame.values.items()
+            if failure.parameters.get(name) != text and (len(text) < 30 or text not in said)
+        }
+        if values:
+            lines.append(f"     with {clip(_assignments(values), 700)}")
+            said += lines[-1]
+    return "\n".join(lines)
 
 
 def _assignments(values: Mapping[str, str]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
-def _test_code(failure: Failure, evidence: Evidence, size: int) -> Iterator[str]:
+def _test_code(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> Iterator[str]:
     test = evidence.test_of(failure)
     if test is None:
-        source = evidence.tree.source(failure.nodeid.partition("::")[0])
-        if failure.phase == "collect" and source.text and not evidence.editable(source.path):
-            yield fenced(clip(source.text.rstrip(), size))
+        yield from _failing_statement(failure, evidence, size)
         return
     code = around_failure(*test, failure, size)
+    told.add(failure.test)
     for source, definition in _support(failure, *test, evidence):
-        if len(code) + len(source.code(definition)) < size:
+        target = f"{source.path}::{definition.name}"
+        if target not in told and len(code) + len(source.code(definition)) < size:
             code = f"{source.code(definition)}\n\n{code}"
+            told.add(target)
     yield fenced(code)
+
+
+def _failing_statement(failure: Failure, evidence: Evidence, size: int) -> Iterator[str]:
+    """Of a test file that cannot be collected, if the traceback shows only a part of it."""
+    frames = [frame for frame in failure.frames if not evidence.editable(frame.path)]
+    if failure.phase == "collect" and frames:
+        source, line = evidence.tree.source(frames[-1].path), frames[-1].line
+        for statement in source.tree.body if source.tree else ():
+            start, end = first_line(statement), last_line(statement)
+            if start <= line <= end and start < end:
+                yield fenced(clip("\n".join(source.lines[start - 1 : end]), size))
 
 
 def _support(
     failure: Failure, source: Source, test: Definition, evidence: Evidence
 ) -> Iterator[tuple[Source, Definition]]:
     """The helpers on the traceback, the fixtures, and what the test names in its own file."""
-    targets = [f"{f.path}::{f.function}" for f in failure.frames if not evidence.editable(f.path)]
-    targets += [*failure.fixtures, f"{source.path}::{test.parent}.setUp"]
+    on_the_way = [
+        f"{f.path}::{f.function}" for f in failure.frames if not evidence.editable(f.path)
+    ]
+    targets = [*on_the_way, *failure.fixtures, f"{source.path}::{test.parent}.setUp"]
     targets += [f"{source.path}::{name}" for name in sorted(test.mentions)]
     for target in dict.fromkeys(targets):
         file, found = evidence.find(target)
-        if found and target != failure.test:
+        if found and (target in on_the_way or file is source or not _is_autouse(file, found[-1])):
             yield file, found[-1]
 
 
+def _is_autouse(source: Source, fixture: Definition) -> bool:
+    """Such a fixture in a conftest is the same for every failure, and seldom matters to one."""
+    return "autouse=True" in "".join(source.lines[fixture.start - 1 : fixture.node.lineno])
+
+
 def around_failure(source: Source, test: Definition, failure: Failure, size: int) -> str:
-    """A long test is cut to its signature and the lines that lead to the failure."""
+    """A long test is cut to its signature and the lines around the failure."""
     if len(code := source.code(test)) <= size:
         return code
     inside = [f.line for f in failure.frames if f.path == source.path and f.line <= test.end]
     line = next((line for line in inside if line >= test.start), test.end)
-    body = "\n".join(source.lines[test.node.lineno : min(line + 3, test.end)])
-    if len(body) > size:
-        body = "    ...\n" + body[-size:].partition("\n")[2]
-    return f"{source.lines[test.node.lineno - 1]}\n{body}"
+    before = "\n".join(source.lines[test.node.lineno : line])
+    after = "\n".join(source.lines[line : test.end])
+    if len(after) > (room := max(size - len(before), size // 3)):
+        after = after[:room].rpartition("\n")[0] + "\n    ..."
+    if len(before) > (room := size - len(after)):
+        before = "    ...\n" + before[-room:].partition("\n")[2]
+    return f"{source.lines[test.node.lineno - 1]}\n{before}\n{after}".rstrip()

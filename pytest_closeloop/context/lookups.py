@@ -1,84 +1,97 @@
-"""Answers READ and FIND from the tree, which holds nothing private, ignored or outside."""
+"""Answers a model's look-ups: READ, FIND and TRACE."""
 
-import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ..core.observations import Calls
 from ..core.source import Source
-from ..core.text import some
+from ..core.text import clip
 from ..records import Brief, Excerpt
 from .evidence import Evidence
-from .excerpts import render
+from .reading import is_text, outline, read
+from .values import call_lines
 
-_MOST_LOOKUPS = 8
-_MOST_HITS = 25
-_LARGEST_FILE = 2_000_000
+MOST_LOOKUPS = 8
+_MOST_HITS = 40
 Redact = Callable[[str], str]
 
 
-def answer(lookups: Sequence[str], evidence: Evidence, size: int, redact: Redact) -> Brief:
-    """The answers, in `size` characters, and the code that they show."""
+def answer(
+    lookups: Sequence[str], test: str, evidence: Evidence, size: int, redact: Redact
+) -> Brief:
+    """The answers, in `size` characters, and the code that they show. TRACE runs `test`."""
+    asked = [lookup.partition(" ")[::2] for lookup in lookups[:MOST_LOOKUPS]]
+    targets = {subject: _function(subject, evidence) for verb, subject in asked if verb == "TRACE"}
+    wanted = list(filter(None, targets.values()))
+    traced = evidence.trace(wanted, test) if wanted else {}
     parts: list[str] = []
     shown: list[Excerpt] = []
-    asked = lookups[:_MOST_LOOKUPS]
-    for done, lookup in enumerate(asked):
+    for done, (verb, subject) in enumerate(asked):
         room = (size - sum(map(len, parts))) // min(len(asked) - done, 2)
-        verb, _, subject = lookup.partition(" ")
         if verb == "FIND":
             text = _find(subject, evidence, redact)
+        elif verb == "TRACE":
+            text = _trace(subject, targets[subject], test, traced, evidence)
         else:
-            text, excerpt = _read(subject, evidence, room)
-            shown += filter(None, [excerpt])
+            found = read(subject, evidence, room)
+            text, shown = found.text, [*shown, *found.shown]
         text = redact(text)
-        if len(text) > room:
-            text = text[:room].rpartition("\n")[0] + "\n(cut here; edit it by search and replace)"
+        if len(text) > room and verb != "READ":
+            text = text[:room].rpartition("\n")[0] + "\n(cut here)"
         parts.append(text)
     if len(lookups) > len(asked):
-        parts.append(f"Only {_MOST_LOOKUPS} look-ups are answered at a time.")
+        parts.append(f"Only {MOST_LOOKUPS} look-ups are answered at a time.")
     return Brief("\n\n".join(parts), tuple(shown))
 
 
-def _read(target: str, evidence: Evidence, room: int) -> tuple[str, Excerpt | None]:
-    path, _, name = target.partition("::")
-    path = posixpath.normpath(path)
-    if path not in evidence.tree:
-        inside = [p for p in evidence.tree.paths if path == "." or p.startswith(f"{path}/")]
-        similar = inside or [p for p in evidence.tree.paths if p.endswith(f"/{path}")]
-        advice = f" These can: {some(similar, 40)}" if similar else ""
-        return f"READ {target}: no file of that name can be read.{advice}", None
-    source = evidence.tree.source(path)
-    if not _is_text(source.data):
-        return f"READ {target}: not a text file of a readable size.", None
-    if name and not source.named(name):
-        alike = {d.name for d in source.definitions if d.short_name == name}
-        if len(alike) != 1:
-            return f"READ {target}: no such definition. {_outline(source, '')}", None
-        name = alike.pop()
-    excerpt = Excerpt(path, name, reason="looked up")
-    text = render(excerpt, evidence)
-    has_parts = any(d.parent == name and not d.nested for d in source.definitions)
-    if len(text) > room and has_parts:
-        return f"READ {target}: too long to show. {_outline(source, name)}", None
-    return text, excerpt
+def _function(subject: str, evidence: Evidence) -> str:
+    """The one project function that a TRACE names, as a target; else empty."""
+    path, _, name = subject.removesuffix("()").partition("::")
+    path, name = (path, name.replace("::", ".")) if name else ("", path)
+    found = {
+        f"{source.path}::{definition.name}": (source.path, definition.name) == (path, name)
+        for editable in (True, False)
+        for source in evidence.holding(name.rpartition(".")[2], editable=editable)
+        if not path
+        or f"/{source.path}".endswith(f"/{path}")
+        or source.path == evidence.file_of(path)
+        for definition in source.definitions
+        if definition.kind == "function" and f".{definition.name}".endswith(f".{name}")
+    }
+    best = [target for target, is_exact in found.items() if is_exact] or list(found)
+    return best[0] if len(best) == 1 else ""
 
 
-def _outline(source: Source, within: str) -> str:
-    names = dict.fromkeys(d.name for d in source.definitions if d.parent == within)
-    return f"{source.path} defines: {some(list(names), 150)}"
+def _trace(
+    subject: str, target: str, test: str, traced: Mapping[str, Calls], evidence: Evidence
+) -> str:
+    if not target:
+        source = evidence.tree.source(subject.partition("::")[0])
+        names = f" {outline(source)}" if source.definitions else ""
+        return f"TRACE {subject}: give one function of the project, as path::Class.method.{names}"
+    if target not in traced:
+        return f"TRACE {target}: not called in pytest's own process while {test} ran."
+    return "\n".join([f"TRACE {target} in {test}", *call_lines(target, traced[target])])
 
 
 def _find(text: str, evidence: Evidence, redact: Redact) -> str:
-    needle, hits = text.encode(errors="replace"), []
-    for path in sorted(evidence.tree.paths, key=lambda path: not evidence.editable(path)):
+    def place(path: str) -> tuple[bool, bool]:
+        return not path.endswith(".py"), not evidence.editable(path)
+
+    needle, hits = text.encode(errors="replace"), list[str]()
+    for path in sorted(evidence.tree.paths, key=place):
         data = evidence.tree.read(path) or b""
-        if needle in data and _is_text(data):
-            # Redacted whole, and first: one line of a key block does not look like a secret.
-            lines = redact(evidence.tree.source(path).text).split("\n")
-            hits += [f"{path}:{n}: {s.strip()[:160]}" for n, s in enumerate(lines, 1) if text in s]
+        if needle in data and is_text(data):
+            hits += map(redact, hits_in(evidence.tree.source(path), lambda line: text in line))
         if len(hits) > _MOST_HITS:
             hits[_MOST_HITS:] = ["(and more)"]
             break
     return f"FIND {text}\n" + ("\n".join(hits) or "Nothing found.")
 
 
-def _is_text(data: bytes) -> bool:
-    return len(data) <= _LARGEST_FILE and b"\0" not in data[:8000]
+def hits_in(source: Source, matches: Callable[[str], object]) -> Iterator[str]:
+    """Each matching line, with the definition that holds it."""
+    numbers = [number for number, line in enumerate(source.lines, 1) if matches(line)]
+    for number in numbers[: _MOST_HITS + 1]:
+        holder = source.around(number)
+        place = f"{source.path}:{number}" + (f" in {holder.name}" if holder else "")
+        yield f"{place}: {clip(source.lines[number - 1].strip(), 160)}"

@@ -1,19 +1,52 @@
-"""From the names in a piece of code to the project definitions that they stand for."""
+"""From the names in a piece of code to the definitions that they stand for."""
 
 import ast
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from ..core.source import Definition, Source, bound_name, imports_in
-from .evidence import Evidence
 
 Found = tuple[Source, Definition]
+_HOPS = 6  # Through imports or base classes.
+
+
+class Files(Protocol):
+    def __contains__(self, path: str) -> bool: ...
+    def source(self, path: str) -> Source: ...
 
 
 class Resolver:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
+    """For the project's files or for installed ones. `file_of` finds a module among them."""
+
+    def __init__(self, files: Files, file_of: Callable[[str], str]) -> None:
+        self._files = files
+        self._file_of = file_of
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}
+
+    def by_public_name(self, dotted: str) -> tuple[Source, Definition | None] | None:
+        """What `package.module.Class.method` stands for. A module has no definition."""
+        parts = dotted.split(".")
+        for start in range(1, len(parts) + 1):
+            path = self._file_of(".".join(parts[:start]))
+            if path and (found := self.within(self._files.source(path), parts[start:])):
+                return found
+        return None
+
+    def within(self, source: Source, names: list[str]) -> tuple[Source, Definition | None] | None:
+        found: Definition | None = None
+        for name in names:
+            meanings = (
+                self._member(source, found.name, name) if found else self._global(source, name)
+            )
+            path, inner = self._imported(source).get(name, ("", ""))
+            if meanings:
+                source, found = meanings[0]
+            elif found is None and path and not inner:
+                source = self._files.source(path)
+            else:
+                return None
+        return source, found
 
     def references(self, source: Source, node: ast.AST, owner: str = "") -> Iterator[Found]:
         """The project definitions that a piece of code names.
@@ -36,7 +69,7 @@ class Resolver:
     ) -> list[Found]:
         match node:
             case ast.Name(name) if name in local:
-                return self._global(self._evidence.tree.source(local[name][0]), local[name][1])
+                return self._global(self._files.source(local[name][0]), local[name][1])
             case ast.Name(name):
                 return self._global(source, name)
             case ast.Attribute(ast.Name("self" | "cls"), name) if owner:
@@ -44,27 +77,32 @@ class Resolver:
             case ast.Attribute(ast.Name(base), name):
                 path, inner = local.get(base) or self._imported(source).get(base, ("", base))
                 if not inner:
-                    return self._global(self._evidence.tree.source(path), name)
+                    return self._global(self._files.source(path), name)
                 classes = self._meanings(source, node.value, owner, local)
                 return [m for file, c in classes for m in self._member(file, c.name, name)]
         return []
 
-    def _global(self, source: Source, name: str, hops: int = 3) -> list[Found]:
+    def _global(self, source: Source, name: str, hops: int = _HOPS) -> list[Found]:
         if found := source.named(name):
+            match found[-1].node:
+                case ast.Assign(value=ast.Name(other)) if hops:  # Another name for something.
+                    return self._global(source, other, hops - 1) or [(source, found[-1])]
             return [(source, found[-1])]
-        path, inner = self._imported(source).get(name, ("", ""))
-        if not inner or not hops:
-            return []
-        return self._global(self._evidence.tree.source(path), inner, hops - 1)
+        imported = self._imported(source)
+        starred = [(path, name) for path, inner in imported.values() if inner == "*"]
+        for path, inner in ([imported[name]] if name in imported else starred) if hops else ():
+            if inner and (meanings := self._global(self._files.source(path), inner, hops - 1)):
+                return meanings
+        return []
 
-    def _member(self, source: Source, owner: str, name: str, hops: int = 3) -> list[Found]:
+    def _member(self, source: Source, owner: str, name: str, hops: int = _HOPS) -> list[Found]:
         if found := source.named(f"{owner}.{name}"):
             return [(source, found[-1])]
         bases = [b for c in source.named(owner) if hops for b in getattr(c.node, "bases", ())]
         return [
             member
             for base in bases
-            for file, parent in self._meanings(source, base, "", {})
+            for file, parent in self._meanings(source, _without_arguments(base), "", {})
             for member in self._member(file, parent.name, name, hops - 1)
         ]
 
@@ -75,22 +113,29 @@ class Resolver:
 
     def _bindings(self, source: Source, scope: ast.AST) -> dict[str, tuple[str, str]]:
         """For each imported name: its file, and its name there (empty for a module)."""
-        found = {}
+        found: dict[str, tuple[str, str]] = {}
         for statement in imports_in(scope):
             for alias in statement.names:
                 if isinstance(statement, ast.Import):
-                    module = alias.name if alias.asname else bound_name(alias)
-                    found[bound_name(alias)] = self._file(source, module, 0), ""
-                    continue
-                module, level = statement.module or "", statement.level
-                inner = self._file(source, f"{module}.{alias.name}".lstrip("."), level)
-                outer = self._file(source, module, level), alias.name
-                found[bound_name(alias)] = (inner, "") if inner else outer
-        return {name: place for name, place in found.items() if place[0]}
+                    place = self._file_of(alias.name if alias.asname else bound_name(alias)), ""
+                else:
+                    module, level = statement.module or "", statement.level
+                    inner = self.imported_file(source, f"{module}.{alias.name}".lstrip("."), level)
+                    outer = self.imported_file(source, module, level), alias.name
+                    place = (inner, "") if inner else outer
+                if place[0]:
+                    found.setdefault(place[0] if alias.name == "*" else bound_name(alias), place)
+        return found
 
-    def _file(self, source: Source, module: str, level: int) -> str:
+    def imported_file(self, source: Source, module: str, level: int) -> str:
+        """The file behind `from module import`, after `level` dots. Empty if there is none."""
         if not level:
-            return min(self._evidence.modules.get(module, [""]), key=len)
+            return self._file_of(module)
         stem = posixpath.normpath(posixpath.join(source.path, *[".."] * level, *module.split(".")))
         files = (f"{stem}.py", f"{stem}/__init__.py")
-        return next((file for file in files if file in self._evidence.tree), "")
+        return next((file for file in files if file in self._files), "")
+
+
+def _without_arguments(base: ast.expr) -> ast.expr:
+    """`Base` for `Base[T]`."""
+    return base.value if isinstance(base, ast.Subscript) else base

@@ -13,21 +13,22 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ..records import Excerpt, Failure
+from . import mentions
 from .evidence import Evidence
 from .references import Resolver
 
 _HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
+_ASSERTED = 0.5  # As near as this on the traceback is what the failing statement names.
 _UNCOMMITTED = 0.8
-_NAMED = 0.7  # Of the top score, for what the test names but never ran.
 _CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
 _CONSIDERED, _FOLLOWED, _SAMPLED = 60, 20, 5
-_SMALL_CLASS = 25  # Lines.
+_WITH_SIBLINGS = 2
 _DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     """The definitions that may hold the fault, likeliest first."""
-    resolver = Resolver(evidence)
+    resolver = Resolver(evidence.tree, evidence.file_of)
     suspects = {s.target: s for s in executed(failures, evidence)[:_CONSIDERED]}
     suspects = {target: s for target, s in suspects.items() if _is_code(s, evidence)}
     ran = {target for failure in failures for target in evidence.calls.get(failure.nodeid, ())}
@@ -43,7 +44,17 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         return taken
 
     for failure in failures[:_SAMPLED]:
-        offer(_named_by(failure, ran, top, evidence, resolver))
+        leading = _best(suspects.values())[:_WITH_SIBLINGS]
+        named = (
+            *mentions.by_the_error(failure, evidence),
+            *mentions.by_the_test(failure, ran, evidence, resolver),
+            *(
+                mentions.not_reached(failure, leading, ran, evidence)
+                if failure is failures[0]
+                else ()
+            ),
+        )
+        offer(replace(suspect, score=suspect.score * top) for suspect in named)
     frontier = _best(suspects.values())[:_FOLLOWED]
     for _ in range(2):
         found = [new for old in frontier for new in _referred_to(old, ran, evidence, resolver)]
@@ -69,6 +80,9 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     best = max(ochiai.values(), default=1.0)
     in_names = _words(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
     in_texts = _words(" ".join(_text(failure, evidence) for failure in failures[:_SAMPLED]))
+    asserted = {
+        name for f in failures[:_SAMPLED] for name in mentions.names_in_test(f, evidence)[0]
+    }
     suspects = []
     for target, score in ochiai.items():
         path, _, name = target.partition("::")
@@ -77,7 +91,10 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
         if target in nearness:
             reason += ", on the traceback"
-        score = score / best + _HINT * (nearness.get(target, 0) + shared)
+        elif name.rpartition(".")[2] in asserted:
+            reason += ", named where the test fails"
+        near = nearness.get(target, _ASSERTED * (name.rpartition(".")[2] in asserted))
+        score = score / best + _HINT * (near + shared)
         suspects.append(_with_history(Excerpt(path, name, score, reason), evidence))
     return _best(suspects)
 
@@ -117,25 +134,6 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(
         re.sub(r"(?<=...)(ing|ed|er|es|s|e)$", "", word) for word in words if word not in _DULL
     )
-
-
-def _named_by(
-    failure: Failure, ran: set[str], top: float, evidence: Evidence, resolver: Resolver
-) -> Iterator[Excerpt]:
-    if not (found := evidence.test_of(failure)):
-        return
-    file, test = found
-    direct = list(resolver.references(file, test.node))
-    tables = [d.node for source, d in direct if d.kind == "assignment" and source is file]
-    for source, named in direct + [f for node in tables for f in resolver.references(file, node)]:
-        members = [d for d in source.definitions if d.parent == named.name]
-        chosen = [member for member in members if member.short_name in test.mentions]
-        if named.kind != "class":
-            chosen.append(named)
-        elif named.end - named.start < _SMALL_CLASS:
-            yield Excerpt(source.path, named.name, _NEVER_RAN * top, "named by the test")
-        for definition in (d for d in chosen if f"{source.path}::{d.name}" not in ran):
-            yield Excerpt(source.path, definition.name, _NAMED * top, "named by the test")
 
 
 def _referred_to(

@@ -1,4 +1,4 @@
-"""What a child saw while a candidate ran. The guard judges it."""
+"""What a child saw while tests ran: for the guard to judge, or for a brief to show."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,22 @@ from typing import Literal
 
 # How a replayed input differs from the one that a test passed in.
 Alteration = Literal["none", "one", "all strings", "all numbers", "shape", "hostile"]
+
+
+@dataclass(frozen=True)
+class Call:
+    arguments: Mapping[str, str]
+    outcome: str  # Such as "returned 3" or "raised KeyError('a')".
+    variables: Mapping[str, str]  # At its end: arguments that changed and, if asked for, locals.
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Of one function, in one test."""
+
+    count: int
+    kept: tuple[Call, ...]  # All of them, or as many first as last ones.
+    is_complete: bool = True  # Else the recording stopped early.
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,10 @@ from time import monotonic
 
 import pytest
 
+from ..core.diagnosis import Diagnosis
 from ..core.text import some
 from ..loop.announcer import Announcer
+from ..loop.explaining import diagnose
 from ..loop.session import End, Start, run_session
 from ..patches import Patch
 from ..records import Finding, Halt, Invocation
@@ -22,6 +24,7 @@ from ..sessions import apply
 from ..sessions.result import SessionResult
 from ..sessions.store import Session, SessionError
 from ..ui import review
+from ..ui.explanation import show_diagnosis
 from ..ui.live import LiveDisplay
 from ..ui.summary import show_summary
 from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
@@ -34,8 +37,7 @@ def repair(session: pytest.Session, start: Start) -> None:
     config, invocation = session.config, start.invocation
     _release_input(config)
     with warnings.catch_warnings(action="ignore"):
-        terminal = _terminal(config)
-        verbosity = config.get_verbosity() if hasattr(config.option, "verbose") else 0
+        terminal, verbosity = _terminal(config), _verbosity(config)
         end = _run(config, start, terminal, verbosity)
         result, saved, green_on = end.result, end.saved, end.green_on
         if saved and config.option.closeloop_apply and result.fixes:
@@ -50,6 +52,26 @@ def repair(session: pytest.Session, start: Start) -> None:
         session.exitstatus = pytest.ExitCode.INTERRUPTED
     elif is_green:
         session.exitstatus = pytest.ExitCode.OK
+
+
+def explain(session: pytest.Session, start: Start) -> None:
+    """It leaves pytest's exit status alone."""
+    config = session.config
+    terminal, verbosity = _terminal(config), _verbosity(config)
+    display = LiveDisplay(terminal, verbosity)
+    with warnings.catch_warnings(action="ignore"), _cancellable():
+        display.start()
+        try:
+            diagnosis = diagnose(start, display.hear, in_full=verbosity > 0)
+        except Halt as halt:
+            diagnosis = Diagnosis(notes=(start.redact(str(halt)),))
+        finally:
+            display.stop()
+    show_diagnosis(terminal, diagnosis, verbosity)
+
+
+def _verbosity(config: pytest.Config) -> int:
+    return config.get_verbosity() if hasattr(config.option, "verbose") else 0
 
 
 def _run(config: pytest.Config, start: Start, terminal: Terminal, verbosity: int) -> End:

@@ -16,6 +16,7 @@ from ..settings import Settings, SettingsError, also_allowing, load
 from .invocation import beginning_of, invocation_of, locator_of, ran_whole_selection
 
 _RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
+_NEED_A_SESSION = ("apply", "review", "report", "markdown")
 
 
 class UserRun:
@@ -62,7 +63,7 @@ class UserRun:
         config = self._config
         self._settings = settings = self._read_settings()
         config.pluginmanager.register(self._recorder)
-        if settings.uses_model(self._env):
+        if settings.uses_model(self._env) and not config.option.closeloop_explain:
             self._sdk = Sdk(settings, self._env, config.rootpath)
             config.add_cleanup(self._sdk.close)
 
@@ -75,7 +76,13 @@ class UserRun:
         try:
             settings = load(config.rootpath, self._env, flags)
             settings = also_allowing(settings, option.closeloop_allow or ())
-            settings.check_against(config.rootpath, self._env)
+            if not option.closeloop_explain:  # That needs neither a key nor the checks.
+                settings.check_against(config.rootpath, self._env)
+            elif any(getattr(option, f"closeloop_{name}") for name in _NEED_A_SESSION):
+                flags_named = ", ".join(f"--closeloop-{name}" for name in _NEED_A_SESSION)
+                raise SettingsError(
+                    f"--closeloop-explain only prints, so it excludes {flags_named}"
+                )
             if option.closeloop_apply and option.closeloop_review:
                 raise SettingsError("--closeloop-apply and --closeloop-review exclude each other")
             for path in filter(None, (option.closeloop_report, option.closeloop_markdown)):
@@ -102,7 +109,7 @@ class UserRun:
             self._report_without_session(tuple(run.failures))
             return
         try:
-            self._repaired = session
+            self._repaired = None if self._config.option.closeloop_explain else session
             self._repair(session, run)
         except KeyboardInterrupt:  # Before the session began, or after it was saved.
             session.exitstatus = pytest.ExitCode.INTERRUPTED
@@ -119,7 +126,7 @@ class UserRun:
         from ..core.redact import Redactor
         from ..loop.session import Start
         from ..runs.scratch.secrets import code_search
-        from .finish import repair
+        from .finish import explain, repair
 
         # A conftest may have loaded more secrets, or replaced those that pytest started with.
         variables = [*self._env.items(), *os.environ.items()]
@@ -128,7 +135,8 @@ class UserRun:
         redact = Redactor(secrets, code_search(workspace.copy))
         is_whole = ran_whole_selection(session, run)
         may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
-        repair(
+        finish = explain if self._config.option.closeloop_explain else repair
+        finish(
             session,
             Start(
                 invocation, self._settings, run, is_whole, workspace, self._sdk, redact, may_apply

@@ -69,7 +69,10 @@ class Controller:
 
     def _task(self, state: LoopState, number: int) -> Task:
         group, base = state.groups[number], state.verified
-        failures, evidence = group.failures_now, self.regrouping.evidence(base, group.draft)
+        failures, evidence = (
+            group.failures_now,
+            self.regrouping.surroundings.evidence(base, group.draft),
+        )
         suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
         led = {failure.nodeid for failure in failures}
         others = (

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..context.evidence import Evidence
 from ..context.grouping import group_by_cause
-from ..core.work import Work
 from ..fixers.protocol import Fixer
 from ..fixers.recall import Recall
 from ..sessions.memory import Memory
@@ -14,31 +12,21 @@ from ..verify.state import Verified
 from .drafts import Draft, inherited
 from .groups import Group, carried_over, no_progress_yet
 from .state import LoopState
+from .surroundings import Surroundings
 
 
 @dataclass(frozen=True)
 class Regrouping:
     fixers_for: Callable[[Verified], tuple[Fixer, ...]]
     memory: Memory
-    work: Work
-
-    def evidence(self, base: Verified, draft: Draft | None = None) -> Evidence:
-        state = draft.last_run if draft else base
-        tree = draft.tree if draft else base.tree
-        return Evidence(
-            tree,
-            state.calls.by_test,
-            base.passing_calls,
-            lambda path: path in tree and not base.roles.why_frozen(path),
-            self.work,
-        )
+    surroundings: Surroundings
 
     def grouped(self, state: LoopState, asker: Group | None = None) -> LoopState:
         """`asker` is an old group whose fixer still awaits the answer to a look-up."""
         base = state.verified
         fresh = (
             Group(failures, self.fixers_for(base), no_progress_yet(failures))
-            for failures in group_by_cause(base.to_repair, self.evidence(base))
+            for failures in group_by_cause(base.to_repair, self.surroundings.evidence(base))
         )
         groups: list[Group] = []
         for group in carried_over(fresh, state.groups):

@@ -38,7 +38,7 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
         unverified=tuple(_unverified(state)),
         flags=tuple(_flags(state.kept)),
         fixes=fixes,
-        notes=(*_set_aside(state.verified), *_how_to_permit(state, command)),
+        notes=(*set_aside(state.verified), *_how_to_permit(state, command)),
         handover=tuple(line for group in unfinished for line in for_a_person(group)),
         iterations=state.budget.iterations,
         tokens=state.budget.tokens,
@@ -128,7 +128,7 @@ def _flags(kept: Sequence[Attempt]) -> Iterator[Flag]:
             yield flag
 
 
-def _set_aside(verified: Verified) -> Iterator[str]:
+def set_aside(verified: Verified) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for nodeid, aside in verified.aside.items():
         by_reason.setdefault(aside.reason, []).append(nodeid)

@@ -15,7 +15,6 @@ from ..llm.budget import Budget
 from ..llm.models import Models
 from ..llm.sdk import Sdk
 from ..records import Failure, Halt, Invocation, Model
-from ..runs import git
 from ..runs.results import Run
 from ..runs.scratch.secrets import in_env_files
 from ..runs.scratch.snapshot import Snapshot
@@ -34,6 +33,7 @@ from .regrouping import Regrouping
 from .result import ledger_of, patches_of, result_of
 from .state import LoopState
 from .stopping import why_it_ended
+from .surroundings import surroundings_of
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
 _CAPS = ("max_iterations", "time", "budget")
@@ -125,7 +125,7 @@ class _Session:
         services = ModelServices(models, memory, self._context, start.redact, settings, clock, emit)
         lineup = Lineup(verifier, services, self._hooks.needs_approval)
         controller = Controller(
-            Regrouping(lineup.fixers_for, memory, git.status(root, verified.tree)),
+            Regrouping(lineup.fixers_for, memory, surroundings_of(root, verifier, verified)),
             Attempts(verifier, memory, start.redact, clock, emit),
             emit,
         )

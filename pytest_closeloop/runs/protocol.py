@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from ..core.observations import Equality, Opened, Replayed, VariantRun
+from ..core.observations import Calls, Equality, Opened, Replayed, VariantRun
 from ..core.sensitive import Secret
 from ..core.serialization import revive
 from ..records import Failure
@@ -34,6 +34,15 @@ class Watching:
     test_files: tuple[str, ...]  # Python files that are not the source under test.
     changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
     old_code: tuple[Version, ...] = ()  # If given, old and new code are replayed side by side.
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Note the arguments and results of calls in the source."""
+
+    tests: tuple[str, ...]
+    test_files: tuple[str, ...]
+    functions: tuple[str, ...] = ()  # If given, only these, and with their local variables.
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,7 @@ class Job:
     parallel: bool = False  # With the user's xdist workers, if there are any.
     trace: bool = False
     watching: Watching | None = None
+    recording: Recording | None = None
     screening: Screening | None = None
     varying: Varying | None = None
     # The runner fills in the rest when it sends the job.
@@ -129,6 +139,12 @@ class Watched:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    nodeid: str
+    calls: Mapping[str, Calls]  # By `path::Qualified.name`.
+
+
+@dataclass(frozen=True)
 class Replay:
     """Sent empty once the tests have passed, and again with the results."""
 
@@ -173,6 +189,7 @@ ChildMessage = (
     | SecretsFound
     | UsedOutside
     | Watched
+    | Recorded
     | Replay
     | Screened
     | Varied

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..core.observations import Calls
 from ..core.sensitive import Secret
 from ..records import Failure, function_of
 from . import protocol
@@ -28,6 +29,7 @@ class CallMap:
     by_test: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     at_import: frozenset[str] = frozenset()
     opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
+    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)  # Of some that fail.
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class RunBuilder:
         self._failures: dict[str, Failure] = {}
         self._collected: set[str] = set()
         self._calls: dict[str, tuple[str, ...]] = {}
+        self._values: dict[str, Mapping[str, Calls]] = {}
         self._at_import: set[str] = set()
         self._secrets: list[Secret] = []
         self._outside: set[str] = set()
@@ -98,6 +101,8 @@ class RunBuilder:
                 self._collected.add(nodeid)
             case protocol.SecretsFound(secrets):
                 self._secrets += secrets
+            case protocol.Recorded(nodeid, calls):
+                self._values[nodeid] = calls
             case protocol.UsedOutside(paths):
                 self._outside.update(paths)
             case protocol.WorkersStarted(number):
@@ -125,12 +130,13 @@ class RunBuilder:
 
     def build(self, trouble: str = "") -> Run:
         opaque = frozenset(test for test, calls in self._calls.items() if SPAWNED in calls)
+        values = {test: calls for test, calls in self._values.items() if test in self._failures}
         return replace(
             self._run,
             results=self._results,
             failures=self._failures,
             collected=frozenset(self._collected),
-            calls=CallMap(self._calls, frozenset(self._at_import), opaque),
+            calls=CallMap(self._calls, frozenset(self._at_import), opaque, values),
             secrets=tuple(self._secrets),
             used_outside=tuple(sorted(self._outside)),
             trouble=trouble,

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Mapping
+from textwrap import TextWrapper
 from typing import TextIO
 
 from rich.console import Console
@@ -54,6 +55,12 @@ class Terminal:
             self.console.print(Padding(self.text(content, style), (0, 0, 0, indent), expand=False))
         else:
             self.say("\n".join(" " * indent + line for line in content.split("\n")), style)
+
+    def hanging(self, content: str, style: str = "", indent: int = 0) -> None:
+        """An entry of a list, wrapped so that its further lines stand out as such."""
+        margin = " " * indent
+        wrapper = TextWrapper(self.console.width, margin, f"{margin}    ", break_on_hyphens=False)
+        self.say(wrapper.fill(content), style)
 
     def rule(self, title: str, style: str = "bold") -> None:
         self.say(f" {title} ".center(self.console.width, "="), style)

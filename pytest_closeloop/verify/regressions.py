@@ -75,7 +75,8 @@ class Regressions:
         failures = {
             n: state.failures[n] for n in (*further, *state.failures) if n in state.failures
         }
-        job = Job(tuple(further[:_MOST_TRACED]), trace=True)
+        recording = state.recording_of(run.failures[nodeid] for nodeid in further)
+        job = Job(tuple(further[:_MOST_TRACED]), trace=True, recording=recording)
         traced = self._reruns.run("tracing", candidate.tree, job, state)
         known = candidate.draft.calls if candidate.draft else before.calls
         state = replace(state, failures=failures, calls=known, moved=tuple(further))

@@ -36,6 +36,19 @@ def baseline(
         selection = everything = _whole("running the whole selection", tree, job, reruns, None)
     if reruns.whole_suite:
         everything = _whole("running the whole suite", tree, Job(trace=True), reruns, None)
+    state = state_of(first, selection, everything, tree, invocation, settings)
+    return replace(state, hash_seed=reruns.runner.first_hash_seed)
+
+
+def state_of(
+    first: Run,
+    selection: Run,
+    everything: Run,
+    tree: Tree,
+    invocation: Invocation,
+    settings: Settings,
+) -> Verified:
+    """From the user's own run, and runs of their whole selection and of all that must not break."""
     # What failed for the user stays a failure, even if it has passed in the copy.
     failures = {**everything.failures, **selection.failures, **first.failures}
     results = {**everything.results, **{n: first.results[n] for n in first.failures}}
@@ -46,7 +59,6 @@ def baseline(
         results,
         failures,
         everything.calls,
-        reruns.runner.first_hash_seed,
         aside={n: why for n, failure in failures.items() if (why := why_left_alone(failure, tree))},
         unselected=frozenset(failures.keys() - selection.failures.keys() - first.failures.keys()),
     )
@@ -64,7 +76,8 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
     tests = tuple(failure.nodeid for failure in state.to_repair)
     if not tests:
         return state
-    job = Job(tests, watching=Watching(state.roles.test_files))
+    recording = state.recording_of(state.to_repair)
+    job = Job(tests, watching=Watching(state.roles.test_files), recording=recording)
     alone = reruns.run(_STAGE, state.tree, job, state, is_timed=False)
     _refuse_strays(alone.watched, state.tree, "TOX_ENV_NAME" in reruns.runner.env)
     _refuse_outside_source(alone.watched, state, bool(reruns.runner.scratch.uncopied))
@@ -73,7 +86,7 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
         n for n in tests if n not in alone.results or alone.results[n].case != state.results[n].case
     )
     state = replace(
-        state,
+        state.with_calls(alone.calls),
         roles=state.roles.with_data(one.path for one in opened if one.by_test),
         opened=opened,
         unstable=frozenset(map(function_of, changing)),

@@ -1,15 +1,18 @@
 """A version of the project whose test results are known: the user's, plus the fixes so far."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..core.observations import Opened
 from ..core.tree import Tree
 from ..guard.roles import Roles
-from ..records import Failure, Stop
+from ..records import Failure, Stop, function_of
+from ..runs.protocol import Recording
 from ..runs.results import CallMap, Result
+
+_MOST_RECORDED = 30
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,13 @@ class Verified:
         last = max((place for place, nodeid in enumerate(order) if nodeid in needy), default=-1)
         return tuple(dict.fromkeys([*order[: last + 1], *tests]))
 
+    def recording_of(self, failures: Iterable[Failure]) -> Recording:
+        """Values are recorded for one failure of each kind, since a brief shows no more."""
+        kinds: dict[tuple[str, ...], str] = {}
+        for failure in failures:
+            kinds.setdefault((function_of(failure.nodeid), *failure.place), failure.nodeid)
+        return Recording(tuple(kinds.values())[:_MOST_RECORDED], self.roles.test_files)
+
     def with_aside(self, aside: Mapping[str, Aside]) -> "Verified":
         return replace(self, aside={**self.aside, **aside})
 
@@ -82,5 +92,6 @@ class Verified:
             {**self.calls.by_test, **calls.by_test},
             self.calls.at_import | calls.at_import,
             self.calls.opaque | calls.opaque,
+            calls.values,  # Older ones are of other code.
         )
         return replace(self, calls=merged)

@@ -1,10 +1,12 @@
 """The referee. It reproduces failures and judges patches, and knows nothing of who wrote them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import TracebackType
 from typing import Self
 
+from ..core.observations import Calls
 from ..core.redact import Redactor
 from ..core.text import some
 from ..events import Emit, Noted
@@ -12,7 +14,7 @@ from ..guard import frozen, hazards
 from ..patches import Patch
 from ..records import Failure, Finding, Invocation
 from ..runs import git
-from ..runs.protocol import Job, Version
+from ..runs.protocol import Job, Recording, Version
 from ..runs.results import Run
 from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
@@ -24,8 +26,12 @@ from .checks import Checks
 from .incurable import why_left_alone
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
-from .state import Verified
+from .state import Aside, Verified
 
+_PASSES_ALONE = Aside(
+    "not_reproduced",
+    "passed when run again in a copy: it is flaky, or depends on other tests or on ignored files",
+)
 _TOO_LARGE = (
     "The tests also use {}, which does not fit into the copy and so cannot be shown or edited. "
     "Raise max_copy_mb, or list what they do not need in exclude."
@@ -98,6 +104,21 @@ class Verifier:
         )
         return reproduce.reproduced(state, reruns)
 
+    def as_the_user_saw_it(self, run: Run) -> Verified:
+        """The state that their own run shows. Nothing is reproduced, so judge no patch on it."""
+        state = reproduce.state_of(run, run, run, self._tree, self._invocation, self._settings)
+        return replace(state, hash_seed=self._reruns.runner.first_hash_seed)
+
+    def with_values(self, state: Verified) -> Verified:
+        """Runs one failure of each kind, to record the calls that it makes."""
+        recording = state.recording_of(f for f in state.to_repair if f.phase != "collect")
+        if not recording.tests:
+            return state
+        job = Job(recording.tests, recording=recording)
+        run = self._reruns.run("recording calls", state.tree, job, state, is_timed=False)
+        passing = [n for n in recording.tests if n in run.results and n not in run.failures]
+        return state.with_calls(run.calls).with_aside(dict.fromkeys(passing, _PASSES_ALONE))
+
     def judge(
         self,
         patch: Patch,
@@ -130,8 +151,15 @@ class Verifier:
         if not (failing := [failure.nodeid for failure in state.to_repair]):
             return state
         new = [nodeid for nodeid in state.results if nodeid not in state.calls.by_test]
-        job = Job(tuple(dict.fromkeys(failing + new)), trace=True)
+        recording = state.recording_of(state.to_repair)
+        job = Job(tuple(dict.fromkeys(failing + new)), trace=True, recording=recording)
         return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
+
+    def calls_of(self, state: Verified, functions: Sequence[str], test: str) -> Mapping[str, Calls]:
+        """Runs a failing test once more, to see these functions' calls with their variables."""
+        job = Job(state.with_earlier((test,)), recording=Recording((test,), (), tuple(functions)))
+        run = self._reruns.run("recording calls", state.tree, job, state)
+        return run.calls.values.get(test, {})
 
     def screen(
         self, mutants: Sequence[Version], failing: tuple[str, ...], state: Verified, seconds: float

@@ -8,7 +8,6 @@ import pytest
 
 from pytest_closeloop.core.clock import Clock
 from pytest_closeloop.core.redact import Redactor
-from pytest_closeloop.core.work import Work
 from pytest_closeloop.fixers.model.fixer import ModelServices
 from pytest_closeloop.llm.budget import Budget, tokens_in
 from pytest_closeloop.llm.models import Models
@@ -17,6 +16,7 @@ from pytest_closeloop.loop.controller import Controller
 from pytest_closeloop.loop.lineup import Lineup
 from pytest_closeloop.loop.regrouping import Regrouping
 from pytest_closeloop.loop.state import LoopState
+from pytest_closeloop.loop.surroundings import Surroundings
 from pytest_closeloop.records import Failure, Halt, Reply, Verdict
 from pytest_closeloop.runs.results import CallMap, Result, Run
 from pytest_closeloop.sessions.memory import Memory
@@ -101,7 +101,7 @@ def session(chance):
     memory, redact, clock = Memory(), Redactor(), Clock(60)
     services = ModelServices(models, memory, lambda _: "", redact, settings, clock, ignore)
     attempts = Attempts(world, memory, redact, clock, ignore)
-    regrouping = Regrouping(Lineup(world, services, False).fixers_for, memory, Work())
+    regrouping = Regrouping(Lineup(world, services, False).fixers_for, memory, Surroundings(ignore))
     controller = Controller(regrouping, attempts, ignore)
     state = LoopState(
         Verified(TREE, roles_of(TREE), first.results, first.failures, CALLS), Budget(settings)

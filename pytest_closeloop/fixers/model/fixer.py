@@ -116,7 +116,7 @@ class ModelFixer:
         """To the look-ups of the last reply."""
         queries = self.last.queries if self.last else []
         return lookups.answer(
-            queries, task.evidence, max(size, _LEAST_ANSWER), self.services.redact
+            queries, task.tests[0], task.evidence, max(size, _LEAST_ANSWER), self.services.redact
         )
 
     def _fresh(

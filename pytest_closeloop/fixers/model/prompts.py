@@ -40,7 +40,9 @@ A repair may take several replies. An edit that breaks nothing and gets a test f
 a draft, which your next edit builds on. End a reply with the line `MORE` to add it to the draft \
 without running the tests. The line `UNDO` drops the draft.
 
-To see more code, send up to 8 lines such as `READ path::Class.method`, `READ path` or `FIND text`.
+To see more, send up to 8 lines such as `READ path::Class.method`, `READ path:120-180`, \
+`FIND text`, `READ module::name` for installed code, or `TRACE path::function` for its calls and \
+local variables in the failing test.
 
 If a test, fixture or snapshot is what is wrong, or no change to the source can honestly make the \
 first failure pass, reply `GIVE UP: reason`. That is a better answer than a false pass. Add the \

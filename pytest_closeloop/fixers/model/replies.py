@@ -30,7 +30,7 @@ _HEADING = re.compile(
     (?: :: ([\w.<>:]+) )? (?:\(\))? [\s*`:]* (?:\(.*\))? :? $""",
     re.IGNORECASE | re.VERBOSE,
 )
-_LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND):? ++(.*[^\s*`])")
+_LOOKUP = re.compile(r"[\s*`>-]*(READ|FIND|TRACE):? ++(.*[^\s*`])")
 _GIVE_UP = re.compile(r"^[ \t#*`>]*GIVE[ _]UP\b[*`]*[:.\s-]*[*`]*(.*)", re.MULTILINE | re.DOTALL)
 _WORD = re.compile(r"[\s#*`>-]*+(MORE|UNDO)[\s*`.:]*+")
 _CODE_START = re.compile(

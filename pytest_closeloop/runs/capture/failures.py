@@ -16,9 +16,13 @@ import pytest
 from ...core.sensitive import is_secret_name
 from ...core.text import clip, tail
 from ...records import Failure, Frame
+from .signatures import signature_named_in
+from .summaries import Summaries
 from .tracer import Locator, symbol_of
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_MOST_CAUSES = 3
+Live = list[tuple[FrameType, int]]
 _repr = reprlib.Repr()
 _repr.maxstring = _repr.maxother = 160
 _repr.maxlist = _repr.maxtuple = _repr.maxdict = _repr.maxset = 10
@@ -33,7 +37,10 @@ def show(value: object) -> str:
 
 
 def failure_of(
-    report: pytest.TestReport | pytest.CollectReport, error: BaseException | None, locate: Locator
+    report: pytest.TestReport | pytest.CollectReport,
+    error: BaseException | None,
+    locate: Locator,
+    summaries: Summaries,
 ) -> Failure:
     failure = Failure(
         report.nodeid,
@@ -47,7 +54,7 @@ def failure_of(
     reported = type(error).__name__ in _REPORTED_BY_PYTEST
     error = unwrap(error)
     live = list(traceback.walk_tb(error.__traceback__))
-    frames = _frames(live, locate)
+    frames = _frames(live, locate, summaries)
     if isinstance(error, SyntaxError) and (path := locate(error.filename or "<none>")):
         frames += (Frame(path, error.lineno or 1, "<module>", (error.text or "").strip()),)
     name = getattr(error, "name", "") if isinstance(error, _ABOUT_A_NAME) else ""
@@ -59,6 +66,9 @@ def failure_of(
         lineage=tuple(base.__name__ for base in type(error).__mro__),
         missing_name=name if isinstance(name, str) else "",
         similar_names=_similar(error),
+        cause_frames=_frames(_of_the_cause(error), locate, summaries)[-2:],
+        raised_in=_library_place(live, locate),
+        signature=signature_named_in(error, live[-1][0]) if live else "",
     )
 
 
@@ -79,7 +89,7 @@ def about_the_test(failure: Failure, item: pytest.Item, locate: Locator) -> Fail
         failure,
         test=_symbol(getattr(item, "function", None), locate),
         fixtures=tuple(filter(None, fixtures)),
-        parameters=_values(parameters),
+        parameters=_parameters(parameters),
         hint=" ".join(map(str, hints)),
         exempt=any(mark.kwargs.get("skip") for mark in markers),
     )
@@ -103,20 +113,42 @@ def unwrap(error: BaseException) -> BaseException:
     return unwrap(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    for _ in range(_MOST_CAUSES):
+        cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        if cause is None:
+            return
+        yield (error := cause)
+
+
+def _of_the_cause(error: BaseException) -> Live:
+    """The traceback of the error with which a chain began."""
+    return [*traceback.walk_tb([None, *(cause.__traceback__ for cause in _causes(error))][-1])]
+
+
 def _message(error: BaseException) -> str:
     try:
-        text = "\n".join([str(error), *map(str, getattr(error, "__notes__", ()))])
-        cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-        return text + (f"\nCaused by {type(cause).__name__}: {cause}" if cause else "")
+        causes = (f"Caused by {type(cause).__name__}: {cause}" for cause in _causes(error))
+        return "\n".join([str(error), *map(str, getattr(error, "__notes__", ())), *causes])
     except Exception:
         return "(the exception cannot be printed)"
+
+
+def _library_place(live: Live, locate: Locator) -> str:
+    """Where an error was raised, if that is in installed code."""
+    if not live or locate(live[-1][0].f_code.co_filename):
+        return ""
+    frame = live[-1][0]
+    module = str(frame.f_globals.get("__name__", ""))
+    is_machinery = module.startswith(("_pytest", "importlib", "unittest", "pluggy")) or not module
+    return "" if is_machinery else f"{module}::{frame.f_code.co_qualname.partition('.<')[0]}"
 
 
 def _tidy(text: str, locate: Locator) -> str:
     return clip(locate.shortened(_COLOUR.sub("", clip(text, 6000))), 1500)
 
 
-def _frames(live: list[tuple[FrameType, int]], locate: Locator) -> tuple[Frame, ...]:
+def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, ...]:
     own = [(frame, line or 0) for frame, line in live if locate(frame.f_code.co_filename)]
     distinct = list({(id(frame.f_code), line): (frame, line) for frame, line in own}.values())
     kept = distinct[:2] + distinct[2:][-8:]
@@ -126,7 +158,9 @@ def _frames(live: list[tuple[FrameType, int]], locate: Locator) -> tuple[Frame, 
             line,
             frame.f_code.co_qualname,
             linecache.getline(frame.f_code.co_filename, line).strip()[:300],
-            _values(frame.f_locals) if _is_worth_values(frame, index, len(kept)) else {},
+            _variables(frame.f_locals, summaries)
+            if _is_worth_values(frame, index, len(kept))
+            else {},
         )
         for index, (frame, line) in enumerate(kept)
     )
@@ -136,7 +170,21 @@ def _is_worth_values(frame: FrameType, index: int, total: int) -> bool:
     return frame.f_code.co_name != "<module>" and (index == 0 or index >= total - 3)
 
 
-def _values(variables: Mapping[str, object]) -> dict[str, str]:
+def _variables(variables: Mapping[str, object], summaries: Summaries) -> dict[str, str]:
+    """With the objects that a failed assertion made on its way, which pytest keeps there too."""
+    texts: dict[str, str] = {}
+    for name, value in list(variables.items())[:60]:
+        text = summaries.of(name, value, 400)
+        if text.startswith("<") and text != "<hidden>":  # It says no more than the code does.
+            continue
+        if name.isidentifier():
+            texts[name] = text
+        elif re.match(r"\w+\(\w+=", text) and text not in texts.values():
+            texts[f"the assertion's {type(value).__name__}"] = text
+    return dict(list(texts.items())[:12])
+
+
+def _parameters(variables: Mapping[str, object]) -> dict[str, str]:
     def telling() -> Iterator[tuple[str, str]]:
         for name, value in list(variables.items())[:40]:
             if not name.isidentifier() or isinstance(value, ModuleType) or callable(value):

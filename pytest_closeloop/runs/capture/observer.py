@@ -12,6 +12,7 @@ from ...records import Failure
 from .failures import about_the_test, failure_of, show, unwrap
 from .outside import OutsideFiles
 from .secrets import SecretFinder
+from .summaries import Summaries
 from .tracer import SPAWNED, Locator, Tracer
 
 ATTRIBUTE = "closeloop"
@@ -36,6 +37,7 @@ class Observer:
         self._outside = OutsideFiles(locate) if locate.prefix and not in_the_copy else None
         self._tracer = Tracer(self._locate) if trace else None
         self._secrets = SecretFinder(self._locate)
+        self._summaries = Summaries()
         self._calls: set[str] = set()
         self._by_fixture: dict[str, set[str]] = {}
         self._at_import: set[str] = set()
@@ -52,8 +54,8 @@ class Observer:
     def _used_outside(self) -> tuple[str, ...]:
         return self._outside.take() if self._outside else ()
 
-    def _take(self) -> set[str]:
-        return self._tracer.take() if self._tracer else set()
+    def _take(self, *, until_formatting: bool = False) -> set[str]:
+        return self._tracer.take(until_formatting=until_formatting) if self._tracer else set()
 
     def pytest_collection_finish(self) -> None:
         self._at_import = self._take()
@@ -79,14 +81,15 @@ class Observer:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         early = call.excinfo is not None  # For unittest, a later hook fills it in.
-        if early:
-            self._calls |= self._take()
+        if call.excinfo:
+            self._calls |= self._take(until_formatting=call.excinfo.type is AssertionError)
         report = yield
         if report.failed:
             if not early:
                 self._calls |= self._take()
             error = call.excinfo.value if call.excinfo else None
-            failure = about_the_test(failure_of(report, error, self._locate), item, self._locate)
+            failure = failure_of(report, error, self._locate, self._summaries)
+            failure = about_the_test(failure, item, self._locate)
             if isinstance(error, AssertionError):
                 failure = replace(failure, compared=self._compared)
             self._attach_failure(report, failure, error)
@@ -113,7 +116,7 @@ class Observer:
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
-            failure = failure_of(report, call.excinfo.value, self._locate)
+            failure = failure_of(report, call.excinfo.value, self._locate, self._summaries)
             self._attach_failure(report, failure, call.excinfo.value)
 
     def _attach_failure(
@@ -125,6 +128,8 @@ class Observer:
         shown = (text for frame in failure.frames for text in frame.values.values())
         texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
         secrets = self._secrets.around(None if error is None else unwrap(error), texts)
+        secrets += self._summaries.secrets
+        self._summaries.secrets.clear()
         outside = self._used_outside() if failure.phase == "collect" else ()
         setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets), outside)))
 

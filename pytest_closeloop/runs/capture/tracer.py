@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
 
@@ -14,6 +15,7 @@ SPAWNED = "<spawned>"
 _CALLS_WORTH_A_RESTART = 3000
 _SPAWNERS = {"Popen.__init__", "BaseProcess.start", "ProcessPoolExecutor.submit"}
 _SPAWNING_CALLS = {"system", "fork", "forkpty", "posix_spawn", "spawnv", "spawnl", "execv"}
+_FORMATTERS = {"_call_reprcompare", "_saferepr", "_format_assertmsg"}
 
 
 class Locator:
@@ -64,6 +66,11 @@ _HOMES = {os.path.join(os.path.realpath(home), "") for home in (sys.prefix, sys.
 def symbol_of(path: str, qualname: str) -> str:
     """Closures, lambdas and comprehensions count as the definition that holds them."""
     return f"{path}::{qualname.partition('<')[0].rstrip('.') or '<module>'}"
+
+
+def formats_a_failure(code: CodeType) -> bool:
+    """Whether pytest runs this to explain an assertion that has failed."""
+    return code.co_name in _FORMATTERS and code.co_filename.endswith("rewrite.py")
 
 
 class Tracer:
@@ -125,12 +132,14 @@ class Tracer:
             threading.setprofile(None)
         self._tool = self._hook = None
 
-    def take(self) -> set[str]:
-        """What ran since the last call."""
-        seen = self._seen.copy()
+    def take(self, *, until_formatting: bool = False) -> set[str]:
+        """What ran since the last call or, after a failed assertion, until pytest explained it."""
+        seen = self._seen.copy()  # In the order of their first calls.
+        if until_formatting:
+            seen = dict(takewhile(lambda pair: not formats_a_failure(pair[1]), seen.items()))
         for key in seen.keys() - self._symbols.keys():
             self._symbols[key] = seen[key], self._name(seen[key])
-            if not self._symbols[key][1]:
+            if not self._symbols[key][1] and not formats_a_failure(seen[key]):
                 self._foreign.add(key)
         self._seen.clear()
         calls, self._calls = self._calls, 0

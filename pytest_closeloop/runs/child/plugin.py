@@ -85,6 +85,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from .replay import Replayer
 
         register(Replayer(job, job.watching, _send))
+    if job.recording:
+        from .calls import CallRecorder
+
+        register(CallRecorder(job, job.recording, _send))
     if job.varying:
         from .vary import Varier
 

@@ -1,0 +1,51 @@
+"""The failures by their causes, for a person to read."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from ..core.diagnosis import Cause, Lead
+from ..core.text import clip
+from ..records import Excerpt, Failure
+from .evidence import Evidence
+from .imports import facts_about_missing_name
+from .suspects import rank
+from .values import call_lines
+
+_FLOOR = 0.5  # Of the best score.
+
+
+def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -> Cause:
+    first, suspects = failures[0], rank(failures, evidence)[:most_leads]
+    likely = [suspect for suspect in suspects if suspect.score >= _FLOOR * suspects[0].score]
+    return Cause(
+        tuple(failure.nodeid for failure in failures),
+        clip(first.headline, 300),
+        tuple(_facts(first, evidence)),
+        tuple(_lead(suspect, first, evidence) for suspect in likely),
+    )
+
+
+def _facts(failure: Failure, evidence: Evidence) -> Iterator[str]:
+    for frame in failure.frames[-1:]:
+        code = f": {frame.code}" if frame.path in evidence.tree else ""
+        yield f"at {frame.path}:{frame.line}{code}"
+        values = (f"{name} = {text}" for name, text in frame.values.items() if code)
+        yield from (f"with {clip(value, 230)}" for value in islice(values, 4))
+    if failure.raised_in:
+        version = evidence.installed.version_of(failure.raised_in.split("::")[0].split(".")[0])
+        yield f"raised in {failure.raised_in}" + (f" ({version})" if version else "")
+    if failure.signature:
+        yield f"its signature is {failure.signature}"
+    causes = [line for line in failure.message.split("\n") if line.startswith("Caused by ")]
+    for frame, cause in zip(failure.cause_frames[-1:], causes[-1:], strict=False):
+        yield f"{clip(cause, 200)}, at {frame.path}:{frame.line}".replace("Caused", "caused", 1)
+    yield from facts_about_missing_name(failure, evidence)
+
+
+def _lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:
+    _, definitions = evidence.find(suspect.target)
+    lines = [frame.line for frame in failure.frames if frame.path == suspect.path]
+    line = definitions[-1].node.lineno if definitions else (lines or [1])[-1]
+    calls = evidence.values.get(failure.nodeid, {}).get(suspect.target)
+    shown = tuple(call_lines(suspect.target, calls, 3)) if calls else ()
+    return Lead(suspect.target, f"{suspect.path}:{line}", suspect.reason, shown)

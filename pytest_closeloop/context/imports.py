@@ -1,0 +1,142 @@
+"""What a model needs to know when a module, a name or a keyword is missing."""
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from ..core.source import Source, bound_name, imports_in
+from ..core.text import some
+from ..records import Failure
+from .evidence import Evidence
+from .failures import fenced
+from .installed import module_of
+from .lookups import hits_in
+from .missing import what_is_missing
+from .reading import outline
+from .references import Resolver
+
+_MOST_USES, _MOST_USES_OF_A_MEMBER = 40, 12
+_MOST_NAMES, _MOST_TEST_FILES = 30, 300
+
+
+def about_missing_names(
+    failures: Sequence[Failure], evidence: Evidence, size: int, lead: bool = True
+) -> str:
+    """A section of the brief, in about `size` characters. Empty if no name is missing.
+
+    What all the tests lack is told only for the group that has the `lead`.
+    """
+    failure = failures[0]
+    if not (missing := what_is_missing(failure)):
+        return ""
+    name, owner = missing[0], "".join(missing[1:])
+    is_import = "ImportError" in failure.lineage or failure.phase == "collect"
+    parts = [*_whereabouts(name, owner, evidence)] if is_import else []
+    if is_import and (path := evidence.file_of(owner)):
+        parts.append(outline(evidence.tree.source(path)))
+    if uses := list(_uses(name, failure, evidence, size // 250)):
+        parts.append("\n".join([f"Where the source has `{name}`:", *uses]))
+    lacking = _lacking_in_tests(evidence) if is_import and lead else {}
+    if others := [dotted for dotted in lacking if not f".{dotted}".endswith(f".{name}")]:
+        parts.append(f"The tests also import these, which are missing: {some(others, _MOST_NAMES)}")
+    if code := _tests_that_use(lacking, size - sum(map(len, parts))):
+        parts.append(f"How the tests use what is missing:\n\n{code}")
+    return "\n\n".join([f"# What is missing: {name}", *parts]) if parts else ""
+
+
+def facts_about_missing_name(failure: Failure, evidence: Evidence) -> Iterator[str]:
+    """In brief, for a person."""
+    if (missing := what_is_missing(failure)) and "ImportError" in failure.lineage:
+        yield from _whereabouts(missing[0], "".join(missing[1:]), evidence)
+
+
+def _whereabouts(name: str, owner: str, evidence: Evidence) -> Iterator[str]:
+    """Where a name that cannot be imported may have gone."""
+    installed, short = evidence.installed, name.rpartition(".")[2]
+    own, theirs = evidence.file_of(owner), installed.file_of(owner)
+    module = evidence.tree.source(own) if own else installed.source(theirs)
+    moved = [f"{file.path}::{short}" for file in evidence.holding(short) if file.named(short)]
+    moved += [new for old, new in evidence.work.renamed.items() if module_of(old).endswith(name)]
+    if theirs and not own:
+        moved += [module_of(file.path) for file in islice(installed.defining(owner, name), 3)]
+    if moved:
+        yield f"`{name}` is now in {some(moved, 3)}"
+    elif close := difflib.get_close_matches(name, _names_in(module) if owner else evidence.modules):
+        yield f"names like `{name}`: {some(close)}"
+
+
+def _uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterator[str]:
+    word = re.escape(short := name.rpartition(".")[2])
+    if failure.exception == "ModuleNotFoundError":
+        pattern = rf"\b(from|import) .*\b{word}\b|(?<![\w.]){re.escape(name)}\.\w"
+    elif failure.exception == "TypeError":
+        pattern, most = rf"\b{word}=", min(most, _MOST_USES_OF_A_MEMBER)
+    elif failure.exception == "AttributeError":
+        pattern, most = rf"\.{word}\b", min(most, _MOST_USES_OF_A_MEMBER)
+    else:
+        pattern = rf"\b{word}\b"
+    search, most = re.compile(pattern).search, min(most, _MOST_USES)
+    hits = (hit for source in evidence.holding(short) for hit in hits_in(source, search))
+    yield from islice(hits, most)
+    if next(hits, None):
+        yield "(and more)"
+
+
+def _names_in(module: Source) -> set[str]:
+    """What a module binds, or may bind."""
+    nodes = ast.walk(module.tree) if module.tree else ()
+    names = {definition.name for definition in module.definitions if not definition.parent}
+    for node in nodes:
+        if isinstance(node, ast.alias):
+            names.add(bound_name(node))
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+    return names
+
+
+def _lacking_in_tests(evidence: Evidence) -> dict[str, list[Source]]:
+    """The dotted names that tests import from the project in vain, with the files that do."""
+    resolver, bound = Resolver(evidence.tree, evidence.file_of), dict[str, set[str]]()
+    lacking: dict[str, list[Source]] = {}
+    for test in islice(evidence.holding("import", editable=False), _MOST_TEST_FILES):
+        for statement in imports_in(test.tree) if test.tree else ():
+            if not isinstance(statement, ast.ImportFrom):
+                continue
+            module, level = statement.module or "", statement.level
+            path = resolver.imported_file(test, module, level)
+            package = resolver.imported_file(test, module.rpartition(".")[0], level)
+            is_new_module = not path and "." in module and bool(package)
+            if not (is_new_module or evidence.editable(path)):
+                continue
+            source = evidence.tree.source(path)
+            names = bound.get(path) or bound.setdefault(path, _names_in(source))
+            for name in (alias.name for alias in statement.names):
+                is_there = name in names or name == "*" or "__getattr__" in names
+                if not is_there and not (
+                    resolver.imported_file(test, f"{module}.{name}".lstrip("."), level)
+                    or resolver.within(source, [name])
+                ):
+                    lacking.setdefault(f"{module}.{name}", []).append(test)
+    return lacking
+
+
+def _tests_that_use(lacking: dict[str, list[Source]], room: int) -> str:
+    """For something new, they are its specification. Each name gets one before any gets two."""
+    users = [
+        [
+            f"{test.path}::{definition.name}\n{fenced(test.code(definition))}"
+            for test in tests
+            for definition in test.definitions
+            if definition.kind != "class" and not definition.nested
+            if dotted.rpartition(".")[2] in definition.mentions
+        ]
+        for dotted, tests in list(lacking.items())[:_MOST_NAMES]
+    ]
+    in_turn = (texts[n] for n in range(12) for texts in users if n < len(texts))
+    chosen: list[str] = []
+    for text in dict.fromkeys(in_turn):
+        if sum(map(len, chosen)) + len(text) <= room:
+            chosen.append(text)
+    return "\n\n".join(chosen)

@@ -1,0 +1,84 @@
+"""Suspects that a failure names, whether they ran or not. Scores are shares of the best one."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from ..core.source import last_line, names_in
+from ..records import Excerpt, Failure
+from .evidence import Evidence
+from .missing import what_is_missing
+from .references import Resolver
+
+_BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _SIBLING, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
+_SMALL_CLASS = 25  # Lines.
+_MOST_ALIKE = 6  # Definitions of one name. With more, the name says nothing.
+_WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) ")
+
+
+def by_the_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
+    """A function that was called wrongly, or a class that lacks an attribute."""
+    called = _WRONG_CALL.match(failure.headline)
+    name = called[1] if called else "".join(what_is_missing(failure)[1:])
+    owner, _, member = name.rpartition(".")
+    for source in evidence.holding(name.partition(".")[0]) if name else ():
+        # A dataclass has no `__init__` of its own.
+        for found in source.named(name)[-1:] or source.named(owner * (member == "__init__")):
+            is_large = found.kind == "class" and found.end - found.start > 3 * _SMALL_CLASS
+            for one in (source.named(f"{found.name}.__init__") if is_large else []) or [found]:
+                yield Excerpt(source.path, one.name, _BY_THE_ERROR, "named by the error")
+
+
+def by_the_test(
+    failure: Failure, ran: set[str], evidence: Evidence, resolver: Resolver
+) -> Iterator[Excerpt]:
+    if not (found := evidence.test_of(failure)):
+        return
+    file, test = found
+    direct = list(resolver.references(file, test.node))
+    tables = [d.node for source, d in direct if d.kind == "assignment" and source is file]
+    for source, named in direct + [f for node in tables for f in resolver.references(file, node)]:
+        members = [d for d in source.definitions if d.parent == named.name]
+        chosen = [member for member in members if member.short_name in test.mentions]
+        if named.kind != "class":
+            chosen.append(named)
+        elif named.end - named.start < _SMALL_CLASS:
+            yield Excerpt(source.path, named.name, _CLASS, "named by the test")
+        for definition in (d for d in chosen if f"{source.path}::{d.name}" not in ran):
+            yield Excerpt(source.path, definition.name, _BY_THE_TEST, "named by the test")
+
+
+def not_reached(
+    failure: Failure, leading: Sequence[Excerpt], ran: set[str], evidence: Evidence
+) -> Iterator[Excerpt]:
+    """Methods that the rest of the test names, and namesakes of the `leading` suspects."""
+    later = names_in_test(failure, evidence)[1]
+    methods = {s.name.rpartition(".")[2] for s in leading if "." in s.name}
+    paths = {target.partition("::")[0] for target in ran}
+    for name in sorted(later | {name for name in methods if not name.startswith("__")}):
+        found = [
+            (source.path, definition.name)
+            for source in evidence.holding(f"def {name}(")
+            if source.path in paths or name in methods
+            for definition in source.called(name)
+            if definition.parent and not definition.nested
+            if f"{source.path}::{definition.name}" not in ran
+        ]
+        for path, method in found if len(found) <= _MOST_ALIKE else ():
+            if name in later:
+                yield Excerpt(path, method, _NOT_REACHED, "the test has yet to reach it")
+            else:
+                yield Excerpt(path, method, _SIBLING, "its namesake in another class is a suspect")
+
+
+def names_in_test(failure: Failure, evidence: Evidence) -> tuple[set[str], set[str]]:
+    """Those in the statement at which the test failed, and those after it."""
+    if not (found := evidence.test_of(failure)):
+        return set(), set()
+    source, test = found
+    lines = (frame.line for frame in failure.frames if frame.path == source.path)
+    line = next((line for line in lines if test.start <= line <= test.end), test.end)
+    statements = [node for node in ast.walk(test.node) if isinstance(node, ast.stmt)]
+    at = [node for node in statements if node.lineno <= line <= last_line(node)][-1:]
+    later = (name for node in statements if node.lineno > line for name in names_in(node))
+    return {name for node in at for name in names_in(node)}, set(later)

@@ -1,0 +1,143 @@
+"""Answers READ: from the tree, which holds nothing private or ignored, or from installed code."""
+
+import posixpath
+import re
+
+from ..core.source import Definition, Source
+from ..core.text import some
+from ..records import Brief, Excerpt
+from .evidence import Evidence
+from .excerpts import definition_text
+from .failures import fenced
+from .installed import module_of
+from .references import Resolver
+
+_LARGEST_FILE = 2_000_000
+_RANGE = re.compile(r"(.+?)(?:::?| lines? |#)L?(\d{1,9})(?:\s*(?:-|\u2013|:|to)\s*L?(\d{1,9}))?")
+_AFTER_A_LINE = 60  # Lines that are shown when only the first is given.
+_NOT_EDITABLE = " (installed; it cannot be edited)"
+
+
+def read(target: str, evidence: Evidence, room: int) -> Brief:
+    """What does not fit into `room` characters is cut at a line, with the READ that goes on."""
+    ranged = _RANGE.fullmatch(target)
+    path, _, name = (ranged[1] if ranged else target).partition("::")
+    place = _in_the_project(posixpath.normpath(path), name.replace("::", "."), evidence)
+    is_installed = place is None
+    source, name = place or _installed(path, name.replace("::", "."), evidence) or (None, "")
+    if source is None:
+        return Brief(f"READ {target}: {_why_not(posixpath.normpath(path), evidence)}", ())
+    if not is_text(source.data):
+        return Brief(f"READ {target}: not a text file of a readable size.", ())
+    label = module_of(source.path) if is_installed else source.path
+    note = _NOT_EDITABLE if is_installed else ""
+    first, last, definitions = 1, len(source.lines), _named(source, name)
+    if ranged:
+        first = max(int(ranged[2]), 1)
+        last = min(int(ranged[3] or first + _AFTER_A_LINE), last)
+    elif definitions:
+        name = definitions[0].name
+        text = f"{label}::{name}{note}\n{definition_text(source, definitions)}"
+        if len(text) <= room:
+            return Brief(
+                text, () if is_installed else (Excerpt(source.path, name, 0, "looked up"),)
+            )
+        first, last = definitions[-1].start, definitions[-1].end
+    text, is_whole = _page(source, label + note, first, last, room - 200)
+    if name and not definitions:
+        text = f"READ {target}: no such definition. {outline(source)}\n\n{text if is_whole else ''}"
+    excerpt = Excerpt(source.path, "", 0, "looked up", is_partial=not is_whole)
+    return Brief(text.strip(), () if is_installed else (excerpt,))
+
+
+def _in_the_project(path: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+    """By its path, by the end of that, or as a module."""
+    tree = evidence.tree
+    paths = [path] if path in tree else [p for p in tree.paths if p.endswith(f"/{path}")]
+    resolver = Resolver(tree, evidence.file_of)
+    if len(paths) == 1:
+        source = tree.source(paths[0])
+        if not name or _named(source, name):
+            return source, name
+        found = resolver.within(source, name.split("."))  # Imported or inherited.
+    else:
+        found = resolver.by_public_name(f"{path}.{name}".rstrip("."))
+        source = tree.source(evidence.file_of(path))
+    if found:
+        return found[0], found[1].name if found[1] else ""
+    return (source, name) if source.path else None
+
+
+def _installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+    installed = evidence.installed
+    module = module.rpartition("-packages/")[2]  # As a traceback names it.
+    module = module_of(module) if module.endswith((".py", ".pyi")) else module
+    resolver = Resolver(installed, installed.file_of)
+    dotted = f"{module}.{name}".rstrip(".")
+    if not name and (path := installed.file_of(module)):
+        return installed.source(path), ""
+    found = resolver.by_public_name(dotted)
+    if not found:
+        names = name.split(".") if name else [module.rpartition(".")[2]]
+        places = (resolver.within(file, names) for file in installed.defining(module, names[0]))
+        found = next(filter(None, places), None)
+    if found:
+        return found[0], found[1].name if found[1] else ""
+    path = installed.file_of(module)
+    return (installed.source(path), name) if path else None
+
+
+def _named(source: Source, name: str) -> list[Definition]:
+    """By its qualified name or, if that leaves no doubt, by its own."""
+    alike = source.called(name)
+    return source.named(name) or (alike if len({d.name for d in alike}) == 1 else [])
+
+
+def _why_not(path: str, evidence: Evidence) -> str:
+    paths = evidence.tree.paths
+    inside = [p for p in paths if path == "." or p.startswith(f"{path}/")]
+    similar = inside or [p for p in paths if p.endswith(f"/{posixpath.basename(path)}")]
+    advice = f" These can: {some(similar, 60)}" if similar else ""
+    return f"no file of that name, and no module with Python source, can be read.{advice}"
+
+
+def _page(source: Source, label: str, first: int, last: int, room: int) -> tuple[str, bool]:
+    """Lines under a heading, and whether they are the whole file."""
+    total, path = len(source.lines), label.partition(" (")[0]
+    if first > last:
+        return f"{label} has {total} lines.", total == 0
+    lines = source.lines[first - 1 : last]
+    if sum(len(line) + 1 for line in lines) > room:
+        lines = _as_many_as_fit(lines, room * 3 // 4)
+    end = first + len(lines) - 1
+    is_whole = len(lines) == total
+    heading = label if is_whole else f"{label}, lines {first}-{end} of {total}"
+    text = f"{heading}\n" + fenced("\n".join(lines), "python" if source.is_python else "")
+    if end < last:
+        rest = _outline_of(source, end + 1, last, room // 160)
+        text += f"\nIt goes on: READ {path}:{end + 1}-{last}" + (f"\nThere: {rest}" if rest else "")
+    return text, is_whole
+
+
+def _as_many_as_fit(lines: list[str], room: int) -> list[str]:
+    used = 0
+    for number, line in enumerate(lines):
+        if (used := used + len(line) + 1) > room:
+            return lines[:number] or [line[: max(room, 100)]]
+    return lines
+
+
+def outline(source: Source) -> str:
+    names = dict.fromkeys(d.name for d in source.definitions if not d.parent)
+    return f"{source.path} defines: {some(list(names), 120) or 'nothing'}"
+
+
+def _outline_of(source: Source, first: int, last: int, most: int) -> str:
+    """The outermost definitions that begin in these lines."""
+    inside = [d for d in source.definitions if first <= d.start <= last and not d.nested]
+    names = {d.name for d in inside}
+    return some([f"{d.name} ({d.start})" for d in inside if d.parent not in names], max(most, 3))
+
+
+def is_text(data: bytes) -> bool:
+    return len(data) <= _LARGEST_FILE and b"\0" not in data[:8000]

@@ -1,0 +1,42 @@
+"""The calls of a function in a failing test, as lines of text."""
+
+from collections.abc import Iterator, Mapping
+
+from ..core.observations import Call, Calls
+from ..core.text import clip, count
+
+_LONGEST = 420  # Characters for the arguments of a call that was not asked for.
+
+
+def call_lines(target: str, calls: Calls, most: int | None = None) -> Iterator[str]:
+    """With `most`, only the first call and the last few, and shorter."""
+    name, kept = target.rpartition("::")[2].rpartition(".")[2], calls.kept
+    head = len(kept) if calls.count == len(kept) else len(kept) // 2
+    first, last = kept[:head], kept[head:]
+    if most is not None and len(kept) > most:
+        first, last = kept[: most > 1], kept[-max(most - 1, 1) :]
+    known: set[str] = set()
+    yield from dict.fromkeys(_line(name, call, known, most is None) for call in first)
+    if left_out := calls.count - len(first) - len(last):
+        yield f"... {count(left_out, 'more call')}"
+    yield from dict.fromkeys(_line(name, call, known, most is None) for call in last)
+    if not calls.is_complete:
+        yield "(the test made too many calls to record them all)"
+
+
+def _line(name: str, call: Call, known: set[str], in_full: bool) -> str:
+    """`known` holds the long arguments of earlier lines, which are not repeated."""
+    arguments = {
+        key: "(as before)" if f"{key}={text}" in known else text
+        for key, text in call.arguments.items()
+        if key not in ("self", "cls") or not text.startswith("<")
+    }
+    known.update(f"{key}={text}" for key, text in call.arguments.items() if len(text) > 40)
+    given, after = _listed(arguments), _listed(call.variables)
+    if not in_full:
+        given, after = clip(given, _LONGEST), clip(after, _LONGEST // 2)
+    return f"{name}({given}) {call.outcome}" + (f"; at its end {after}" if after else "")
+
+
+def _listed(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={text}" for name, text in values.items())

@@ -1,0 +1,40 @@
+"""`--closeloop-explain`: the loop's first steps alone. No model is asked, and nothing is saved."""
+
+from contextlib import closing
+
+from ..context.causes import cause_of
+from ..context.grouping import group_by_cause
+from ..core.diagnosis import Diagnosis
+from ..core.text import count
+from ..events import Emit
+from ..records import Halt
+from ..runs.scratch.secrets import in_env_files
+from ..verify.verifier import Verifier
+from .result import set_aside
+from .session import Start
+from .surroundings import surroundings_of
+
+_MOST_CAUSES, _MOST_LEADS = 10, 3
+
+
+def diagnose(start: Start, emit: Emit, *, in_full: bool) -> Diagnosis:
+    """Reruns the failing tests once, in a scratch copy, to record their values."""
+    root, workspace, redact = start.invocation.root, start.workspace, start.redact
+    notes = []
+    with closing(workspace):
+        redact.learn(in_env_files(root, workspace.copy()))
+        verifier = Verifier(
+            start.invocation, start.settings, workspace=workspace, redact=redact, emit=emit
+        )
+        state = verifier.as_the_user_saw_it(start.run)
+        try:
+            state = verifier.with_values(state)
+        except Halt as halt:
+            notes.append(f"No values were recorded. {halt}")
+        evidence = surroundings_of(root, verifier, state).evidence(state)
+        groups = group_by_cause(state.failures.values(), evidence)
+        shown = groups if in_full else groups[:_MOST_CAUSES]
+        causes = tuple(cause_of(group, evidence, _MOST_LEADS * (1 + in_full)) for group in shown)
+    if len(groups) > len(shown):
+        notes.append(f"-v shows {count(len(groups) - len(shown), 'more cause')}.")
+    return redact.record(Diagnosis(causes, (*notes, *set_aside(state))))

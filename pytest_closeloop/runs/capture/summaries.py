@@ -1,0 +1,169 @@
+"""Values as short text, without running any of their own code.
+
+A `repr` may consume an iterator or send a query, and often says nothing. So an object is shown
+by its attributes, and only the standard library's plain values are asked to print themselves.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import lru_cache
+from itertools import islice
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    NoneType,
+)
+from typing import Any
+
+from ...core import sensitive
+from ...core.sensitive import Secret
+from ...core.text import clip
+
+SCALARS = frozenset({NoneType, bool, int, float, complex, str, bytes})
+_SEQUENCES: dict[Any, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", deque: "[]"}
+_PLAIN_MODULES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "re", "ipaddress"}
+_ARRAY_MODULES = {"numpy", "pandas"}  # Harmless to print, but slow.
+ROOMY = 300  # Characters. With less room, arrays are not printed.
+_DEPTH, _ITEMS, _ATTRIBUTES = 3, 8, 6
+_LEAST_ROOM = 40
+_SCANNED = 20_000  # Characters at each end of a string that are searched for secrets.
+_is_secret_name = lru_cache(maxsize=2048)(sensitive.is_secret_name)
+
+
+class Summaries:
+    def __init__(self) -> None:
+        self.secrets: set[Secret] = set()  # Found while they were still whole.
+
+    def of(self, name: str, value: object, room: int) -> str:
+        """In about `room` characters. `name` is what the value stands under."""
+        try:
+            return clip(self._text(name, value, room, _DEPTH), room)
+        except Exception:  # Such as a container that another thread is changing.
+            return f"<{type(value).__name__}>"
+
+    def _text(self, name: str, value: Any, room: int, depth: int) -> str:
+        kind: Any = type(value)  # `isinstance` would wake a lazy proxy.
+        base = _known_base(kind)
+        if base in (str, bytes):
+            return self._string(name, base.__getitem__(value, slice(None)), room)
+        if base in (type, FunctionType, MethodType, ModuleType):
+            return f"<{_name_of(value)}>"
+        if base is Enum:
+            return f"{kind.__name__}.{value._name_}"
+        if base is BaseException:
+            parts: Iterable[tuple[str, object]] = (("", argument) for argument in value.args)
+            return f"{kind.__name__}({self._listed(parts, '=', len(value.args), room, depth)})"
+        if base is dict:
+            pairs = islice(dict.items(value), _ITEMS)
+            parts = [(self._text("", key, _LEAST_ROOM, 1), item) for key, item in pairs]
+            return _named(
+                kind, f"{{{self._listed(parts, ': ', dict.__len__(value), room, depth)}}}"
+            )
+        if base is tuple and hasattr(kind, "_fields"):
+            return self._object(kind, dict(zip(kind._fields, value, strict=False)), room, depth)
+        if base in _SEQUENCES:
+            parts = ((name, item) for item in base.__iter__(value))
+            brackets = _SEQUENCES[base]
+            items = self._listed(parts, "", base.__len__(value), room, depth)
+            return _named(kind, brackets[0] + items + brackets[1])
+        if base is not None and (room >= ROOMY or _package(base) not in _ARRAY_MODULES):
+            return str(base.__repr__(value))
+        if base is not None or kind.__module__ == "unittest.mock":
+            return f"<{kind.__name__}>"
+        return self._object(kind, dict(_attributes(value)), room, depth)
+
+    def _string(self, name: str, value: str | bytes, room: int) -> str:
+        if len(value) >= sensitive.SHORTEST:
+            for end in {value[:_SCANNED], value[-_SCANNED:]}:
+                text = end.decode(errors="replace") if isinstance(end, bytes) else end
+                self.secrets.update(sensitive.in_output(text), sensitive.under_name(name, text))
+        if _is_secret_name(name):
+            return "<hidden>"
+        if len(value) <= room:
+            return repr(value)
+        return f"{repr(value[: room * 2 // 3])[:-1]}...{repr(value[-room // 4 :]).lstrip('b')[1:]}"
+
+    def _object(self, kind: type, attributes: dict[str, object], room: int, depth: int) -> str:
+        if not attributes or depth <= 1:
+            return f"<{kind.__name__}>"
+        telling = sorted(attributes, key=lambda name: _dullness(attributes[name]))[:_ATTRIBUTES]
+        parts = [(name, value) for name, value in attributes.items() if name in telling]
+        return f"{kind.__name__}({self._listed(parts, '=', len(attributes), room, depth)})"
+
+    def _listed(
+        self, parts: Iterable[tuple[str, object]], joint: str, total: int, room: int, depth: int
+    ) -> str:
+        """As many of `total` parts as fit. With no `joint`, their names are not shown."""
+        texts: list[str] = []
+        for name, value in islice(parts, _ITEMS if depth else 0):
+            left = room - sum(map(len, texts))
+            if left <= 0:
+                break
+            text = self._text(name.strip("'"), value, max(left * 2 // 3, _LEAST_ROOM), depth - 1)
+            texts.append(f"{name}{joint}{text}" if name and joint else text)
+        rest = total - len(texts)
+        return ", ".join([*texts, f"...{rest} more"] if rest else texts)
+
+
+@lru_cache(maxsize=2048)
+def _known_base(kind: type) -> Any:
+    """The class by which a value is shown; None for one that is shown by its attributes."""
+    if issubclass(kind, Enum):
+        return Enum
+    known = (*SCALARS, *_SEQUENCES, dict, range, slice, bytearray, BaseException)
+    for base in kind.__mro__:
+        if base in (*known, type, FunctionType, MethodType, ModuleType):
+            return base
+        if _package(base) in _PLAIN_MODULES | _ARRAY_MODULES:
+            return base
+    return None
+
+
+def _package(kind: type) -> str:
+    return str(kind.__module__).partition(".")[0]
+
+
+def _name_of(value: Any) -> str:
+    is_module = issubclass(type(value), ModuleType)
+    return str(dict(_attributes(value)).get("__name__", "module") if is_module else value.__name__)
+
+
+def _named(kind: type, text: str) -> str:
+    return text if kind in (dict, list, tuple, set) else f"{kind.__name__}({text})"
+
+
+def _attributes(value: Any) -> Iterator[tuple[str, object]]:
+    """What is stored in its slots and its `__dict__`. No property is read."""
+    kind: Any = type(value)
+    for name, descriptor in _storage(kind):
+        with suppress(AttributeError):  # An empty slot.
+            stored = descriptor.__get__(value)
+            named = islice(stored.items(), 60) if name == "__dict__" else [(name, stored)]
+            yield from ((key, item) for key, item in named if key[:2] != "__" or key == "__name__")
+
+
+@lru_cache(maxsize=2048)
+def _storage(kind: type) -> list[tuple[str, Any]]:
+    found: dict[str, Any] = {}
+    for base in kind.__mro__:
+        for name, member in vars(base).items():
+            is_slot = type(member) is MemberDescriptorType and "__slots__" in vars(base)
+            if is_slot or (name == "__dict__" and type(member) in _NATIVE):
+                found.setdefault(name, member)
+    return list(found.items())
+
+
+_NATIVE = (GetSetDescriptorType, MemberDescriptorType)
+
+
+def _dullness(value: Any) -> int:
+    """Text and numbers tell most, then containers, then other objects, and last what is empty."""
+    kind: Any = type(value)
+    if (kind in SCALARS or kind in (dict, *_SEQUENCES)) and not value:
+        return 3
+    return 0 if kind in SCALARS - {bool} else 1 if _known_base(kind) in (dict, *_SEQUENCES) else 2

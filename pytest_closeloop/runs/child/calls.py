@@ -1,0 +1,208 @@
+"""Records the arguments and results of the project's functions while a failing test runs."""
+
+import dis
+import inspect
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator, Mapping
+from types import CodeType, FrameType
+from typing import Any
+
+import pytest
+
+from ...core.observations import Call, Calls
+from ..capture.recorder import without_group
+from ..capture.summaries import ROOMY, SCALARS, Summaries
+from ..capture.tracer import Locator, formats_a_failure
+from ..protocol import Job, Recorded, Recording, SecretsFound, Send
+
+_KEPT = 3  # Calls at each end.
+_ROOM = 160  # Characters for one value.
+# Describing an object takes time. Past these numbers of calls, only plain values are kept.
+_OF_A_FUNCTION, _OF_A_TRACED_FUNCTION, _OF_A_TEST = 40, 20_000, 1500
+_MOST_EVENTS = 1_500_000  # Calls of any code, after which a process records no more.
+_MOST_VARIABLES = 16
+_RETURNS = {dis.opmap.get(name) for name in ("RETURN_VALUE", "RETURN_CONST")}
+_YIELDS = dis.opmap["YIELD_VALUE"], dis.opmap["RESUME"]  # Where a suspended frame stands.
+
+
+class _Described(str):
+    """Text that already stands for a value."""
+
+
+class _Function:
+    """The first and last calls of one function in one test."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[_Call] = []
+        self.last: deque[_Call] = deque(maxlen=_KEPT)
+
+    def add(self, call: "_Call") -> None:
+        self.count += 1
+        (self.first if self.count <= _KEPT else self.last).append(call)
+
+
+class _Call:
+    """The trace function of one frame. It holds no object, so none is freed any later."""
+
+    def __init__(self, frame: FrameType, summaries: Summaries | None, with_locals: bool) -> None:
+        self._summaries = summaries
+        self._room = ROOMY if with_locals else _ROOM
+        self._with_locals = with_locals
+        self._name = frame.f_code.co_name
+        self._arguments = self._held(frame.f_locals, _parameters(frame.f_code))
+        self._yielded: list[object] = []
+        self._ending: tuple[str, object] | None = None
+        self._error: object = None
+        self._variables: dict[str, object] = {}
+
+    def _hold(self, name: str, value: object) -> object:
+        if type(value) in SCALARS:
+            return value
+        if self._summaries is None:
+            return _Described(f"<{type(value).__name__}>")
+        return _Described(self._summaries.of(name, value, self._room))
+
+    def _held(self, variables: Mapping[str, object], names: Any) -> dict[str, object]:
+        return {name: self._hold(name, variables[name]) for name in names if name in variables}
+
+    def __call__(self, frame: FrameType, event: str, value: Any) -> "_Call":
+        if event == "exception":
+            self._error = self._hold("", value[1])
+        elif event == "return":
+            code = frame.f_code
+            operation = code.co_code[frame.f_lasti]
+            if operation in _RETURNS:
+                self._end(frame, "returned", self._hold(self._name, value))
+            elif operation not in _YIELDS or (value is None and self._error):
+                self._end(frame, "raised", self._error)
+            elif code.co_flags & inspect.CO_GENERATOR and len(self._yielded) <= _KEPT:
+                self._yielded.append(self._hold(self._name, value))
+            self._error = None
+        return self
+
+    def _end(self, frame: FrameType, verb: str, value: object) -> None:
+        self._ending = verb, value
+        # A function that returns nothing is there for what it does to its arguments.
+        if self._with_locals or (self._summaries and value is None):
+            variables = frame.f_locals
+            names = list(variables)[:_MOST_VARIABLES] if self._with_locals else self._arguments
+            self._variables = self._held(variables, names)
+
+    def described(self, summaries: Summaries) -> Call:
+        def text(name: str, held: object) -> str:
+            return str(held) if type(held) is _Described else summaries.of(name, held, self._room)
+
+        arguments = {name: text(name, held) for name, held in self._arguments.items()}
+        variables = {name: text(name, held) for name, held in self._variables.items()}
+        items = [text(self._name, item) for item in self._yielded[:_KEPT]]
+        outcome = "had not returned"
+        if self._ending:
+            outcome = f"{self._ending[0]} {text(self._name, self._ending[1])}"
+        if items:
+            failed = outcome.startswith("raised") and "GeneratorExit" not in outcome
+            more = ", ..." * (len(self._yielded) > _KEPT)
+            outcome = f"yielded {', '.join(items)}{more}" + f", then {outcome}" * failed
+        changed = {name: now for name, now in variables.items() if arguments.get(name) != now}
+        return Call(arguments, outcome, changed)
+
+
+def _parameters(code: CodeType) -> tuple[str, ...]:
+    starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(
+        code.co_flags & inspect.CO_VARKEYWORDS
+    )
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+
+
+class CallRecorder:
+    def __init__(self, job: Job, recording: Recording, send: Send) -> None:
+        self._locate = Locator(job.root, job.top)
+        self._tests = set(recording.tests)
+        self._test_files = set(recording.test_files)
+        self._traced = set(recording.functions)
+        self._send = send
+        self._targets: dict[int, tuple[CodeType, str | None]] = {}  # Hashing code is slow.
+        self._functions: dict[str, _Function] = {}
+        self._summaries = Summaries()
+        self._events = self._described = 0
+        self._is_on = False
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        self._functions, self._described = {}, 0
+        return (yield from self._recording(item))
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        return (yield from self._recording(item))
+
+    def _recording(self, item: pytest.Item) -> Generator[None]:
+        is_wanted = without_group(item.nodeid, item.config) in self._tests
+        if not is_wanted or sys.gettrace() is not None:  # A debugger comes first.
+            return (yield)
+        self._is_on = True
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+        try:
+            return (yield)
+        finally:
+            sys.settrace(None)
+            threading.settrace(None)
+            self._is_on = False
+
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        summaries = self._summaries
+        found = {
+            target: Calls(
+                function.count,
+                tuple(call.described(summaries) for call in (*function.first, *function.last)),
+                self._events <= _MOST_EVENTS,
+            )
+            for target, function in list(self._functions.items())
+        }
+        if found:
+            self._send(SecretsFound(tuple(summaries.secrets)))
+            self._send(Recorded(without_group(item.nodeid, item.config), found))
+            summaries.secrets.clear()
+
+    def _on_call(self, frame: FrameType, _event: str, _value: object) -> Any:
+        self._events += 1
+        if self._events > _MOST_EVENTS:
+            sys.settrace(None)
+        code = frame.f_code
+        if (known := self._targets.get(id(code))) is None:
+            known = self._targets[id(code)] = code, self._target_of(code)
+        if (target := known[1]) is None or not self._is_on:
+            return None
+        frame.f_trace_lines = False
+        if not target:
+            self._is_on = False
+            return self._until_formatted
+        if frame.f_trace is not None:  # A generator or a coroutine goes on.
+            return frame.f_trace
+        function = self._functions.get(target) or self._functions.setdefault(target, _Function())
+        if self._traced:
+            in_full = function.count < _OF_A_TRACED_FUNCTION
+        else:
+            is_affordable = function.count < _OF_A_FUNCTION and self._described < _OF_A_TEST
+            in_full = is_affordable or not function.count
+        self._described += in_full
+        function.add(call := _Call(frame, self._summaries if in_full else None, bool(self._traced)))
+        return call
+
+    def _until_formatted(self, _frame: FrameType, event: str, _value: object) -> Any:
+        self._is_on = event == "return"
+        return self._until_formatted
+
+    def _target_of(self, code: CodeType) -> str | None:
+        """None for code that is not recorded. Empty for pytest's, when it formats a failure."""
+        if formats_a_failure(code):
+            return ""
+        path = self._locate(code.co_filename)
+        if not path or not code.co_flags & inspect.CO_OPTIMIZED or code.co_name.startswith("<"):
+            return None
+        target = f"{path}::{code.co_qualname.replace('.<locals>', '')}"
+        is_wanted = target in self._traced if self._traced else path not in self._test_files
+        return target if is_wanted else None
