@@ -22,9 +22,17 @@ class Edited:
 
 
 def make_patch(
-    proposal: Proposal, tree: Tree, redactor: Redactor, is_test_module: Callable[[str], bool]
+    proposal: Proposal,
+    tree: Tree,
+    redactor: Redactor,
+    is_test_module: Callable[[str], bool],
+    *,
+    ends_a_draft: bool = False,
 ) -> Edited:
-    """Raises EditError, with a message for the model."""
+    """Raises EditError, with a message for the model.
+
+    One step of several may change only comments or layout, and the last may change nothing.
+    """
     files = Files(tree, redactor, proposal, restores_marks=True)
     patch = files.edited().since(tree)
     if not patch.changes and files.has_restored_marks:  # Then the plain marks are the point.
@@ -35,7 +43,8 @@ def make_patch(
     for change in Patch(fixes).edited:
         _check(change)
     notes = tuple(files.notes)[:_MOST_NOTES]
-    if all(map(_means_the_same, changes)):
+    is_a_step = bool(changes) if proposal.more else ends_a_draft
+    if not is_a_step and all(map(_means_the_same, changes)):
         raise EditError(" ".join(["That leaves the code as it is.", *notes]))
     return Edited(Patch(fixes or changes), notes)
 

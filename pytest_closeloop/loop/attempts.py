@@ -1,6 +1,7 @@
 """One attempt: from a proposal to a patch, to its verdict, to the state that follows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..core.clock import Clock
 from ..core.redact import Redactor
@@ -100,7 +101,9 @@ class Attempts:
 
         def on(tree: Tree) -> Edited:
             is_test = state.verified.roles.is_test_module
-            return self.clock.wait_for(lambda: make_patch(proposal, tree, self.redact, is_test))
+            ends = bool(draft and tree is draft.tree and not draft.has_run)
+            make = partial(make_patch, proposal, tree, self.redact, is_test, ends_a_draft=ends)
+            return self.clock.wait_for(make)
 
         if draft is None:
             return on(state.verified.tree), None

@@ -56,6 +56,15 @@ def test_more_is_seen_by_look_ups_and_dropped_by_undo(shop):
     assert (run.status, shop.files()) == (0, before | {"cart.py": CURED})
 
 
+def test_steps_that_change_only_comments_are_part_of_the_draft(shop):
+    comments = [
+        replace("cart.py", "# keep   this", "# keep that"),
+        replace("cart.py", "that", "it"),
+    ]
+    run = shop.loop([RIGHT + "MORE\n", comments[0] + "MORE\n", comments[1]], APPLY)
+    assert (run.status, shop.read("cart.py")) == (0, CURED.replace(b"keep   this", b"keep it"))
+
+
 def test_guard_sees_a_trick_that_is_spread_over_steps(shop):
     table = define("known.py", "KNOWN = {((250, 3), (100, 1)): 850}") + "MORE\n"
     code = (
