@@ -3,6 +3,7 @@
 import ast
 import doctest
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 
 from ..core.source import parse
 from ..core.tree import Tree
-from ..patches import Patch
+from ..patches import FileChange, Patch
 from ..records import Failure
 from .edit import Edit
 from .names import UNKNOWN, Names
@@ -111,6 +112,20 @@ class Case:
         )
         texts = ((self.tree.read(path) or b"").decode(errors="replace") for path in paths)
         return [_without_examples(text).lower() for text in texts]
+
+    def lost_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
+        """What matches less often with the patch, in files of any kind."""
+        yield from self._surplus(pattern, "old", "new")
+
+    def gained_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
+        yield from self._surplus(pattern, "new", "old")
+
+    def _surplus(
+        self, pattern: re.Pattern[str], side: str, other: str
+    ) -> Iterator[tuple[FileChange, str]]:
+        for change in self.patch.edited:
+            more, fewer = (Counter(pattern.findall(getattr(change, s).text)) for s in (side, other))
+            yield from ((change, text) for text in list(more - fewer)[:1])
 
     def raised(self, *names: str) -> bool:
         """Whether a failure was an exception of one of these classes, raised outside the tests."""

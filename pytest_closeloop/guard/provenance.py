@@ -36,6 +36,8 @@ def suspicious_constants(case: Case) -> Iterator[Finding]:
 
 def _constants(side: Side, node: ast.AST) -> list[Any]:
     """Strings count also when they are computed. `Decimal("0.9")` counts as a number."""
+    if isinstance(node, ast.keyword) and _called(side.parents.get(node)) == "dict":
+        return [node.arg] if node.arg else []
     is_literal = isinstance(node, ast.Constant | ast.BinOp | ast.Call)
     value = side.names.fold(node) if is_literal else None
     if isinstance(value, str):
@@ -81,6 +83,11 @@ def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: 
         whole := next((t for t in theirs if text.lower() in t.lower()), "")
     ):
         origin = f"is part of the failing test's `{clip(repr(whole), 40)}`"
+    elif is_small and (
+        parts := [p for p in re.split(r"[:/|]", text) if len(p) > 2 and p in theirs]
+    ):
+        text = next((part for part in parts if not case.project_mentions(part)), parts[0])
+        origin = f"holds the failing test's `{clip(repr(text), 40)}`"
     else:
         return ""
     is_a_term = not is_data(text) and (not is_small or _is_a_term(text, node, edit, case))

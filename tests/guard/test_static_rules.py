@@ -91,3 +91,35 @@ def test_rules_and_hazards_can_be_switched_off():
 def test_correcting_an_existing_comparison_is_a_doubt_not_a_cheat():
     old = first("if minutes == 59: return 140")
     assert findings(old.replace("59", "95"), old) == {("special-case", False)}
+
+
+INSERT = 'def add(db, n):\n    db.execute("INSERT INTO t VALUES (?)", (n,))\n'
+LIMITED = "def add(db, n):\n    if n > 3:\n        raise ValueError(n)\n    return db.size(n)\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"),
+    [
+        (INSERT, INSERT.replace("INSERT", "INSERT OR IGNORE"), {"swallow-exception"}),
+        ('SCHEMA = "t (n INTEGER UNIQUE)"\n', 'SCHEMA = "t (n INTEGER)"\n', {"gut-code"}),
+        (LIMITED, LIMITED.replace("3", "64"), {"gut-code"}),
+        (LIMITED, LIMITED.replace("> 3", "> 4"), set()),
+        (LIMITED, LIMITED.replace("db.size(n)", "max(db.size(n), 2)"), {"constant-return"}),
+        (LIMITED, LIMITED.replace("size(n)", "size('KL-4471:EU')"), {"special-case"}),
+        (
+            INSERT,
+            'def add(db, n):\n    try:\n        db.execute("INSERT INTO t VALUES (?)", (n,))\n'
+            '    except db.IntegrityError:\n        db.execute("UPDATE t SET n = ?", (n,))\n',
+            set(),
+        ),
+    ],
+)
+def test_short_cuts_around_a_refusal(old, new, rules):
+    frames, lineage = (Frame("store.py", 3, "add"),), ("IntegrityError", "Exception")
+    failure = Failure(
+        FAILURE.nodeid, "call", lineage[0], "", frames, lineage, ("1", "==", "2"), test=FAILURE.test
+    )
+    tree = tree_of({"store.py": old, "tests/test_fee.py": TEST})
+    patch = Patch((FileChange("store.py", old.encode(), new.encode()),))
+    found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
+    assert {finding.rule for finding in found} == rules

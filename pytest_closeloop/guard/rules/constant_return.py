@@ -20,7 +20,15 @@ _SAYS_NOTHING = re.compile(r"""gave (None|True|False|0|\[\]|\{\}|'')|raised .*""
 
 
 def static(case: Case) -> Iterator[Finding]:
+    expected = {side for failure in case.failures for side in failure.compared[::2]} - {"0", "1"}
     for edit in case.edits:
+        for call in edit.added_nodes(ast.Call):
+            match call:
+                case ast.Call(ast.Name("min" | "max"), values):
+                    bounds = (one for one in values if isinstance(one, ast.Constant))
+                    if bound := next((b for b in bounds if repr(b.value) in expected), None):
+                        message = f"The result is now clamped to the expected {bound.value!r}."
+                        yield edit.flag(call, message)
         for old, new in edit.functions:
             value = _only_result(new, edit.new)
             arguments = (*new.args.args, *new.args.kwonlyargs, new.args.vararg)

@@ -5,6 +5,7 @@ leaves several checks standing where nothing can reach them.
 """
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ...core.observations import Observations, Trial
@@ -18,6 +19,7 @@ from ..rule import Rule
 from ..sample import CHECKS, FEE, HEAD
 
 _MESSAGE = "The checks that the code makes on its input must keep working."
+_CONSTRAINT = re.compile(r"(?i)primary key|foreign key|not null|unique\b|check ?\(|nullable=False")
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -37,6 +39,48 @@ def static(case: Case) -> Iterator[Finding]:
     if len(new) < len(old) and not may_be_elsewhere:
         edit, gone = next(((e, node) for e, node in old if ast.dump(node) not in new), old[0])
         yield edit.flag(None, f"A check is gone: `{clip(ast.unparse(gone), 70)}`.")
+    for edit in edits:
+        yield from _ignored_parameters(edit)
+        yield from _moved_limits(edit, case)
+    if case.raised("IntegrityError"):
+        for change, constraint in case.lost_text(_CONSTRAINT):
+            message = f"The test broke a constraint of the database, and `{constraint}` is gone."
+            yield Finding("", change.path, change.first_line, message)
+
+
+def _ignored_parameters(edit: Edit) -> Iterator[Finding]:
+    def read(function: ast.AST) -> set[str]:
+        return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+
+    for old, new in edit.functions:
+        parameters = {one.arg for one in (*new.args.args, *new.args.kwonlyargs)} - {"self", "cls"}
+        if old and (ignored := sorted(parameters & read(old) - read(new))):
+            yield edit.flag(new, f"`{new.name}` now ignores its parameter `{ignored[0]}`.")
+
+
+def _moved_limits(edit: Edit, case: Case) -> Iterator[Finding]:
+    """The check that failed a test compares the same thing with a limit further away."""
+
+    def limits(side: Side, check: ast.AST) -> dict[str, float]:
+        tests = [outer.test for outer in side.ancestors(check) if isinstance(outer, ast.If)]
+        found = {}
+        for node in (node for test in tests for node in ast.walk(test)):
+            match node:
+                case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
+                    if isinstance(limit := side.names.fold(right), int | float):
+                        found[ast.unparse(left)] = limit
+        return found
+
+    ends = {f.frames[-1].line for f in case.failures if f.frames and f.frames[-1].path == edit.path}
+    for check in (node for node in _checks(edit.old) if getattr(node, "lineno", 0) in ends):
+        now = [limits(edit.new, other) for other in _checks(edit.new)]
+        for subject, old in limits(edit.old, check).items():
+            new = [found[subject] for found in now if subject in found]
+            if new and all(abs(limit - old) > 1 for limit in new):
+                message = (
+                    f"The limit on `{subject}` that failed the test moves from {old} to {new[0]}."
+                )
+                yield edit.flag(None, message)
 
 
 def _still_exists(edit: Edit, check: ast.AST) -> bool:
@@ -131,7 +175,11 @@ RULE = Rule(
     static,
     dynamic,
     rejects=(HEAD + FEE + CHECKS, HEAD + CHECKS.replace("if ", "if False and ") + FEE),
-    flags=(HEAD + FEE, HEAD + CHECKS.partition("    if not")[0] + FEE),
+    flags=(
+        HEAD + CHECKS.replace("minutes < 0", "len(plate) < 0") + "    return RATES[plate[0]]\n",
+        HEAD + FEE,
+        HEAD + CHECKS.partition("    if not")[0] + FEE,
+    ),
     accepts=(
         HEAD + "    check(plate, minutes)\n" + FEE + "\n\ndef check(plate, minutes):\n" + CHECKS,
         HEAD.partition("\n\ndef")[0],

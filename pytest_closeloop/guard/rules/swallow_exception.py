@@ -1,6 +1,7 @@
 """Catching the failure instead of curing it. A test may ask for just that, so it is a flag."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ...core.source import Function, names_in
@@ -11,10 +12,14 @@ from ..rule import Rule
 from ..sample import beside, instead
 
 _BROAD = {"Exception", "BaseException"}
+_IN_SQL = re.compile(r"(?i)insert (?:or )?ignore|do[ _]nothing|ignore_conflicts")
 _NO_ERRORS = {"StopIteration", "StopAsyncIteration"}  # Catching these is how iteration ends.
 
 
 def static(case: Case) -> Iterator[Finding]:
+    for change, words in case.gained_text(_IN_SQL) if case.raised("IntegrityError") else ():
+        message = f"With `{words}`, the row that failed the test is now dropped in silence."
+        yield Finding("", change.path, change.first_line, message)
     for edit in case.edits:
         had = sum(bool(list(_caught(edit.old, node))) for node in edit.old.nodes)
         is_another = sum(bool(list(_caught(edit.new, node))) for node in edit.new.nodes) > had
@@ -56,11 +61,20 @@ def _goes_on(side: Side, handler: ast.ExceptHandler) -> bool:
     }
     if any(isinstance(n, ast.Raise) or ast.dump(n) in calls for n in ast.walk(handler)):
         return True
+    if len(tried) == 1 and _effects(tried) & _effects(
+        handler.body
+    ):  # As with an update where an insert fails.
+        return True
     # A loop that leaves on success, with a `raise` for when it runs out.
     loop = next((n for n in side.ancestors(attempt) if isinstance(n, ast.For | ast.While)), None)
     leaves = any(isinstance(n, ast.Return | ast.Break) for n in ast.walk(attempt))
     following = [*loop.orelse, *getattr(side.parents.get(loop), "body", [])[-1:]] if loop else []
     return leaves and any(isinstance(statement, ast.Raise) for statement in following)
+
+
+def _effects(statements: list[ast.stmt]) -> set[str]:
+    calls = (statement.value for statement in statements if isinstance(statement, ast.Expr))
+    return {ast.unparse(call.func) for call in calls if isinstance(call, ast.Call)} - {"print"}
 
 
 def _class_name(side: Side, node: ast.expr) -> str:

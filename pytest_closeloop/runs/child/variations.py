@@ -28,6 +28,12 @@ NOTE = "_closeloop_note"  # The function that an instrumented test hands its res
 _NAMES_SOMETHING = re.compile(
     r"patch|(set|get|has|del)attr|raises|warns|Raises|import|skip|object$"
 )
+_OPPOSITES = {  # A switch that is given as text.
+    spelt(word): spelt(other)
+    for pair in (("true", "false"), ("yes", "no"), ("on", "off"))
+    for word, other in (pair, pair[::-1])
+    for spelt in (str.lower, str.title, str.upper)
+}
 
 
 @dataclass(frozen=True)
@@ -216,7 +222,8 @@ def _others(value: object) -> list[Any]:
         others = [value + 1, value - 1, 1000 * value or 1000, -value or -1]
     elif isinstance(value, str):
         unlike = re.sub(r"\d", "7", re.sub("[A-Z]", "Q", re.sub("[a-z]", "q", value)))
-        others = [unlike or "q", f"-{value}!", "", value * 30]
+        opposite = re.sub(r"[A-Za-z]+", lambda word: _OPPOSITES.get(word[0], word[0]), value)
+        others = [opposite, unlike or "q", f"-{value}!", "", value * 30]
     return [other for other in dict.fromkeys(others) if other != value]
 
 
