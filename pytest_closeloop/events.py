@@ -32,6 +32,7 @@ class Working(Event):
     stage: str
     done: int = 0
     total: int = 0
+    detail: str = ""  # Such as the line that a model is writing.
 
 
 @dataclass(frozen=True)

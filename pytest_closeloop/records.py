@@ -216,6 +216,7 @@ class Request:
     max_tokens: int
     temperature: float
     seconds: float  # The time that the session has left.
+    needs_temperature: bool = False  # Else an endpoint is left to its own.
 
     @property
     def characters(self) -> int:
@@ -232,6 +233,7 @@ class Reply:
     completion_tokens: int | None = None
     cached_tokens: int = 0
     cost_usd: float | None = None
+    cache_write_tokens: int = 0  # These and the cached ones are among the prompt's.
 
 
 class Model(Protocol):
@@ -247,6 +249,11 @@ class Price:
     input: float
     output: float
     cached: float
+    cache_write: float = 0.0  # If it is less than `input`, that counts.
+
+    @property
+    def dearest_input(self) -> float:
+        return max(self.input, self.cache_write)
 
 
 def function_of(nodeid: str) -> str:

@@ -2,17 +2,16 @@
 
 import difflib
 import math
-import os
 import re
 import shlex
-import shutil
-import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from .core.platforms import find_program, words_of
 
 DEFAULT_MODEL = "gpt-6.2-sol"
 OPENAI_URL = "https://api.openai.com/v1"
@@ -94,8 +93,13 @@ def _list_of(item: Reader) -> Reader:
 
 
 def _command(value: Any) -> str:
-    shlex.split(_text(value))
+    if not words_of(_text(value))[0]:
+        raise ValueError("must name a program")
     return _text(value)
+
+
+def _command_or_words(value: Any) -> str:
+    return _command(shlex.join(map(str, value)) if isinstance(value, list) else value)
 
 
 def _setting(default: Any, read: Reader) -> Any:
@@ -107,6 +111,7 @@ class Settings:
     """Each field is a key of `[tool.closeloop]`; docs/settings.md describes them."""
 
     model: str | None = _setting(None, _text)
+    model_command: str | None = _setting(None, _command_or_words)
     base_url: str | None = _setting(None, _url)
     api_key_env: str | None = _setting(None, _variable)
     api: str = _setting("auto", _one_of("auto", "chat", "responses"))
@@ -116,6 +121,7 @@ class Settings:
     context_window: int | None = _setting(None, _whole)
     max_reply_tokens: int = _setting(16000, _whole)
     temperature: float = _setting(0.0, _number)
+    reasoning_effort: str | None = _setting(None, lambda value: _text(value).lower())
     input_price: float | None = _setting(None, _number)
     output_price: float | None = _setting(None, _number)
 
@@ -146,26 +152,34 @@ class Settings:
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
-    def uses_model(self, env: Mapping[str, str]) -> bool:
+    def uses_endpoint(self, env: Mapping[str, str]) -> bool:
+        if self.model_command:
+            return bool(self.escalate_to)
         return bool(self.model or self.base_url or self.api_key_env or env.get("OPENAI_API_KEY"))
 
+    def uses_model(self, env: Mapping[str, str]) -> bool:
+        return bool(self.model_command) or self.uses_endpoint(env)
+
     def check_against(self, root: Path, env: Mapping[str, str]) -> None:
-        """A check that cannot run would fail before the patch too, and so never count."""
-        if self.api_key_env and not env.get(self.api_key_env):
+        if self.api_key_env and not env.get(self.api_key_env) and self.uses_endpoint(env):
             raise SettingsError("api_key_env names a variable that is not set")
+        if self.model_command:
+            _check_command("model_command", self.model_command, root, env)
+        self.check_commands(root, env)
+
+    def check_commands(self, root: Path, env: Mapping[str, str]) -> None:
+        """A check that cannot run would fail before the patch too, and so never count."""
         for command in (command for stage in self.checks for command in stage):
-            program, *words = shlex.split(command)
-            if not shutil.which(
-                root / program if "/" in program else program, path=search_path(env)
-            ):
-                raise SettingsError(f"checks: cannot find the program {program!r} of {command!r}")
-            if {"&&", "||", "|", ";", ">"} & set(words):
-                raise SettingsError(f"checks: {command!r} runs without a shell; list each command")
+            _check_command("checks", command, root, env)
 
 
-def search_path(env: Mapping[str, str]) -> str:
-    """Tools installed beside pytest are found even if its environment is not activated."""
-    return os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
+def _check_command(key: str, command: str, root: Path, env: Mapping[str, str]) -> None:
+    program, *words = words_of(command)
+    if not find_program(program, env.get("PATH"), root):
+        raise SettingsError(f"{key}: cannot find the program {program!r} of {command!r}")
+    if {"&&", "||", "|", ";", ">"} & set(words):
+        advice = "list each command" if key == "checks" else "put it into a script"
+        raise SettingsError(f"{key}: {command!r} runs without a shell; {advice}")
 
 
 KEYS = {f.name: f for f in fields(Settings) if "read" in f.metadata}

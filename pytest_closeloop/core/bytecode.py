@@ -4,8 +4,11 @@ import glob
 import shutil
 import sys
 from contextlib import suppress
+from functools import partial
 from importlib.util import cache_from_source
 from pathlib import Path
+
+from .platforms import patiently
 
 
 def drop(source: Path) -> None:
@@ -13,7 +16,7 @@ def drop(source: Path) -> None:
     if source.suffix == ".py":
         cache = Path(cache_from_source(source)).parent
         for cached in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
-            cached.unlink(missing_ok=True)
+            patiently(partial(cached.unlink, missing_ok=True))
 
 
 def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:

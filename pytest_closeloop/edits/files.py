@@ -81,6 +81,8 @@ class Files:
         to = edit.to + posixpath.basename(path) if edit.to.endswith("/") else edit.to
         # If the reply left the old path's folder out, it did the same with the new.
         target = self._checked(to if to.startswith(folder) else folder + to)
+        if target == path:
+            raise EditError(f"{path} would keep its name: letter case alone makes no other file.")
         if self._exists(target):
             raise EditError(f"{target} exists, so {path} cannot be moved there.")
         data = self._tree.read(path) or b""
@@ -182,9 +184,20 @@ class Files:
         path = posixpath.normpath(written.replace("\\", "/"))
         if re.search(r"^/|(^|/)\.\.?$|[:\x00-\x1f]", path) or self._is_beyond_the_copy(path):
             raise EditError(f"{written} is outside the project. Paths are relative to its root.")
+        path = self._as_spelt_in_the_project(path)
         is_too_long = len(path.encode(errors="replace")) > 240
         if not self._exists(path) and (self._tree.hidden(path) or is_too_long):
             raise EditError(f"{path} is private, git-ignored, a link or a folder. Leave it alone.")
+        return path
+
+    def _as_spelt_in_the_project(self, path: str) -> str:
+        """On macOS and Windows, a name in another letter case is the same file or folder."""
+        known = [] if self._exists(path) else [f"{one}/" for one in self._tree.paths]
+        for end in reversed([found.end() for found in re.finditer("/", f"{path}/")]):
+            start = f"{path}/"[:end]
+            alike = {one[:end] for one in known if one[:end].lower() == start.lower()}
+            if alike:
+                return path if start in alike else (min(alike) + f"{path}/"[end:])[:-1]
         return path
 
     def _is_beyond_the_copy(self, path: str) -> bool:

@@ -88,6 +88,7 @@ class Turn:
     fixer: "Fixer"  # As it is after this turn.
     budget: Budget  # Likewise.
     has_alternative: bool = False  # Its next turn is another answer to the same question.
+    interruption: BaseException | None = None  # What ended it, perhaps after something was spent.
 
 
 class Fixer(Protocol):

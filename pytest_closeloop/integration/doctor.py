@@ -1,18 +1,20 @@
 """`closeloop doctor`: the effective settings, and a try of the endpoint."""
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 from ..core.clock import Clock
 from ..core.redact import Redactor
 from ..core.sensitive import in_variables
-from ..events import Event, ModelChosen
+from ..events import Event, ModelChosen, Noted
 from ..llm.budget import Budget
-from ..llm.endpoint import Overflow
+from ..llm.endpoint import Endpoint, Overflow
 from ..llm.models import Models
 from ..llm.sdk import Sdk
 from ..records import Halt, Message
+from ..runs.model_command import run_in_an_empty_folder
 from ..settings import KEYS, load
 from ..ui.terminal import Terminal
 
@@ -31,17 +33,23 @@ def examine(terminal: Terminal, root: Path) -> int:
     if not settings.uses_model(os.environ):
         terminal.paragraph(
             "No model is set, so the built-in fixer works alone, unless a hook supplies one. "
-            "To connect a model, set OPENAI_API_KEY, or base_url for a local server."
+            "To connect a model, set OPENAI_API_KEY, base_url for a local server, or model_command."
         )
         return 0
 
     def announce(event: Event) -> None:
         if isinstance(event, ModelChosen):
-            terminal.say(f"Model {event.model} at {event.endpoint}", "bold")
+            terminal.say(redact(f"Model {event.model} at {event.endpoint}"), "bold")
+        elif isinstance(event, Noted):
+            terminal.paragraph(redact(event.message), "yellow", 2)
 
-    with closing(Sdk(settings, os.environ, root)) as sdk:
-        redact.learn(in_variables([("KEY", sdk.key)]))
-        models = Models(settings, sdk, lambda name: None, Clock(_SECONDS), announce)
+    with ExitStack() as stack:
+        sdk, clock = None, Clock(_SECONDS)
+        if settings.uses_endpoint(os.environ):
+            sdk = stack.enter_context(closing(Sdk(settings, os.environ, root)))
+            redact.learn(in_variables([("KEY", sdk.key)]))
+        run_command = partial(run_in_an_empty_folder, root, os.environ, clock)
+        models = Models(settings, sdk, lambda name: None, clock, announce, run_command)
         try:
             for name in models.names:
                 _try(terminal, models, name, sdk, Budget(settings))
@@ -51,18 +59,25 @@ def examine(terminal: Terminal, root: Path) -> int:
     return 0
 
 
-def _try(terminal: Terminal, models: Models, name: str | None, sdk: Sdk, budget: Budget) -> None:
+def _try(
+    terminal: Terminal, models: Models, name: str | None, sdk: Sdk | None, budget: Budget
+) -> None:
     connection = models.connect(name)
     price, window = connection.price, connection.window
-    terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'none is sent'}")
+    if sdk and isinstance(connection.model, Endpoint):
+        terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'none is sent'}")
     size = f"{window:,} tokens" if window else "unknown; context_window sets it"
     terminal.say(f"  window  {size}")
-    if connection.is_weak:
+    if connection.is_weak and budget.settings.brief == "auto":
         terminal.say("  brief   short, since the model is small; the setting brief changes that")
     rates = f"${price.input:g} in, ${price.output:g} out, per million tokens" if price else ""
     terminal.say(f"  price   {rates or 'unknown, so only max_tokens limits the spending'}")
     question = (Message("user", "Reply with the one word: ready"),)
-    connection.model.complete(models.request(connection, question, 0, budget, brief=True))
+    answer, _ = models.ask(
+        connection, models.request(connection, question, 0, budget, brief=True), budget
+    )
+    if isinstance(answer, BaseException):
+        raise answer
     terminal.say("  It answers.", "green")
 
 

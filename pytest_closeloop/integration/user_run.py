@@ -63,7 +63,7 @@ class UserRun:
         config = self._config
         self._settings = settings = self._read_settings()
         config.pluginmanager.register(self._recorder)
-        if settings.uses_model(self._env) and not config.option.closeloop_explain:
+        if settings.uses_endpoint(self._env) and not config.option.closeloop_explain:
             self._sdk = Sdk(settings, self._env, config.rootpath)
             config.add_cleanup(self._sdk.close)
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from ..records import Halt, Price, Reply
+from ..records import Halt, Price, Reply, Request
 from ..settings import Settings
 
 CHARACTERS_PER_TOKEN = 3.5  # Code is denser than prose.
@@ -44,7 +44,7 @@ class Budget:
                 f"The cap of max_iterations = {settings.max_iterations} is reached. Raise it, or "
                 "run again: the next session is told what was tried.",
             )
-        prompt = max(tokens_in(characters), math.ceil(characters * self._tokens_per_character))
+        prompt = self._prompt_tokens(characters)
         least = max(min(_SHORTEST_REPLY, wanted), self._overrun)
         room = settings.max_tokens - self.tokens - prompt
         if room < least:
@@ -55,7 +55,7 @@ class Budget:
             )
         if price and (price.input or price.output):
             spent = self.cost_usd or 0.0
-            money = (settings.max_cost_usd - spent) * 1e6 - prompt * price.input
+            money = (settings.max_cost_usd - spent) * 1e6 - prompt * price.dearest_input
             if money < least * price.output:
                 raise Halt(
                     "budget",
@@ -65,21 +65,28 @@ class Budget:
             room = min(room, int(money / price.output)) if price.output else room
         return min(wanted, room)
 
-    def charged(self, characters: int, allowed: int, reply: Reply, price: Price | None) -> "Budget":
+    def charged(
+        self, request: Request, reply: Reply, price: Price | None, *, was_lost: bool = False
+    ) -> "Budget":
         """The budget after one more reply. Counts that the server left out are estimated."""
-        prompt = reply.prompt_tokens or tokens_in(characters)
-        written = reply.completion_tokens or tokens_in(len(reply.text))
+        characters, allowed = request.characters, request.max_tokens
+        prompt = reply.prompt_tokens or self._prompt_tokens(characters)
+        unseen = allowed if reply.cut_off else 0  # It went on thinking to the limit.
+        written = reply.completion_tokens or max(tokens_in(len(reply.text)), unseen)
         cost = reply.cost_usd
         if cost is None and price:
             cached = min(reply.cached_tokens, prompt)
-            cost = (
-                (prompt - cached) * price.input + cached * price.cached + written * price.output
-            ) / 1e6
+            stored = min(reply.cache_write_tokens, prompt - cached)
+            read = (prompt - cached - stored) * price.input + cached * price.cached
+            cost = (read + stored * price.dearest_input + written * price.output) / 1e6
         return replace(
             self,
-            iterations=self.iterations + 1,
+            iterations=self.iterations + (not was_lost),
             tokens=self.tokens + prompt + written,
             cost_usd=self.cost_usd if cost is None else (self.cost_usd or 0) + cost,
             _tokens_per_character=prompt / max(characters, 1),
             _overrun=max(self._overrun, written if written > allowed else 0),
         )
+
+    def _prompt_tokens(self, characters: int) -> int:
+        return max(tokens_in(characters), math.ceil(characters * self._tokens_per_character - 1e-6))

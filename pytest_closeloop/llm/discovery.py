@@ -75,10 +75,14 @@ def _reported_windows(model: str, sdk: Sdk, clock: Clock) -> Iterator[object]:
         return
     yield ask(f"{server}/props").get("default_generation_settings", {}).get("n_ctx")  # llama.cpp
     if "models" in (loaded := ask(f"{server}/api/ps")):  # Ollama
+        shown = ask(f"{server}/api/show", {"model": model})
+        is_loaded = any(m["name"] in names for m in _entries(loaded, "models"))
+        if not is_loaded and not shown.get("remote_host"):  # Only then is its window settled.
+            sdk.call(f"{server}/api/generate", {"model": model, "stream": False}, clock)
+            loaded = ask(f"{server}/api/ps")
         yield from (
             m.get("context_length") for m in _entries(loaded, "models") if m["name"] in names
         )
-        shown = ask(f"{server}/api/show", {"model": model})
         if size := re.search(r"num_ctx\s+(\d+)", shown.get("parameters", "")):
             yield int(size[1])
         yield None if shown.get("remote_host") else _OLLAMA_DEFAULT

@@ -1,16 +1,26 @@
 """One model at an OpenAI-compatible endpoint: retries, and learning what it accepts."""
 
-from time import sleep
+import json
+from dataclasses import replace
+from time import monotonic, sleep
+from typing import Any
 
 from ..core.clock import Clock
-from ..events import Emit, Working
+from ..core.text import count
+from ..events import Emit, Noted, Working
 from ..records import Halt, Reply, Request
+from ..settings import Settings
 from . import wire
-from .faults import Fault, diagnose
+from .budget import tokens_in
+from .faults import Fault, delay_in, diagnose
 from .sdk import Response, Sdk
+from .stream import Stream
 
-_WAITS = (0.5, 1, 2, 4, 8)
-_WAITS_FOR_A_CONNECTION = 2
+_WAITS = (0.5, 1, 2, 4, 8, 16, 30, 30)
+_RETRIES, _RETRIES_FOR_A_CONNECTION = 5, 2  # Only a rate limit gets all the waits.
+_GATEWAY_TIME_OUTS = (504, 524)
+_UNSEEN_REPLY = 2000  # Tokens, for one of which nothing arrived.
+_SECONDS_BETWEEN_NEWS = 0.1
 _OTHER_LIMIT = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
@@ -18,72 +28,145 @@ class Overflow(Exception):
     """The prompt does not fit the model's window."""
 
 
+class Lost(Exception):
+    """A reply did not arrive, but may be billed. `ending` is set if it is not to be asked again."""
+
+    def __init__(self, tokens: int, ending: BaseException | None = None) -> None:
+        self.estimate = Reply("", completion_tokens=tokens)
+        self.ending = ending
+
+
 class Endpoint:
-    def __init__(self, sdk: Sdk, model: str, api: str, clock: Clock, emit: Emit) -> None:
+    def __init__(self, sdk: Sdk, model: str, settings: Settings, clock: Clock, emit: Emit) -> None:
         self._sdk = sdk
         self._model = model
-        self._api = api
+        self._api = settings.api
+        self._effort = settings.reasoning_effort
         self._clock = clock
         self._emit = emit
         self._refused: set[str] = set()
         self._most_tokens = 10**9
+        self._retries = 0  # Since the last reply.
         # Ollama and LM Studio read only the old name; OpenAI's newer models only the new one.
         is_hosted = sdk.is_openai or ".azure.com" in sdk.url
         self._limit_name = "max_completion_tokens" if is_hosted else "max_tokens"
 
     def complete(self, request: Request) -> Reply:
-        waited = 0
+        """After Lost, the caller pays and may ask again."""
         while True:
-            body = self._body(request)
-            path = "/responses" if self._api == "responses" else "/chat/completions"
-            response = self._sdk.call(path, body, self._clock)
+            body, stream = self._body(request), Stream()
+            try:
+                response = self._send(body, stream)
+            except (Halt, KeyboardInterrupt) as error:
+                raise Lost(_estimate(stream, request), error) from None
             if response.status == 200 and (reply := wire.reply(self._api, response.data)):
-                return reply
+                self._retries = 0
+                return _with_thinking(reply, stream)
             fault = diagnose(response, body)
             if fault.kind == "overflow":
                 raise Overflow(fault.message)
-            patience = len(_WAITS) if response.status else _WAITS_FOR_A_CONNECTION
-            if fault.kind == "passing" and waited < patience:
-                self._wait(response, _WAITS[waited], fault)
-                waited += 1
-            elif not self._adapt(fault, request):
-                raise Halt("endpoint_error", explain(fault, response, self._sdk, self._model))
+            try:
+                self._prepare_retry(fault, response)
+            except (Halt, KeyboardInterrupt) as error:
+                if _may_be_billed(response, stream):
+                    raise Lost(_estimate(stream, request), error) from None
+                raise
+            if _may_be_billed(response, stream):
+                raise Lost(_estimate(stream, request))
 
-    def _body(self, request: Request) -> dict[str, object]:
+    def _send(self, body: dict[str, Any], stream: Stream) -> Response:
+        """A streamed reply is returned as if it had come at once."""
+        announced = 0.0
+
+        def on_chunk(chunk: object) -> None:
+            nonlocal announced
+            stream.add(chunk)
+            if monotonic() - announced > _SECONDS_BETWEEN_NEWS:
+                announced = monotonic()
+                self._emit(_growth(stream))
+
+        path = "/responses" if self._api == "responses" else "/chat/completions"
+        response = self._sdk.call(path, body, self._clock, on_chunk=on_chunk)
+        if not stream.has_begun:
+            return response
+        if whole := stream.body(was_cut=response.was_cut):
+            return Response(200, json.dumps(whole))
+        return replace(response, status=200, text=response.text or "a reply that broke off")
+
+    def _body(self, request: Request) -> dict[str, Any]:
         is_responses = self._api == "responses"
         limit_name = "max_output_tokens" if is_responses else self._limit_name
         optional: dict[str, object] = {
-            "temperature": request.temperature,
             limit_name: min(request.max_tokens, self._most_tokens),
+            "stream": True,
         }
+        if not is_responses and "stream" not in self._refused:
+            optional["stream_options"] = {"include_usage": True}
+        if request.needs_temperature:
+            optional["temperature"] = request.temperature
+        if self._effort and is_responses:
+            optional["reasoning"] = {"effort": self._effort}
+        elif self._effort:
+            optional["reasoning_effort"] = self._effort
         if is_responses or self._sdk.is_openai:
             optional["store"] = False
         accepted = {name: value for name, value in optional.items() if name not in self._refused}
         return wire.body(self._api, self._model, request.messages) | accepted
 
-    def _adapt(self, fault: Fault, request: Request) -> bool:
-        if fault.kind == "responses" and self._api == "auto":
+    def _prepare_retry(self, fault: Fault, response: Response) -> None:
+        """Waits, or changes the request. Raises Halt if neither can help."""
+        patience = _RETRIES if response.status or response.was_cut else _RETRIES_FOR_A_CONNECTION
+        if self._retries < {"throttled": len(_WAITS), "passing": patience}.get(fault.kind, 0):
+            self._wait(delay_in(response), _WAITS[self._retries], fault)
+            self._retries += 1
+        elif fault.kind == "responses" and self._api == "auto":
             self._api = "responses"
-        elif fault.kind == "reply size" and min(request.max_tokens, self._most_tokens) > 512:
-            self._most_tokens = min(request.max_tokens, self._most_tokens) // 2
-        elif fault.kind in ("parameter", "reply size"):
+        elif fault.kind == "reply size":
+            self._most_tokens = fault.limit
+        elif fault.kind == "parameter":
             self._refused.add(fault.parameter)
             self._limit_name = _OTHER_LIMIT.get(fault.parameter, self._limit_name)
+            if fault.parameter.startswith("reasoning"):
+                self._emit(Noted(f"reasoning_effort was refused, and dropped: {fault.message}"))
         else:
-            return False
-        return True
+            raise Halt("endpoint_error", explain(fault, response, self._sdk, self._model))
 
-    def _wait(self, response: Response, seconds: float, fault: Fault) -> None:
-        if response.retry_after.replace(".", "", 1).isdecimal():
-            seconds = float(response.retry_after)
-            if seconds >= self._clock.left():
-                raise Halt(
-                    "endpoint_error",
-                    f"{self._sdk.address} asks to wait {seconds:g} s, which max_seconds does "
-                    f"not allow: {fault.message}",
-                )
-        self._emit(Working(f"waiting {seconds:g} s to ask again: {fault.message}"))
+    def _wait(self, asked_for: float, seconds: float, fault: Fault) -> None:
+        if asked_for >= self._clock.left():
+            raise Halt(
+                "endpoint_error",
+                f"{self._sdk.address} asks to wait {asked_for:g} s, which max_seconds does "
+                f"not allow: {fault.message}",
+            )
+        seconds = max(seconds, asked_for)
+        self._emit(Working(f"waiting {seconds:g} s to ask again", detail=fault.message))
         sleep(min(seconds, self._clock.left()))
+        self._clock.left()
+
+
+def _may_be_billed(response: Response, stream: Stream) -> bool:
+    is_broken = response.status == 200 and response.text.startswith("{") and not response.data
+    was_dropped = response.was_cut and not response.status
+    is_lost = is_broken or was_dropped or response.status in _GATEWAY_TIME_OUTS
+    return is_lost or bool(stream.written or stream.thought)
+
+
+def _estimate(stream: Stream, request: Request) -> int:
+    return tokens_in(stream.written + stream.thought) or min(_UNSEEN_REPLY, request.max_tokens)
+
+
+def _with_thinking(reply: Reply, stream: Stream) -> Reply:
+    """For a server that streams its reasoning, and counts nothing."""
+    if reply.completion_tokens or not stream.thought:
+        return reply
+    return replace(reply, completion_tokens=tokens_in(stream.written + stream.thought))
+
+
+def _growth(stream: Stream) -> Working:
+    if not stream.written:
+        return Working(f"the model is thinking: {count(stream.thought, 'character')}")
+    last_line = "".join(stream.pieces[-40:]).strip().rpartition("\n")[2][-200:]
+    return Working(f"the model is writing: {count(stream.written, 'character')}", detail=last_line)
 
 
 def explain(fault: Fault, response: Response, sdk: Sdk, model: str) -> str:

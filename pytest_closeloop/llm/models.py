@@ -1,61 +1,31 @@
 """The session's models, and the one place where a request is paid for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
 
 from ..core.clock import Clock
+from ..core.platforms import words_of
 from ..core.text import clip
 from ..events import Answered, Emit, ModelChosen, Noted, Working
 from ..records import Halt, Message, Model, Price, Reply, Request
 from ..settings import DEFAULT_MODEL, Settings
 from . import discovery, prices
 from .budget import CHARACTERS_PER_TOKEN, Budget, tokens_in
-from .endpoint import Endpoint, Overflow
+from .command import CommandModel, RunCommand
+from .connection import Connection
+from .endpoint import Endpoint, Lost, Overflow
 from .hook_model import HookModel
 from .sdk import Sdk
 
-SMALL_WINDOW = 8192
-_FEW_PARAMETERS = 3e9
-_GROWTH = 3
 LARGEST_REPLY = 2_000_000  # Characters. A longer one is not read.
-_SMALLEST_PROMPT = 1500  # Characters.
+_FEW_PARAMETERS = 3e9
 _SHORT_REPLY = 400  # Tokens, for one function from a small model.
+_LONGEST_REPLY = 128_000  # Tokens, to which the limit may grow.
+_CACHE_WRITE = 1.25  # Times a price for input that the user gave, as the large vendors charge.
 _TRUNCATED = 0.4  # Of the estimate: a server that counts fewer tokens did not read them all.
-
-
-@dataclass
-class Connection:
-    name: str
-    model: Model
-    price: Price | None
-    window: int | None
-    characters: int  # The size of a first prompt. It shrinks if the server says that it must.
-    may_grow: bool = False  # For a prompt about several groups.
-    is_weak: bool = False  # Its server reports few parameters.
-
-    @property
-    def is_small(self) -> bool:
-        return self.window is not None and self.window <= SMALL_WINDOW
-
-    @property
-    def most_characters(self) -> int:
-        """The longest conversation that leaves room in the window for a reply."""
-        return int((self.window or 10**9) * 0.7 * CHARACTERS_PER_TOKEN)
-
-    def grown_characters(self, budget: Budget) -> int:
-        """The size of a first prompt about several groups. It leaves budget for more requests."""
-        most = min(self.most_characters // 2, budget.characters_left(self.price) // _GROWTH**2)
-        return max(self.characters, min(_GROWTH * self.characters, most) if self.may_grow else 0)
-
-    def shrink_below(self, refused: int, overflow: Overflow) -> None:
-        """Halves the size of prompts, after one of `refused` characters did not fit."""
-        size = min(self.characters, refused)
-        if size <= _SMALLEST_PROMPT:
-            message = f"Even the smallest prompt is too long for {self.name}: {overflow}"
-            raise Halt("endpoint_error", message)
-        self.characters, self.may_grow = size // 2, False
-        # The reply counts against the window too, so its limit has to come down as well.
-        self.window = min(self.window or 10**9, max(size // 2, 2 * _SMALLEST_PROMPT))
+_LOST = "A reply was lost on the way. It may be billed all the same, so it is counted by estimate."
 
 
 class Models:
@@ -66,6 +36,7 @@ class Models:
         from_hook: Callable[[str | None], Model | None],
         clock: Clock,
         emit: Emit,
+        run_command: RunCommand | None = None,
     ) -> None:
         self._settings = settings
         self._sdk = sdk
@@ -74,7 +45,10 @@ class Models:
         self._first = from_hook(settings.model)
         self._from_hook = from_hook
         self._connections: dict[str | None, Connection] = {}
-        self.names = (settings.model, *settings.escalate_to) if sdk or self._first else ()
+        command = settings.model_command
+        self._command = CommandModel(command, run_command) if command and run_command else None
+        has_any = sdk or self._first or self._command
+        self.names = (settings.model, *settings.escalate_to) if has_any else ()
 
     def connect(self, wanted: str | None) -> Connection:
         if wanted not in self._connections:
@@ -83,38 +57,46 @@ class Models:
         return self._connections[wanted]
 
     def _open(self, wanted: str | None) -> Connection:
-        settings, sdk = self._settings, self._sdk
+        settings, is_first = self._settings, wanted == self._settings.model
+        name, where, model, known = self._reach(wanted)
+        window = settings.context_window or known.get("window")
+        price = Price(*known["price"]) if "price" in known else None
+        if (rate := settings.input_price) is not None and (price is None or is_first):
+            price = Price(rate, settings.output_price or 0, rate, _CACHE_WRITE * rate)
+        self._emit(ModelChosen(name, where, window, price is not None))
+        tokens = min(settings.context_tokens, window // 2) if window else settings.context_tokens
+        characters = int(tokens * CHARACTERS_PER_TOKEN)
+        connection = Connection(name, model, price, window, characters, settings.max_reply_tokens)
+        connection.may_grow = "context_tokens" not in settings.origins
+        if self._sdk and isinstance(model, Endpoint) and connection.is_small:
+            parameters = discovery.parameters_of(name, self._sdk, self._clock)
+            connection.is_weak = 0 < parameters < _FEW_PARAMETERS
+        return connection
+
+    def _reach(self, wanted: str | None) -> tuple[str, str, Model, dict[str, Any]]:
+        """A model's name, where it is, the model itself, and its `price` and `window` if known."""
+        settings, sdk, clock = self._settings, self._sdk, self._clock
         own = self._first if wanted == settings.model else self._from_hook(wanted)
-        model: Model
         if own is not None:
-            name, where = wanted or type(own).__name__, "a pytest_closeloop_model hook"
-            model, window = HookModel(own, self._clock), getattr(own, "window", None)
             known = prices.look_up(wanted) if wanted else {}
-        elif sdk is None or (sdk.is_openai and not sdk.key):
+            known["window"] = getattr(own, "window", None) or known.get("window")
+            name = wanted or type(own).__name__
+            return name, "a pytest_closeloop_model hook", HookModel(own, clock), known
+        if self._command and wanted == settings.model:
+            command = self._command.command
+            name = wanted or PurePath(words_of(command)[0]).stem
+            known = prices.look_up(wanted) if wanted else {}
+            return name, f"the command `{command}`", self._command, known
+        if sdk is None or (sdk.is_openai and not sdk.key):
             raise Halt(
                 "endpoint_error",
                 f"There is no API key for {wanted or 'the model'}. Set OPENAI_API_KEY, or base_url "
                 "for another server.",
             )
-        else:
-            default = DEFAULT_MODEL if sdk.is_openai else None
-            name = wanted or default or discovery.only_model(sdk, self._clock)
-            model = Endpoint(sdk, name, settings.api, self._clock, self._emit)
-            where = sdk.address
-            window = settings.context_window or discovery.window_of(name, sdk, self._clock)
-            known = sdk.price(name, self._clock)
-        window = settings.context_window or window or known.get("window")
-        price = Price(*known["price"]) if "price" in known else None
-        if settings.input_price is not None and (price is None or wanted == settings.model):
-            price = Price(settings.input_price, settings.output_price or 0, settings.input_price)
-        self._emit(ModelChosen(name, where, window, price is not None))
-        tokens = min(settings.context_tokens, window // 2) if window else settings.context_tokens
-        connection = Connection(name, model, price, window, int(tokens * CHARACTERS_PER_TOKEN))
-        connection.may_grow = "context_tokens" not in settings.origins
-        if sdk and own is None and connection.is_small and settings.brief == "auto":
-            parameters = discovery.parameters_of(name, sdk, self._clock)
-            connection.is_weak = 0 < parameters < _FEW_PARAMETERS
-        return connection
+        name = wanted or (DEFAULT_MODEL if sdk.is_openai else discovery.only_model(sdk, clock))
+        window = settings.context_window or discovery.window_of(name, sdk, clock)
+        known = sdk.price(name, clock) | ({"window": window} if window else {})
+        return name, sdk.route(clock), Endpoint(sdk, name, settings, clock, self._emit), known
 
     def request(
         self,
@@ -127,27 +109,53 @@ class Models:
     ) -> Request:
         """Raises Halt if a budget does not allow it. `brief` asks for a short reply."""
         characters = sum(len(message.content) for message in messages)
-        wanted = self._settings.max_reply_tokens
+        wanted = connection.reply_tokens
         if brief:
             wanted = min(wanted, _SHORT_REPLY + tokens_in(characters))
         if connection.window:
             wanted = min(wanted, max(connection.window - tokens_in(characters), 64))
         allowed = budget.allowance(characters, wanted, connection.price)
-        return Request(messages, allowed, temperature, self._clock.left())
+        is_needed = brief or temperature > 0 or "temperature" in self._settings.origins
+        return Request(messages, allowed, temperature, self._clock.left(), is_needed)
 
-    def ask(self, connection: Connection, request: Request, budget: Budget) -> tuple[Reply, Budget]:
-        self._emit(Working(f"asking {connection.name}"))
-        answer = connection.model.complete(request)
+    def ask(
+        self, connection: Connection, request: Request, budget: Budget
+    ) -> tuple[Reply | BaseException, Budget]:
+        """What kept a reply from coming is returned in its place: the budget may still be less."""
+        price = connection.price
+        while True:
+            self._emit(Working(f"asking {connection.name}"))
+            try:
+                allowed = budget.allowance(request.characters, request.max_tokens, price)
+                request = replace(request, max_tokens=allowed)
+                answer = connection.model.complete(request)
+                break
+            except Lost as lost:
+                budget = budget.charged(request, lost.estimate, price, was_lost=True)
+                self._emit(Noted(_LOST))
+                if lost.ending:
+                    return lost.ending, budget
+            except (Overflow, Halt, KeyboardInterrupt) as error:
+                return error, budget
         reply = Reply(answer) if isinstance(answer, str) else answer
-        budget = budget.charged(request.characters, request.max_tokens, reply, connection.price)
-        self._emit(
-            Answered(
-                budget.iterations,
-                clip(reply.text, LARGEST_REPLY),
-                budget.tokens,
-                budget.cost_usd,
-            )
-        )
+        budget = budget.charged(request, reply, price)
+        text = clip(reply.text, LARGEST_REPLY)
+        self._emit(Answered(budget.iterations, text, budget.tokens, budget.cost_usd))
+        self._notice_truncation(connection, request, reply)
+        return reply, budget
+
+    def make_room_for_thinking(self, connection: Connection, request: Request) -> None:
+        """After a reply that was all reasoning: doubles the limit, or says what holds it down."""
+        limit, is_the_users = request.max_tokens, "max_reply_tokens" in self._settings.origins
+        if limit < connection.reply_tokens:
+            remedy = "Its window or the budget allows no more. Try a lower reasoning_effort."
+        elif is_the_users or limit >= _LONGEST_REPLY:
+            remedy = "Raise max_reply_tokens, or lower reasoning_effort."
+        else:
+            connection.reply_tokens, remedy = 2 * limit, "The limit was doubled."
+        self._emit(Noted(f"Reasoning used up a reply's limit of {limit:,} tokens. {remedy}"))
+
+    def _notice_truncation(self, connection: Connection, request: Request, reply: Reply) -> None:
         read, sent = reply.prompt_tokens, tokens_in(request.characters)
         if read and sent > 1000 and read < _TRUNCATED * sent:
             connection.may_grow = False
@@ -160,4 +168,3 @@ class Models:
                     "probably truncated the prompt. Raise its window, or set context_window."
                 )
             )
-        return reply, budget

@@ -6,16 +6,17 @@ modules that shadow its imports, and can be stopped in the middle of a request.
 
 import json
 import os
+import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from ..core.clock import Clock
+from ..core.platforms import APART
 from ..records import Halt
 from ..settings import DEFAULT_MODEL, OPENAI_URL, Settings
 
@@ -25,6 +26,7 @@ class Response:
     status: int  # 0 if the server was not reached.
     text: str
     retry_after: str = ""
+    was_cut: bool = False  # The request was sent, and its answer did not come to a proper end.
 
     @property
     def data(self) -> dict[str, Any]:
@@ -53,21 +55,35 @@ class Sdk:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            **APART,
         )
         models = [settings.model or DEFAULT_MODEL]
         self._send({"url": self.url, "key": self.key or "none", "models": models})
 
     @property
     def address(self) -> str:
-        """The URL without any password in it."""
-        parts = urlsplit(self.url)
-        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        return _without_password(self.url)
 
-    def call(self, path: str, body: object, clock: Clock, seconds: float | None = None) -> Response:
+    def route(self, clock: Clock) -> str:
+        """The address, and any proxy on the way there."""
+        proxy = self._ask({"proxy": None}, clock)["proxy"]
+        return self.address + (f" through the proxy {_without_password(proxy)}" if proxy else "")
+
+    def call(
+        self,
+        path: str,
+        body: object,
+        clock: Clock,
+        seconds: float | None = None,
+        on_chunk: Callable[[Any], None] = lambda chunk: None,
+    ) -> Response:
         """A GET if `body` is None, else a POST. `path` may be a whole URL on the same server."""
         order = {"path": path, "body": body, "seconds": seconds or clock.left() + 1}
-        return Response(**self._ask(order, clock))
+        answer = self._ask(order, clock)
+        while "chunk" in answer:
+            on_chunk(answer["chunk"])
+            answer = self._next_line(clock)
+        return Response(**answer)
 
     def price(self, model: str, clock: Clock) -> dict[str, Any]:
         return self._ask({"price": model}, clock)
@@ -79,12 +95,14 @@ class Sdk:
             self._process.stdin.flush()
 
     def _ask(self, order: Mapping[str, object], clock: Clock) -> dict[str, Any]:
-        def exchange() -> bytes:
-            assert self._process.stdout
-            self._send(order)
-            return self._process.stdout.readline() or b'{"broken": "its process ended"}'
+        clock.wait_for(lambda: self._send(order))
+        return self._next_line(clock)
 
-        answer: dict[str, Any] = json.loads(clock.wait_for(exchange))
+    def _next_line(self, clock: Clock) -> dict[str, Any]:
+        assert self._process.stdout
+        clock.left()  # A stream may never pause.
+        line = clock.wait_for(self._process.stdout.readline)
+        answer: dict[str, Any] = json.loads(line or b'{"broken": "its process ended"}')
         if "broken" in answer:
             raise Halt("endpoint_error", f"The openai SDK failed: {answer['broken']}")
         return answer
@@ -95,6 +113,10 @@ class Sdk:
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with suppress(OSError):
                 pipe.close()
+
+
+def _without_password(url: str) -> str:
+    return re.sub(r"(^|(?<=//))[^/]*@", "", url.partition("?")[0])
 
 
 def _outside(root: Path, search_path: str) -> str:

@@ -24,11 +24,17 @@ def _from_chat(data: dict[str, Any]) -> Reply | None:
     choice = data["choices"][0]
     if choice.get("finish_reason") == "error" or choice.get("error"):
         return None
-    content = choice["message"].get("content") or choice["message"].get("refusal") or ""
-    if not isinstance(content, str):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    content = text_of(choice["message"])
     cut_off = choice.get("finish_reason") in ("length", "content_filter")
     return _with_usage(content, cut_off, data, "prompt", "completion")
+
+
+def text_of(message: dict[str, Any]) -> str:
+    """Of a chat message, or of a piece of one."""
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part.get("type") == "text")
 
 
 def _from_responses(data: dict[str, Any]) -> Reply | None:
@@ -44,14 +50,18 @@ def _from_responses(data: dict[str, Any]) -> Reply | None:
 def _with_usage(text: str, cut_off: bool, data: dict[str, Any], read: str, written: str) -> Reply:
     usage = data.get("usage") or {}
     details = usage.get(f"{read}_tokens_details") or {}
-    cost = usage.get("cost")
+    cost, prompt = usage.get("cost"), _tokens(usage.get(f"{read}_tokens"))
+    # Some servers count thinking only in the total.
+    beyond_the_prompt = (_tokens(usage.get("total_tokens")) or 0) - prompt if prompt else 0
+    to_the_cache = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
     return Reply(
         text,
         cut_off,
-        _tokens(usage.get(f"{read}_tokens")),
-        _tokens(usage.get(f"{written}_tokens")),
+        prompt,
+        _tokens(max(_tokens(usage.get(f"{written}_tokens")) or 0, beyond_the_prompt)),
         _tokens(details.get("cached_tokens")) or 0,
         float(cost) if isinstance(cost, int | float) and cost > 0 else None,
+        _tokens(to_the_cache) or 0,
     )
 
 

@@ -57,6 +57,8 @@ class Controller:
             requests = group.requests + turn.budget.iterations - state.budget.iterations
             group = replace(group, fixers=(turn.fixer, *group.fixers[1:]), requests=requests)
             yield (state := replace(state.with_group(number, group), budget=turn.budget))
+            if turn.interruption:
+                raise turn.interruption
             state, interruption = self._after(turn, task, state, number)
             yield state
             if interruption:

@@ -15,6 +15,7 @@ from ..llm.budget import Budget
 from ..llm.models import Models
 from ..llm.sdk import Sdk
 from ..records import Failure, Halt, Invocation, Model
+from ..runs.model_command import run_in_an_empty_folder
 from ..runs.results import Run
 from ..runs.scratch.secrets import in_env_files
 from ..runs.scratch.snapshot import Snapshot
@@ -112,7 +113,8 @@ class _Session:
         memory = Memory.of(root) if settings.memory else Memory()
         self._open(store.create(root))
         clock, emit = start.workspace.clock, self._emit
-        models = Models(settings, start.sdk, self._hooks.model, clock, emit)
+        run_command = partial(run_in_an_empty_folder, root, start.invocation.env, clock)
+        models = Models(settings, start.sdk, self._hooks.model, clock, emit, run_command)
         verifier = Verifier(
             start.invocation,
             settings,

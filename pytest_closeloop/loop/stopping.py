@@ -63,7 +63,7 @@ def _advice(stop: Stop, settings: Settings) -> str:
     if stop == "exhausted":
         return (
             f"The built-in fixer {'is off' if settings.builtin == 'off' else 'found no fix'}, "
-            "and no model is set. To connect one, set OPENAI_API_KEY, or base_url under "
-            "[tool.closeloop] for a local server; `closeloop doctor` then tries it."
+            "and no model is set. To connect one, set OPENAI_API_KEY, or base_url or "
+            "model_command under [tool.closeloop]; `closeloop doctor` then tries it."
         )
     return "Give a hint with --closeloop-hint, or a stronger model in escalate_to."

@@ -22,7 +22,8 @@ class ProcessTree:
         with suppress(psutil.Error):
             self._root = psutil.Process(pid)
 
-    def holds_more_than(self, most_mb: float) -> bool:
+    def look(self) -> bool:
+        """Notes the processes that there are now. False if it is too soon for another look."""
         if monotonic() < self._next_look:
             return False
         self._next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
@@ -30,6 +31,11 @@ class ProcessTree:
             if self._root:
                 self._seen |= {self._root, *self._root.children(recursive=True)}
         self._seen = {process for process in self._seen if process.is_running()}
+        return True
+
+    def holds_more_than(self, most_mb: float) -> bool:
+        if not self.look():
+            return False
         # The quick figure counts the pages that forks share once for each of them.
         return self._total_mb(exact=False) > most_mb and self._total_mb(exact=True) > most_mb
 

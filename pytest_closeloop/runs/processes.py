@@ -8,6 +8,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+from ..core.platforms import APART
 
 BOOT = Path(__file__).parent / "child" / "boot"
 Process = subprocess.Popen[bytes]
@@ -24,25 +27,18 @@ class Supervisor:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            start_new_session=True,
+            **APART,
         )
         self._children: list[Process] = []
 
     def start(
-        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path
+        self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, **streams: Any
     ) -> Process:
         """Output goes to a file: a grandchild could hold a pipe open for ever."""
         with log.open("wb") as output:
-            process = subprocess.Popen(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-                start_new_session=True,
-            )
+            usual = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
+            options: dict[str, Any] = usual | streams | APART
+            process: Process = subprocess.Popen(command, cwd=cwd, env=env, bufsize=0, **options)
         self._children.append(process)
         send(self._reaper, f"+{process.pid}")
         return process

@@ -14,6 +14,7 @@ from time import monotonic
 from typing import BinaryIO
 
 from ..core.clock import Clock
+from ..core.platforms import without_root
 from ..core.sensitive import in_output
 from ..records import Invocation
 from . import command
@@ -176,7 +177,7 @@ class Runner:
             log += log_tail(child.folder / "stack", 20_000)
         root = re.escape(f"{self.scratch.root}{os.sep}")
         places = list(dict.fromkeys(re.findall(rf'File "{root}(.+)", line (\d+) in (.+)', log)))
-        stuck_at = tuple((path, int(line)) for path, line, _ in places)
+        stuck_at = tuple((path.replace(os.sep, "/"), int(line)) for path, line, _ in places)
         run = replace(run, stuck_at=stuck_at, secrets=(*run.secrets, *in_output(log)))
         if run.ended and not run.trouble:
             return run  # Its tests are done. That it did not exit is for the verdict to weigh.
@@ -186,5 +187,5 @@ class Runner:
             trouble = f"The run crashed ({signal.strsignal(-status)})"
         elif not trouble:
             trouble = "The run ended before pytest had finished"
-            stack = stack or "\n" + log[-1500:].replace(f"{self.scratch.root}{os.sep}", "").strip()
+            stack = stack or "\n" + without_root(log[-1500:], self.scratch.root).strip()
         return replace(run, trouble=f"{trouble}{f' in {running}' if running else ''}.{stack}")

@@ -7,8 +7,10 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from ..core.platforms import patiently
 from ..patches import digest
 
 
@@ -30,9 +32,9 @@ def write_all(
                     _stage(staging_path(path), path, data, (modes or {}).get(path))
             for path, data in contents.items():
                 if data is None:
-                    path.unlink(missing_ok=True)
+                    patiently(partial(path.unlink, missing_ok=True))
                 else:
-                    staging_path(path).replace(path)
+                    patiently(partial(staging_path(path).replace, path))
         except OSError:
             for path in contents:
                 with suppress(OSError):

@@ -55,7 +55,9 @@ class LiveDisplay:
         totals = ", ".join(
             filter(None, (attempt, f"{monotonic() - self._started:.0f} s", self._spent))
         )
-        return self._terminal.text(f"{line}\n", "bold") + self._terminal.text(totals, "dim")
+        detail = working.detail.strip()[: self._terminal.console.width - 4]
+        rest = f"  {detail}\n{totals}" if detail else totals
+        return self._terminal.text(f"{line}\n", "bold") + self._terminal.text(rest, "dim")
 
     def hear(self, event: events.Event) -> None:
         match event:

@@ -63,7 +63,7 @@ def spending(tokens: int, cost_usd: float | None) -> str:
 
 
 def cost(result: SessionResult) -> str:
-    if not result.iterations:
+    if not result.iterations and not result.tokens:
         return f"no model request, {result.seconds:.1f} s"
     requests = f"{count(result.iterations, 'request')} to {', '.join(result.models)}"
     unpriced = ", price unknown" if result.cost_usd is None else ""

@@ -1,12 +1,11 @@
 """The user's linter, type checker or build, run in the scratch copy."""
 
-import os
 import posixpath
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ..core.platforms import find_program, search_path, without_root, words_of
 from ..core.redact import Redactor
 from ..core.text import clip
 from ..core.tree import Tree
@@ -14,7 +13,6 @@ from ..events import Emit, Working
 from ..patches import Patch
 from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
-from ..settings import search_path
 
 _ERROR = re.compile(r"(?i:\b(error|warning)\b)|\b[A-Z]{1,4}\d{3,4}\b")
 _TOTALS = re.compile(r"(?<![:\d])\d+ (error|warning|problem|issue)")
@@ -31,7 +29,7 @@ class Checks:
     ) -> None:
         self._stages = stages
         self._scratch = runner.scratch
-        self._env = runner.env | {"PATH": search_path(runner.env), "NO_COLOR": "1"}
+        self._env = runner.env | {"PATH": search_path(runner.env.get("PATH")), "NO_COLOR": "1"}
         self._supervisor = runner.supervisor
         self._clock = runner.clock
         self._emit = emit
@@ -72,7 +70,7 @@ class Checks:
         root, outputs = self._scratch.root, {}
         logs = [self._scratch.temp_folder / f"check-{number}" for number in range(len(commands))]
         processes = [
-            self._supervisor.start(shlex.split(command), root, self._env, log)
+            self._supervisor.start(self._words(command), root, self._env, log)
             for command, log in zip(commands, logs, strict=True)
         ]
         for command, process, log in zip(commands, processes, logs, strict=True):
@@ -80,10 +78,16 @@ class Checks:
             while not has_ended(process, min(1, self._clock.left())):
                 pass
             self._supervisor.end(process)
-            output = log_tail(log, 1_000_000).replace(f"{root}{os.sep}", "").strip()
+            output = without_root(log_tail(log, 1_000_000), root).strip()
             outputs[command] = output if process.returncode else None
         self._scratch.restore()
         return outputs
+
+    def _words(self, command: str) -> list[str]:
+        """A program in a virtualenv has no counterpart in the copy."""
+        program, *words = words_of(command)
+        roots = self._scratch.root, self._scratch.origin
+        return [find_program(program, self._env["PATH"], *roots) or program, *words]
 
 
 def is_worse(before: str | None, after: str, paths: Iterable[str]) -> bool:

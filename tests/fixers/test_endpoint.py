@@ -9,7 +9,7 @@ import pytest
 
 from pytest_closeloop.core.clock import Clock
 from pytest_closeloop.llm import discovery
-from pytest_closeloop.llm.endpoint import Endpoint, Overflow
+from pytest_closeloop.llm.endpoint import Endpoint, Lost, Overflow
 from pytest_closeloop.llm.sdk import Sdk
 from pytest_closeloop.records import Halt, Message, Request
 from pytest_closeloop.settings import Settings
@@ -34,11 +34,25 @@ def server(connected):
 
 
 @pytest.fixture
-def ask(connected, server):
-    def ask(*steps):
+def news():
+    """Events, and the replies that were lost."""
+    return []
+
+
+@pytest.fixture
+def ask(connected, server, news):
+    def ask(*steps, **settings):
         server.steps = steps
-        endpoint = Endpoint(connected[1], "m", "auto", Clock(60), lambda event: None)
-        return endpoint.complete(Request((Message("user", "hello \ud800"),), 16000, 0, 60))
+        endpoint = Endpoint(connected[1], "m", Settings(**settings), Clock(60), news.append)
+        while True:
+            try:
+                return endpoint.complete(
+                    Request((Message("user", "hello \ud800"),), 16000, 0, 60, True)
+                )
+            except Lost as lost:
+                news.append(lost)
+                if lost.ending:
+                    raise lost.ending from None
 
     return ask
 
@@ -106,6 +120,123 @@ def test_refused_parameters_are_swapped_or_dropped(ask, server):
 
     assert ask(picky).text == "fine"
     assert server.requests[-1].body["max_completion_tokens"] == 4000
+
+
+def events(*chunks, done=True, kind="text/event-stream"):
+    lines = [*map(json.dumps, chunks), *["[DONE]"] * done]
+    return Raw(200, "".join(f"data: {line}\n\n" for line in lines), {"Content-Type": kind})
+
+
+def delta(**fields):
+    return {"choices": [{"index": 0, "delta": fields}]}
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        events(delta(reasoning="hm"), delta(content="fi"), delta(content="ne"), {"choices": []}),
+        events(delta(content="fine"), kind="application/json"),
+        Raw(200, json.dumps({"choices": [{"message": {"content": "fine"}}]})),
+        lambda request: api_error(400, "No streaming here") if "stream" in request.body else "fine",
+        lambda request: (
+            api_error(422, "stream_options?") if "stream_options" in request.body else "fine"
+        ),
+    ],
+    ids=["chunks", "mislabelled", "plain", "refuses", "refuses options"],
+)
+def test_reply_arrives_however_the_server_streams(ask, server, answer):
+    assert ask(answer).text == "fine"
+    assert server.requests[0].body["stream"] is True
+
+
+def test_growing_reply_is_announced(ask, news):
+    ask(events(delta(content="def total")))
+    assert (news[0].stage, news[0].detail) == ("the model is writing: 9 characters", "def total")
+
+
+@pytest.mark.parametrize(
+    ("answer", "tokens"),
+    [
+        (events(delta(content="x" * 350), done=False), 100),
+        (events(delta(content="x" * 35), {"error": {"message": "Gone"}}), 10),
+        (Raw(504, "<html>Time-out</html>"), 2000),
+    ],
+)
+def test_lost_reply_has_an_estimate_and_is_asked_for_again(ask, news, answer, tokens):
+    assert ask(answer, "fine").text == "fine"
+    assert [one.estimate.completion_tokens for one in news if isinstance(one, Lost)] == [tokens]
+
+
+def test_all_that_is_billed_is_read(ask):
+    usage = {"prompt_tokens": 600, "completion_tokens": 50, "total_tokens": 9600}
+    usage["prompt_tokens_details"] = {"cached_tokens": 100, "cache_write_tokens": 400}
+    reply = ask(events(delta(content="fine"), {"choices": [], "usage": usage}))
+    assert (reply.completion_tokens, reply.cached_tokens, reply.cache_write_tokens) == (
+        9000,
+        100,
+        400,
+    )
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        api_error(400, "The maximum tokens asked for exceed this model's limit of 4096."),
+        api_error(
+            402, "You asked for up to 16000 tokens, but can only afford 4096. Use fewer max_tokens."
+        ),
+        api_error(400, "max_tokens: 16000 > 4096, the most for model-20250219"),
+    ],
+)
+def test_reply_limit_is_lowered_to_the_one_that_is_named(ask, server, refusal):
+    assert ask(refusal, "fine").text == "fine"
+    assert server.requests[1].body["max_tokens"] == 4096
+
+
+def test_refused_effort_is_dropped(ask, server):
+    assert ask(api_error(400, "m does not support thinking"), "ok", reasoning_effort="low").text
+    assert [request.body.get("reasoning_effort") for request in server.requests] == ["low", None]
+
+
+@pytest.mark.parametrize(
+    ("body", "waited"),
+    [
+        ({"error": {"message": "Too many tokens."}}, 91.5),
+        ([{"error": {"message": "Slow down.", "details": [{"retryDelay": "25s"}]}}], 210),
+        ({"error": {"message": "Please try again in 0m45.5s."}}, 364),
+    ],
+)
+def test_rate_limit_is_waited_out_for_over_a_minute(ask, monkeypatch, body, waited):
+    waits = []
+    monkeypatch.setattr("pytest_closeloop.llm.endpoint.sleep", waits.append)
+    with pytest.raises(Halt, match="429"):
+        ask(Raw(429, json.dumps(body)))
+    assert sum(waits) == waited
+
+
+def test_cause_that_a_gateway_wraps_is_shown(ask):
+    inner = json.dumps({"error": {"message": "This deployment was retired."}})
+    with pytest.raises(Halt, match="Provider error: This deployment was retired"):
+        ask(
+            Raw(
+                400,
+                json.dumps({"error": {"message": "Provider error", "metadata": {"raw": inner}}}),
+            )
+        )
+
+
+def test_ollama_loads_the_model_before_its_window_is_read():
+    class Pages(dict):
+        def __getitem__(self, path):
+            if path == "/api/generate":
+                self["/api/ps"] = {"models": [{"name": "m", "context_length": 32768}]}
+            return super().__getitem__(path)
+
+    with (
+        StandIn([], Pages({"/api/ps": {"models": []}, "/api/generate": {}})) as ollama,
+        closing(Sdk(Settings(base_url=ollama.url), os.environ, Path("/nowhere"))) as sdk,
+    ):
+        assert discovery.window_of("m", sdk, Clock(60)) == 32768
 
 
 def test_model_that_needs_the_responses_api(ask, server):

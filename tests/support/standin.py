@@ -63,10 +63,10 @@ def api_error(status: int, message: str, **fields: str) -> Raw:
 class StandIn:
     """Answers with each step in turn, then repeats the last."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], pages: dict[str, Any] | None = None) -> None:
         self.steps = steps
         self.requests: list[Request] = []
-        self.pages: dict[str, Any] = {"/v1/models": {"data": [{"id": MODEL}]}}  # JSON, by path.
+        self.pages = pages or {"/v1/models": {"data": [{"id": MODEL}]}}  # JSON, by path.
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
@@ -134,5 +134,10 @@ def _encode(completion: Completion, request: Request) -> Raw:
     head = {"id": "c", "created": 0, "model": request.body.get("model")}
     message = {"role": "assistant", "content": completion.text}
     end = {"index": 0, "finish_reason": completion.finish_reason}
-    whole = {"object": "chat.completion", "choices": [end | {"message": message}]}
-    return Raw(200, json.dumps(head | whole | usage))
+    if not request.body.get("stream"):
+        whole = {"object": "chat.completion", "choices": [end | {"message": message}]}
+        return Raw(200, json.dumps(head | whole | usage))
+    chunks = [{"choices": [{"index": 0, "delta": message}]}, {"choices": [end | {"delta": {}}]}]
+    chunks += [{"choices": []} | usage] if "stream_options" in request.body else []
+    events = "".join(f"data: {json.dumps(head | chunk)}\n\n" for chunk in chunks)
+    return Raw(200, f"{events}data: [DONE]\n\n", {"Content-Type": "text/event-stream"})

@@ -35,7 +35,6 @@ def serve(kind, address, client):
     for name in PRELOADED[kind]:
         importlib.import_module(name)
     if kind == "session":
-        sys.modules["pytest_closeloop.llm.prices"].look_up("any")  # This reads the tables.
         sys.modules["openai"].OpenAI(api_key="none", base_url="http://127.0.0.1:9")
     gc.freeze()
     with socket.socket(socket.AF_UNIX) as server:

@@ -9,16 +9,17 @@ from ...core.clock import Clock
 from ...core.redact import Redactor
 from ...events import Asked, Emit, Noted
 from ...llm.budget import Budget
+from ...llm.connection import Connection
 from ...llm.endpoint import Overflow
-from ...llm.models import Connection, Models
-from ...records import Brief, Failure, Halt, Message, Proposal, Reply
+from ...llm.models import Models
+from ...records import Brief, Failure, Halt, Message, Proposal, Reply, Request
 from ...sessions.memory import Memory
 from ...settings import Settings
 from ..protocol import Action, Malformed, Task, Turn
 from . import conversation as talk
 from . import prompts
 from .conversation import Conversation, Exchange
-from .replies import read_reply
+from .replies import read_reply, without_thinking
 
 _SAMPLING = 0.8
 _LESSONS = 4
@@ -61,29 +62,45 @@ class ModelFixer:
             conversation = self._next(connection, task, budget)
             due = self.services.settings.candidates - 1
         question, temperature = conversation.messages, self._temperature(conversation)
-        while True:
-            try:
-                reply, budget = self._ask(connection, task, conversation, temperature, budget)
-                break
-            except Overflow as overflow:
-                connection.shrink_below(conversation.characters, overflow)
-                self.services.emit(
-                    Noted(f"The prompt was too long for {connection.name}, so it was shortened.")
-                )
-                restarts = conversation.restarts
-                conversation = self._fresh(connection, task, budget, "a smaller prompt", restarts)
+        try:
+            while True:
+                request = self._request(connection, task, conversation, temperature, budget)
+                reply, budget = self.services.models.ask(connection, request, budget)
+                if isinstance(reply, Reply):
+                    break
+                conversation = self._smaller(reply, connection, task, conversation, budget)
+        except (Halt, KeyboardInterrupt) as error:
+            return Turn(connection.name, (), self, budget, interruption=error)
         actions = self._read(reply, conversation)
         last = Exchange(conversation, task.tree, connection.name, reply.text, actions)
         due = 0 if last.queries else due  # Its answer comes before any other candidate.
-        only_thought = reply.cut_off and (not reply.text.strip() or "<think" in reply.text)
+        only_thought = reply.cut_off and not without_thinking(reply.text).strip()
+        if only_thought and (self.thinks or not conversation.short):
+            self.services.models.make_room_for_thinking(connection, request)
         after = replace(
             self,
             last=last,
             asked=self.asked | {question},
             alternatives_due=due,
-            thinks=self.thinks or only_thought,
+            thinks=self.thinks or only_thought or (reply.cut_off and "<think" in reply.text),
         )
         return Turn(connection.name, actions, after, budget, due > 0 and budget.iterations_left > 0)
+
+    def _smaller(
+        self,
+        error: BaseException,
+        connection: Connection,
+        task: Task,
+        refused: Conversation,
+        budget: Budget,
+    ) -> Conversation:
+        """After an overflow. Any other error is raised."""
+        if not isinstance(error, Overflow):
+            raise error
+        connection.shrink_below(refused.characters, error)
+        note = f"The prompt was too long for {connection.name}, so it was shortened."
+        self.services.emit(Noted(note))
+        return self._fresh(connection, task, budget, "a smaller prompt", refused.restarts)
 
     def _temperature(self, conversation: Conversation) -> float:
         """The user's temperature, or a higher one if the model would only repeat a miss."""
@@ -148,14 +165,15 @@ class ModelFixer:
         fits = has_code and full.characters <= 0.8 * connection.most_characters
         return connection.is_weak or (connection.is_small and not fits)
 
-    def _ask(
+    def _request(
         self,
         connection: Connection,
         task: Task,
         conversation: Conversation,
         temperature: float,
         budget: Budget,
-    ) -> tuple[Reply, Budget]:
+    ) -> Request:
+        """The request, redacted and announced."""
         services = self.services
         if budget.iterations_left == 1 and not conversation.short:
             conversation = conversation.ending_with(prompts.LAST_REPLY)
@@ -173,7 +191,7 @@ class ModelFixer:
                 temperature,
             )
         )
-        return services.models.ask(connection, request, budget)
+        return request
 
     def _read(self, reply: Reply, conversation: Conversation) -> tuple[Action, ...]:
         try:

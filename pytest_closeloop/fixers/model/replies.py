@@ -53,7 +53,7 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     if len(text) > LARGEST_REPLY:
         defect = f"The reply is longer than {LARGEST_REPLY:,} characters, so it was not read."
         return (Malformed(defect, cut_off=True),)
-    text = _THINKING.sub("", _out_of_json(text).replace("\r\n", "\n").replace("\r", "\n"))
+    text = without_thinking(_out_of_json(text).replace("\r\n", "\n").replace("\r", "\n"))
     prose: list[str] = []
     try:
         edits = tuple(_edits(text.split("\n"), prose, cut_off))
@@ -74,6 +74,10 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     if cut_off and not actions:
         return (Malformed(CUT_OFF, cut_off=True),)
     return tuple(actions) or (Malformed("The reply holds no edit.", is_only_prose=not words),)
+
+
+def without_thinking(text: str) -> str:
+    return _THINKING.sub("", text)
 
 
 def _out_of_json(text: str) -> str:

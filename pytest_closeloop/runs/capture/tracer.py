@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
 
+from ...core.platforms import without_root
 from ...core.repository import from_root
 
 SPAWNED = "<spawned>"
@@ -43,8 +44,8 @@ class Locator:
 
     def shortened(self, text: str) -> str:
         """The text with the project's paths relative to the root."""
-        text = text.replace(f"{self.root}{os.sep}", "")
-        return text.replace(self.top, from_root("", self.prefix)) if self.prefix else text
+        text = without_root(without_root(text, self.top + self.prefix), self.root)
+        return without_root(text, self.top, from_root("", self.prefix)) if self.prefix else text
 
 
 def _in_python(path: str, root: str) -> bool:

@@ -11,6 +11,7 @@ import pytest
 
 from ...core import bytecode
 from ...core.clock import Clock
+from ...core.platforms import long_path, patiently
 from ...core.repository import from_root, from_top, is_outside, top_of
 from ...core.tree import Tree
 from ...records import Invocation
@@ -76,7 +77,7 @@ class Scratch:
 
     def _copy(self, clock: Clock) -> None:
         for folder in ["", *self.inventory.folders]:
-            (self.root / folder).mkdir(parents=True, exist_ok=True)
+            os.makedirs(long_path(self.root / folder), exist_ok=True)
         for path in self.inventory.files:
             clock.left()
             try:
@@ -88,7 +89,17 @@ class Scratch:
         for folder in ["", *self.inventory.folders]:
             bytecode.carry_over(self.origin / folder, self.root / folder, version)
         for path in self.inventory.links:
-            (self.root / path).symlink_to(self._link_target(path), (self.origin / path).is_dir())
+            self._link(path)
+
+    def _link(self, path: str) -> None:
+        original, link = self.origin / path, self.root / path
+        try:
+            link.symlink_to(self._link_target(path), original.is_dir())
+        except OSError:  # Windows lets few users make links. Its content is the next best.
+            if original.is_dir() and not self.origin.resolve().is_relative_to(original.resolve()):
+                shutil.copytree(long_path(original), long_path(link), ignore_dangling_symlinks=True)
+            elif original.is_file():
+                shutil.copy2(long_path(original), long_path(link))
 
     def _link_target(self, path: str) -> str | Path:
         """As it was written, unless from the copy that would lead somewhere else."""
@@ -122,13 +133,13 @@ class Scratch:
         return tuple(f"{path.rstrip('/')}/" for path in self.inventory.neighbours)
 
     def _fetch(self, path: str) -> None:
-        shutil.copy2(f"{self.origin}/{path}", f"{self.root}/{path}")
-        self._stamps[path] = _stamp(os.lstat(f"{self.root}/{path}"))
+        copy = shutil.copy2(long_path(f"{self.origin}/{path}"), long_path(f"{self.root}/{path}"))
+        self._stamps[path] = _stamp(os.lstat(copy))
 
     def _read_original(self, path: str) -> bytes:
         if path in self._originals:
             return self._originals[path]
-        return (self.root / path).read_bytes()
+        return Path(long_path(self.root / path)).read_bytes()
 
     def hold(self, tree: Tree) -> None:
         """Make the copy hold exactly these files."""
@@ -145,17 +156,18 @@ class Scratch:
         return stat.S_IMODE(found.st_mode) if found else None
 
     def _write(self, path: str, data: bytes | None) -> None:
-        file = self.top / from_top(path, self.inventory.prefix)
+        place = self.top / from_top(path, self.inventory.prefix)
+        file = Path(long_path(place))
         bytecode.drop(file)
         if data is None:
-            file.unlink(missing_ok=True)
+            patiently(lambda: file.unlink(missing_ok=True))
             self._stamps.pop(path, None)
-            self._prune(file.parent, is_the_users=path in self.inventory.files)
+            self._prune(place.parent, is_the_users=path in self.inventory.files)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
         staged = self.temp_folder / "staged"  # A waiting child may be reading the file.
         staged.write_bytes(data)
-        staged.replace(file)
+        patiently(lambda: staged.replace(file))
         if (mode := self._mode(path)) is not None:
             file.chmod(mode)
         self._stamps[path] = _stamp(file.lstat())
@@ -191,7 +203,7 @@ class Scratch:
 
     def _walk(self, folder: str) -> Iterator[tuple[str, Stamp]]:
         """`folder` is from the copy's top."""
-        with os.scandir(f"{self.top}/{folder}") as scan:
+        with os.scandir(long_path(f"{self.top}/{folder}")) as scan:
             entries = list(scan)
         prefix = self.inventory.prefix
         for entry in entries:
@@ -204,7 +216,7 @@ class Scratch:
                 or any(p.startswith(f"{path}/") for p in self._held)
             ):
                 yield from self._walk(inner)
-            elif entry.name not in inventory.CACHES:
+            elif entry.name not in inventory.CACHES and path not in self.inventory.links:
                 remove(Path(entry.path))
 
 

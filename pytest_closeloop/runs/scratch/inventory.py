@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from ...core.platforms import long_path
 from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
 from ...core.text import some
 from ...records import Halt
@@ -94,9 +95,8 @@ class Inventory:
         behind = (*self.links, *self.left_out, *self.environments)
         return (
             (is_outside(path) and not path.startswith(self.neighbours))
-            or path in self.files
-            or path in self.folders
-            or any(f"{path}/".startswith(f"{name.rstrip('/')}/") for name in behind)
+            or path.lower() in map(str.lower, (*self.files, *self.folders))
+            or any(f"{path}/".lower().startswith(f"{name.rstrip('/')}/".lower()) for name in behind)
             or any(str(parent) in self.files for parent in Path(path).parents)
             or not CACHES.isdisjoint(path.split("/"))
             or is_private(path)
@@ -132,7 +132,7 @@ def take(
             is_folder = entry.is_dir(follow_symlinks=False)
             whole_path = folder + entry.name + ("/" if is_folder else "")
             path = from_root(whole_path, prefix)
-            if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == str(skip):
+            if entry.name in CACHES or entry.name.endswith(".pyc") or entry.path == long_path(skip):
                 continue
             if is_folder and prefix.startswith(whole_path):  # On the way down to the root.
                 inventory.ignores.enter_repository(whole_path)
@@ -185,7 +185,7 @@ def _touches(path: str, neighbours: tuple[str, ...]) -> bool:
 
 def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(folder) as entries:
+        with os.scandir(long_path(folder)) as entries:
             return list(entries)
     except OSError:
         return []

@@ -3,10 +3,13 @@
 import os
 import shutil
 import stat
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
+
+from ...core.platforms import long_path
 
 _PREFIX = "closeloop-"
 
@@ -23,16 +26,11 @@ def new_temp_folder() -> Path:
 
 
 def _is_gone(pid: int) -> bool:
-    if sys.platform == "win32":  # There, any signal ends the process.
-        return False
-    try:
-        os.kill(pid, 0)
-    except (OSError, OverflowError) as error:
-        return isinstance(error, ProcessLookupError)
-    return False
+    return pid < 2**31 and not psutil.pid_exists(pid)
 
 
 def remove(folder: Path) -> None:
+    folder = Path(long_path(folder))
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists() and not folder.is_symlink():  # Tests leave read-only things behind.
         for parent, folders, files in os.walk(folder):

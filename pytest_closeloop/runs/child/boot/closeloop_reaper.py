@@ -13,15 +13,20 @@ def main() -> None:
         (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
     import shutil
     import signal
+    import subprocess
+    import time
     from contextlib import suppress
 
     for group in groups:
         with suppress(OSError):
             if sys.platform == "win32":
-                os.kill(group, signal.SIGTERM)
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(group)], check=False)
             else:
                 os.killpg(group, signal.SIGKILL)
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    for seconds in (0, 0.5, 2):  # A process that is dying may still hold files, or write some.
+        if os.path.exists(sys.argv[1]):
+            time.sleep(seconds)
+            shutil.rmtree(sys.argv[1], ignore_errors=True)
 
 
 if __name__ == "__main__":
