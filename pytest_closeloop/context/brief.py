@@ -1,24 +1,17 @@
 """Packs a failure and its suspects into a task of a given size."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
 from . import changes
 from .evidence import Evidence
-from .excerpts import lines_to_show, render
 from .failures import describe
 from .imports import about_missing_names
 from .overview import overview
+from .packing import is_within, pack
 from .suspects import rank
-from .values import call_lines
 
-_LEADING = 4  # These are shown whatever their scores, and may fill the brief to its limit.
-_FILL = 0.7  # Weaker suspects stop at this share of it,
-_FLOOR = 0.4  # or at this share of the best score.
-_WITH_PROSE, _WITH_VALUES = 2, 4  # So many keep a long docstring, and get their calls.
-_SMALL = 1000  # Characters. A class or file this small is shown though a part of it ranks higher.
 _NAMED = 30
 _FOR_ANOTHER_GROUP = 7000  # Characters, at most.
 _CLOSEST = 5  # Suspects that are shown for a later failure.
@@ -98,46 +91,3 @@ def with_other_groups(
         lines += [f"and {len(left) - most} more"] * (len(left) > most)
         text += "\n\n# Further failures, which come later\n\n" + "\n".join(lines)
     return Brief(text, shown)
-
-
-def pack(
-    suspects: Sequence[Excerpt], failures: Sequence[Failure], evidence: Evidence, room: int
-) -> tuple[str, tuple[Excerpt, ...]]:
-    """Whole definitions by rank, until the scores fall away. Those that do not fit are skipped."""
-    texts: dict[Excerpt, str] = {}
-    best = max((suspect.score for suspect in suspects), default=0)
-    for place, suspect in enumerate(suspects[:80]):
-        leading = place < _LEADING
-        if is_within(suspect, tuple(texts)) or (not leading and suspect.score < _FLOOR * best):
-            continue
-        free = room * (1 if leading else _FILL) - sum(len(text) + 2 for text in texts.values())
-        values = _values(suspect, failures[0], evidence) if place < _WITH_VALUES else ""
-        forms = [(False, values)] * (place < _WITH_PROSE) + [(True, values), (True, "")]
-        options = (render(suspect, evidence, failures, terse=t) + extra for t, extra in forms)
-        if text := next((text for text in options if len(text) <= free), ""):
-            suspect = _as_shown(suspect, failures, evidence)
-            inside = [shown for shown in texts if is_within(shown, (suspect,))]
-            if not inside or len(text) < _SMALL:
-                texts[suspect] = text
-                texts |= {shown: _values(shown, failures[0], evidence).strip() for shown in inside}
-    return "\n\n".join(filter(None, texts.values())), tuple(texts)
-
-
-def _as_shown(suspect: Excerpt, failures: Sequence[Failure], evidence: Evidence) -> Excerpt:
-    source = evidence.tree.source(suspect.path)
-    is_whole = suspect.name or lines_to_show(source, failures) == (1, len(source.lines))
-    return replace(suspect, is_partial=not is_whole)
-
-
-def _values(suspect: Excerpt, failure: Failure, evidence: Evidence) -> str:
-    calls = evidence.values.get(failure.nodeid, {}).get(suspect.target)
-    lines = [f"\n  {line}" for line in call_lines(suspect.target, calls, 3)] if calls else []
-    return "".join(["\nIn the failing test:", *lines]) if lines else ""
-
-
-def is_within(excerpt: Excerpt, others: Sequence[Excerpt]) -> bool:
-    return any(
-        other.path == excerpt.path and f"{excerpt.name}.".startswith(f"{other.name}.".lstrip("."))
-        for other in others
-        if not other.is_partial
-    )

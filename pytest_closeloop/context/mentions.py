@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from ..core.source import last_line, names_in
+from ..core.source import Definition, Source, last_line, names_in
 from ..records import Excerpt, Failure
 from .evidence import Evidence
 from .missing import what_is_missing
@@ -13,6 +13,7 @@ from .references import Resolver
 _BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _SIBLING, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
 _SMALL_CLASS = 25  # Lines.
 _MOST_ALIKE = 6  # Definitions of one name. With more, the name says nothing.
+_INERT = re.compile(r"= *[\w.]*(TypeVar|ParamSpec|getLogger)\(")
 _WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) ")
 
 
@@ -45,7 +46,16 @@ def by_the_test(
         elif named.end - named.start < _SMALL_CLASS:
             yield Excerpt(source.path, named.name, _CLASS, "named by the test")
         for definition in (d for d in chosen if f"{source.path}::{d.name}" not in ran):
-            yield Excerpt(source.path, definition.name, _BY_THE_TEST, "named by the test")
+            is_telling = definition.kind == "function" or holds_data(source, definition)
+            score = _BY_THE_TEST if is_telling else _CLASS
+            yield Excerpt(source.path, definition.name, score, "named by the test")
+
+
+def holds_data(source: Source, assignment: Definition) -> bool:
+    """As opposed to another name for something, a type variable or a logger."""
+    value = getattr(assignment.node, "value", None)
+    is_an_alias = isinstance(value, ast.Name | ast.Attribute | None)
+    return not is_an_alias and not _INERT.search(source.lines[assignment.start - 1])
 
 
 def not_reached(

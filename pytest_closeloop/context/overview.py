@@ -56,7 +56,8 @@ def listing(shown: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
     rest: Counter[str] = Counter()
     for folder in sorted(folders, key=lambda f: (f not in near, not has_source(f), f.count("/"))):
         names = sorted(folders[folder], key=lambda name: not name.endswith(".py"))
-        line = f"{folder or '.'}/: {some(names, 30 if folder in near else 8)}"
+        most = 25 if folder in near else 8 if has_source(folder) else 3
+        line = f"{folder or '.'}/: {some(names, most)}"
         if sum(map(len, lines)) + len(line) <= size:
             lines.append(line)
         else:

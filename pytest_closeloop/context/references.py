@@ -89,7 +89,8 @@ class Resolver:
                     return self._global(source, other, hops - 1) or [(source, found[-1])]
             return [(source, found[-1])]
         imported = self._imported(source)
-        starred = [(path, name) for path, inner in imported.values() if inner == "*"]
+        stands_in = b"sys.modules[__name__] =" in source.data[-200:]  # For another module.
+        starred = [(path, name) for path, inner in imported.values() if inner == "*" or stands_in]
         for path, inner in ([imported[name]] if name in imported else starred) if hops else ():
             if inner and (meanings := self._global(self._files.source(path), inner, hops - 1)):
                 return meanings

@@ -1,36 +1,37 @@
 """Ranks the definitions that may hold the fault.
 
 The base is Ochiai's measure over the call map: code that the failing tests ran and few
-passing tests did. The traceback, shared words and uncommitted changes add to it.
+passing tests did. The traceback, shared words, size and uncommitted changes add to it.
 """
 
 import ast
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from ..records import Excerpt, Failure
 from . import mentions
 from .evidence import Evidence
 from .references import Resolver
+from .words import likeness, words_in
 
 _HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
 _ASSERTED = 0.5  # As near as this on the traceback is what the failing statement names.
-_UNCOMMITTED = 0.8
+_ALIKE, _SIZE = 0.4, 0.5  # The most that the words and the size of its code add.
+_LARGE = 30  # Statements.
+_UNCOMMITTED = 1.2
 _CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
-_CONSIDERED, _FOLLOWED, _SAMPLED = 60, 20, 5
-_WITH_SIBLINGS = 2
-_DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
+_CONSIDERED, _FOLLOWED, _SAMPLED = 150, 20, 5
+_WITH_SIBLINGS, _WITH_CALLERS, _MOST_CALLERS = 2, 3, 4
+_CALLER = 0.6  # Of the score of a leading suspect that it calls.
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     """The definitions that may hold the fault, likeliest first."""
     resolver = Resolver(evidence.tree, evidence.file_of)
-    suspects = {s.target: s for s in executed(failures, evidence)[:_CONSIDERED]}
-    suspects = {target: s for target, s in suspects.items() if _is_code(s, evidence)}
+    candidates = [s for s in executed(failures, evidence)[:_CONSIDERED] if _is_code(s, evidence)]
+    suspects = {s.target: s for s in _by_their_code(candidates, failures, evidence)}
     ran = {target for failure in failures for target in evidence.calls.get(failure.nodeid, ())}
     top = max((suspect.score for suspect in suspects.values()), default=1.0)
 
@@ -55,6 +56,7 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
             ),
         )
         offer(replace(suspect, score=suspect.score * top) for suspect in named)
+    offer(list(_callers(_best(suspects.values()), ran, evidence)))
     frontier = _best(suspects.values())[:_FOLLOWED]
     for _ in range(2):
         found = [new for old in frontier for new in _referred_to(old, ran, evidence, resolver)]
@@ -78,15 +80,15 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         if evidence.editable(target.partition("::")[0]) and not target.endswith("::<module>")
     }
     best = max(ochiai.values(), default=1.0)
-    in_names = _words(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
-    in_texts = _words(" ".join(_text(failure, evidence) for failure in failures[:_SAMPLED]))
+    in_names = words_in(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
+    in_texts = words_in(" ".join(_text(failure, evidence) for failure in failures[:_SAMPLED]))
     asserted = {
         name for f in failures[:_SAMPLED] for name in mentions.names_in_test(f, evidence)[0]
     }
     suspects = []
     for target, score in ochiai.items():
         path, _, name = target.partition("::")
-        words = _words(name)
+        words = words_in(name)
         shared = (len(words & in_names) + len(words & in_texts)) / max(len(words), 1)
         reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
         if target in nearness:
@@ -97,6 +99,24 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         score = score / best + _HINT * (near + shared)
         suspects.append(_with_history(Excerpt(path, name, score, reason), evidence))
     return _best(suspects)
+
+
+def _by_their_code(
+    suspects: Sequence[Excerpt], failures: Sequence[Failure], evidence: Evidence
+) -> Iterator[Excerpt]:
+    """Code that speaks of the same things as the test gains, and so does code that does more."""
+    found = {suspect.target: evidence.find(suspect.target) for suspect in suspects}
+    codes = {target: "\n".join(map(file.code, named)) for target, (file, named) in found.items()}
+    query = " ".join(
+        f"{f.nodeid.partition('::')[2]} {_text(f, evidence)}" for f in failures[:_SAMPLED]
+    )
+    alike = likeness(codes, query)
+    for suspect in suspects:
+        nodes = (node for one in found[suspect.target][1] for node in ast.walk(one.node))
+        statements = sum(isinstance(node, ast.stmt) for node in nodes) or _LARGE
+        size = min(math.log(statements, _LARGE), 1)
+        gain = _ALIKE * alike[suspect.target] + _SIZE * size
+        yield replace(suspect, score=suspect.score + gain)
 
 
 def _with_history(suspect: Excerpt, evidence: Evidence) -> Excerpt:
@@ -128,12 +148,20 @@ def _text(failure: Failure, evidence: Evidence) -> str:
     return f"{test[0].code(test[1]) if test else ''} {failure.message[:500]}"
 
 
-@lru_cache(maxsize=4096)
-def _words(text: str) -> frozenset[str]:
-    words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
-    return frozenset(
-        re.sub(r"(?<=...)(ing|ed|er|es|s|e)$", "", word) for word in words if word not in _DULL
-    )
+def _callers(suspects: Sequence[Excerpt], ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
+    """What calls a leading suspect, or makes its object, may have given it a wrong value."""
+    running = [suspect for suspect in suspects if suspect.target in ran]
+    for called in running[:_WITH_CALLERS]:
+        names = {part for part in called.name.split(".") if not part.startswith("__")}
+        callers = [
+            suspect
+            for suspect in running
+            for definition in evidence.find(suspect.target)[1][-1:]
+            if suspect is not called and not names.isdisjoint(definition.mentions)
+        ]
+        for caller in callers if len(callers) <= _MOST_CALLERS else ():
+            reason = f"{caller.reason}, calls {called.name}"
+            yield replace(caller, score=called.score * _CALLER, reason=reason)
 
 
 def _referred_to(
@@ -142,10 +170,8 @@ def _referred_to(
     source, definitions = evidence.find(suspect.target)
     for definition in definitions:
         for file, found in resolver.references(source, definition.node, definition.parent):
-            is_constant = found.kind == "assignment"
-            if is_constant or (
-                found.kind == "function" and f"{file.path}::{found.name}" not in ran
-            ):
+            is_constant = found.kind == "assignment" and mentions.holds_data(file, found)
+            if is_constant or (found.kind != "class" and f"{file.path}::{found.name}" not in ran):
                 score = suspect.score * (_CONSTANT if is_constant else _NEVER_RAN)
                 excerpt = Excerpt(file.path, found.name, score, f"used by {suspect.name}")
                 yield _with_history(excerpt, evidence)

@@ -6,8 +6,9 @@ A conversation only grows at its end, so that the endpoint's prompt cache hits.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...context.brief import full_brief, is_within, next_brief, pack, with_other_groups
+from ...context.brief import full_brief, next_brief, with_other_groups
 from ...context.failures import describe
+from ...context.packing import is_within, pack
 from ...context.short import Angle, short_brief
 from ...context.suspects import rank
 from ...core.text import clip

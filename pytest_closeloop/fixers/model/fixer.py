@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...context import lookups
-from ...context.brief import is_within
+from ...context.packing import is_within
 from ...core.clock import Clock
 from ...core.redact import Redactor
 from ...events import Asked, Emit, Noted

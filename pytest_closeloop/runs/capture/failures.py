@@ -158,9 +158,7 @@ def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, .
             line,
             frame.f_code.co_qualname,
             linecache.getline(frame.f_code.co_filename, line).strip()[:300],
-            _variables(frame.f_locals, summaries)
-            if _is_worth_values(frame, index, len(kept))
-            else {},
+            _variables(frame, summaries) if _is_worth_values(frame, index, len(kept)) else {},
         )
         for index, (frame, line) in enumerate(kept)
     )
@@ -170,11 +168,11 @@ def _is_worth_values(frame: FrameType, index: int, total: int) -> bool:
     return frame.f_code.co_name != "<module>" and (index == 0 or index >= total - 3)
 
 
-def _variables(variables: Mapping[str, object], summaries: Summaries) -> dict[str, str]:
+def _variables(frame: FrameType, summaries: Summaries) -> dict[str, str]:
     """With the objects that a failed assertion made on its way, which pytest keeps there too."""
     texts: dict[str, str] = {}
-    for name, value in list(variables.items())[:60]:
-        text = summaries.of(name, value, 400)
+    for name, value in list(frame.f_locals.items())[:60]:
+        text = summaries.of(name, value, 400, frame.f_code.co_names)
         if text.startswith("<") and text != "<hidden>":  # It says no more than the code does.
             continue
         if name.isidentifier():

@@ -5,7 +5,7 @@ by its attributes, and only the standard library's plain values are asked to pri
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import lru_cache
@@ -39,14 +39,19 @@ class Summaries:
     def __init__(self) -> None:
         self.secrets: set[Secret] = set()  # Found while they were still whole.
 
-    def of(self, name: str, value: object, room: int) -> str:
-        """In about `room` characters. `name` is what the value stands under."""
+    def of(self, name: str, value: object, room: int, used: Collection[str] = ()) -> str:
+        """In about `room` characters. `name` is what the value stands under.
+
+        Of an object's attributes, those that the code at hand has `used` come first.
+        """
         try:
-            return clip(self._text(name, value, room, _DEPTH), room)
+            return clip(self._text(name, value, room, _DEPTH, used), room)
         except Exception:  # Such as a container that another thread is changing.
             return f"<{type(value).__name__}>"
 
-    def _text(self, name: str, value: Any, room: int, depth: int) -> str:
+    def _text(
+        self, name: str, value: Any, room: int, depth: int, used: Collection[str] = ()
+    ) -> str:
         kind: Any = type(value)  # `isinstance` would wake a lazy proxy.
         base = _known_base(kind)
         if base in (str, bytes):
@@ -73,9 +78,12 @@ class Summaries:
             return _named(kind, brackets[0] + items + brackets[1])
         if base is not None and (room >= ROOMY or _package(base) not in _ARRAY_MODULES):
             return str(base.__repr__(value))
-        if base is not None or kind.__module__ == "unittest.mock":
+        if base is not None or _package(kind) in ("unittest", "_pytest"):
             return f"<{kind.__name__}>"
-        return self._object(kind, dict(_attributes(value)), room, depth)
+        attributes = dict(_attributes(value))
+        wanted = [key for key in attributes if key in used]
+        most = len(wanted) if name == "self" and wanted and len(attributes) > _ATTRIBUTES else 0
+        return self._object(kind, attributes, room, depth, wanted, most)
 
     def _string(self, name: str, value: str | bytes, room: int) -> str:
         if len(value) >= sensitive.SHORTEST:
@@ -88,11 +96,21 @@ class Summaries:
             return repr(value)
         return f"{repr(value[: room * 2 // 3])[:-1]}...{repr(value[-room // 4 :]).lstrip('b')[1:]}"
 
-    def _object(self, kind: type, attributes: dict[str, object], room: int, depth: int) -> str:
+    def _object(
+        self,
+        kind: type,
+        attributes: dict[str, object],
+        room: int,
+        depth: int,
+        wanted: Collection[str] = (),
+        most: int = 0,
+    ) -> str:
         if not attributes or depth <= 1:
             return f"<{kind.__name__}>"
-        telling = sorted(attributes, key=lambda name: _dullness(attributes[name]))[:_ATTRIBUTES]
-        parts = [(name, value) for name, value in attributes.items() if name in telling]
+        names = list(attributes)
+        if len(names) > _ATTRIBUTES:
+            names.sort(key=lambda name: (name not in wanted, _dullness(attributes[name])))
+        parts = [(name, attributes[name]) for name in names[: most or _ATTRIBUTES]]
         return f"{kind.__name__}({self._listed(parts, '=', len(attributes), room, depth)})"
 
     def _listed(
@@ -151,7 +169,8 @@ def _attributes(value: Any) -> Iterator[tuple[str, object]]:
 def _storage(kind: type) -> list[tuple[str, Any]]:
     found: dict[str, Any] = {}
     for base in kind.__mro__:
-        for name, member in vars(base).items():
+        order = vars(base).get("__slots__", ())
+        for name, member in (dict.fromkeys(order) | dict(vars(base))).items():
             is_slot = type(member) is MemberDescriptorType and "__slots__" in vars(base)
             if is_slot or (name == "__dict__" and type(member) in _NATIVE):
                 found.setdefault(name, member)

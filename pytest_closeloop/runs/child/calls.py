@@ -51,7 +51,7 @@ class _Call:
         self._summaries = summaries
         self._room = ROOMY if with_locals else _ROOM
         self._with_locals = with_locals
-        self._name = frame.f_code.co_name
+        self._name, self._used = frame.f_code.co_name, frame.f_code.co_names
         self._arguments = self._held(frame.f_locals, _parameters(frame.f_code))
         self._yielded: list[object] = []
         self._ending: tuple[str, object] | None = None
@@ -63,7 +63,7 @@ class _Call:
             return value
         if self._summaries is None:
             return _Described(f"<{type(value).__name__}>")
-        return _Described(self._summaries.of(name, value, self._room))
+        return _Described(self._summaries.of(name, value, self._room, self._used))
 
     def _held(self, variables: Mapping[str, object], names: Any) -> dict[str, object]:
         return {name: self._hold(name, variables[name]) for name in names if name in variables}

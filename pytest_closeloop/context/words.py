@@ -1,0 +1,31 @@
+"""The words that code shares with a failing test."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+
+_DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
+
+
+@lru_cache(maxsize=4096)
+def words_in(text: str) -> frozenset[str]:
+    """Without their endings, and with names taken apart."""
+    words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
+    return frozenset(
+        re.sub(r"(?<=...)(ing|ed|er|es|s|e)$", "", word) for word in words if word not in _DULL
+    )
+
+
+def likeness(texts: Mapping[str, str], query: str) -> dict[str, float]:
+    """For each text, from 0 to 1: how many of the query's words it has that few others have."""
+    words, wanted = {key: words_in(text) for key, text in texts.items()}, words_in(query)
+    spread = Counter(word for found in words.values() for word in found & wanted)
+    rarity = {word: math.log(len(words) / number) ** 2 for word, number in spread.items()}
+    scores = {
+        key: sum(rarity[word] for word in sorted(found & wanted)) / math.sqrt(len(found) + 10)
+        for key, found in words.items()
+    }
+    best = max(scores.values(), default=0) or 1
+    return {key: score / best for key, score in scores.items()}
