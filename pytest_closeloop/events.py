@@ -80,6 +80,7 @@ class Judged(Event):
     message: str
     fixed: tuple[str, ...] = ()
     uncovered: int = 0  # Tests that pass, and that a collection error in `fixed` had hidden.
+    is_provisional: bool = False  # The last run has yet to confirm it, and may refuse it.
 
 
 @dataclass(frozen=True)

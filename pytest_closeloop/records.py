@@ -54,6 +54,7 @@ class Invocation:
     takes_a_short_cut: bool = False  # --lf or --sw
     random_seed: int | None = None
     started: float = 0.0
+    seconds: float = 0.0  # That the run took.
     used_outside: tuple[str, ...] = ()  # Files elsewhere in the repository that the tests opened.
     hint: str = ""  # For the model.
 

@@ -79,7 +79,7 @@ def test_no_session_yet(shop):
 def test_log_names_context_prompt_and_the_stage_at_fault(shop):
     shop.loop(["No idea.", wrong(6), RIGHT])
     short, full = (shop.run("closeloop", "log", *more).output for more in ([], ["--full"]))
-    assert "cart.py::total (run by 1 failing and 1 passing tests)" in short
+    assert "cart.py::total (run by 1 failing and 1 passing tests, named where" in short
     for expected in ("at fault is reply form", "price + 7 * count", "378", CURE):
         assert expected in short
     assert ("No idea." in short, "No idea." in full) == (False, True)

@@ -11,7 +11,7 @@ Found = tuple[Source, Definition]
 _HOPS = 6  # Through imports or base classes.
 
 
-class Files(Protocol):
+class Sources(Protocol):
     def __contains__(self, path: str) -> bool: ...
     def source(self, path: str) -> Source: ...
 
@@ -19,7 +19,7 @@ class Files(Protocol):
 class Resolver:
     """For the project's files or for installed ones. `file_of` finds a module among them."""
 
-    def __init__(self, files: Files, file_of: Callable[[str], str]) -> None:
+    def __init__(self, files: Sources, file_of: Callable[[str], str]) -> None:
         self._files = files
         self._file_of = file_of
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}

@@ -15,6 +15,7 @@ class Clock:
     def __init__(self, limit: float) -> None:
         self._limit = limit
         self._started = monotonic()
+        self._reserved = 0.0
 
     @property
     def elapsed(self) -> float:
@@ -22,7 +23,7 @@ class Clock:
 
     def left(self) -> float:
         """The seconds that remain. When there are none, the loop ends here."""
-        left = self._limit - self.elapsed
+        left = self._limit - self._reserved - self.elapsed
         if left <= 0:
             raise Halt("time", f"The limit of {self._limit:g} s ran out. Raise max_seconds.")
         return left
@@ -41,6 +42,10 @@ class Clock:
         while not future.done():  # On Windows, a long wait would not hear Ctrl-C.
             wait([future], timeout=min(0.5, self.left()))
         return future.result()
+
+    def reserve(self, seconds: float) -> None:
+        """Until the next call, time runs out so much sooner. What does not fit is not reserved."""
+        self._reserved = seconds if self.elapsed + seconds < self._limit else 0
 
     def refund(self, seconds: float) -> None:
         """Gives back time that was spent waiting for the user."""

@@ -81,7 +81,7 @@ class Files:
         to = edit.to + posixpath.basename(path) if edit.to.endswith("/") else edit.to
         # If the reply left the old path's folder out, it did the same with the new.
         target = self._checked(to if to.startswith(folder) else folder + to)
-        if target == path:
+        if target == path and edit.to != edit.path:
             raise EditError(f"{path} would keep its name: letter case alone makes no other file.")
         if self._exists(target):
             raise EditError(f"{target} exists, so {path} cannot be moved there.")

@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shlex
 import sys
 from collections.abc import Iterable
 from fnmatch import fnmatch
@@ -11,6 +10,7 @@ from posixpath import basename, dirname, normpath
 
 from pathspec import GitIgnoreSpec
 
+from ..core.platforms import words_of
 from ..core.source import imports_in
 from ..core.tree import Tree
 from ..records import Invocation
@@ -58,7 +58,13 @@ class Roles:
 
     def with_data(self, opened_by_tests: Iterable[str]) -> "Roles":
         """These files are then the tests' data, and frozen."""
-        return Roles(self._tree, self._invocation, self._settings, self._nodeids, opened_by_tests)
+        opened = self._opened.union(opened_by_tests)
+        return Roles(self._tree, self._invocation, self._settings, self._nodeids, opened)
+
+    def with_tests(self, nodeids: Iterable[str]) -> "Roles":
+        """Once more of the suite is known."""
+        known = dict.fromkeys([*self._nodeids, *nodeids])
+        return Roles(self._tree, self._invocation, self._settings, known, self._opened)
 
     def runs_doctests_of(self, path: str) -> bool:
         """Whether pytest collects a file's doctest examples, or a test may run them itself."""
@@ -184,7 +190,8 @@ _TOOLING = {"setup.py", "conftest.py", "noxfile.py", "conf.py", "manage.py"}
 def _scripts(checks: tuple[tuple[str, ...], ...]) -> set[str]:
     """The program that each check runs. Its other arguments may well be source files."""
     found = set()
-    for words in (shlex.split(command) for stage in checks for command in stage):
+    for words in (words_of(command) for stage in checks for command in stage):
+        words = [word.replace("\\", "/") for word in words]
         is_interpreter = re.fullmatch(r"python[\d.]*|(ba)?sh|node", basename(words[0]))
         found.add("Makefile" if words[0] == "make" else normpath(words[0]))
         found.update(map(normpath, words[1:2] if is_interpreter else ()))

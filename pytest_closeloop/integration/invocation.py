@@ -50,6 +50,7 @@ def invocation_of(config: pytest.Config, beginning: Invocation, run: Run) -> Inv
         has_coverage_gate=_has_coverage_gate(config),
         takes_a_short_cut=_takes_a_short_cut(config),
         random_seed=seed if isinstance(seed, int) else None,
+        seconds=time.time() - beginning.started,
         used_outside=run.used_outside,
         hint=" ".join(config.option.closeloop_hint or ()).strip(),
     )

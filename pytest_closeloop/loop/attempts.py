@@ -29,7 +29,6 @@ _REPLACED = "Your reply did not fit the draft, so it was applied to the code wit
 class Tried:
     attempt: Attempt | None  # None for advice.
     state: LoopState
-    interruption: BaseException | None = None  # What cut the last run short.
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Attempts:
         if reply.is_only_prose and draft and not draft.has_run:
             return self._run_draft(draft, state, number)
         attempt = Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
-        return Tried(self._announced(attempt), state)
+        return Tried(self.announced(attempt), state)
 
     def resume(self, state: LoopState, number: int) -> Tried:
         """Runs a draft from another base or session. It stays, unless it may not run."""
@@ -75,10 +74,10 @@ class Attempts:
             edited, below = self._edited(proposal, state.groups[number].draft, state)
         except EditError as error:
             attempt = Attempt(author, proposal, None, Verdict("edit", str(error)))
-            return Tried(self._announced(attempt), state)
+            return Tried(self.announced(attempt), state)
         self.emit(Proposed(author, proposal.explanation, edited.patch.diff, edited.notes))
         draft = _extended(
-            below or Draft(base.tree, base, author, ()), edited.patch, author, proposal
+            below or Draft(base.tree, base.tree, base, author, ()), edited.patch, author, proposal
         )
         whole = draft.tree.since(base.tree)
         step = Attempt(author, proposal, edited.patch, Verdict(), edited.notes)
@@ -89,7 +88,7 @@ class Attempts:
             return Tried(None, replace(state, advice=(*state.advice, advice)))
         if not whole.changes:
             verdict = Verdict("edit", "That only takes the draft back. To drop it, reply UNDO.")
-            return Tried(self._announced(replace(step, verdict=verdict)), state)
+            return Tried(self.announced(replace(step, verdict=verdict)), state)
         if proposal.more and not frozen:
             return self._drafted(replace(step, verdict=Verdict("tests")), draft, state, number)
         return self._judged(step, draft, state, number)
@@ -127,14 +126,14 @@ class Attempts:
         attempt = replace(step, verdict=judgement.verdict, withheld=withheld)
         if not attempt.verdict.fault:
             explained = replace(step.proposal, explanation=" ".join(draft.explanations))
-            attempt = self._announced(replace(attempt, proposal=explained, patch=whole))
-            state = state.with_contender(attempt, judgement.state)
-            return Tried(attempt, state, judgement.interruption)
+            attempt = replace(attempt, proposal=explained, patch=whole)
+            self.announced(attempt, is_provisional=judgement.state.is_provisional)
+            return Tried(attempt, state.with_contender(attempt, judgement.state))
         if reached := judgement.reached:
             return self._drafted(
                 attempt, replace(draft, tree=reached.tree, last_run=reached), state, number
             )
-        state = _with_miss(self._announced(attempt), whole, group, state)
+        state = with_miss(self.announced(attempt), whole, group, state)
         return Tried(
             attempt, state if judgement.state is base else state.with_base(judgement.state)
         )
@@ -157,20 +156,20 @@ class Attempts:
         self.emit(Drafted(paths, draft.last_run.moved if draft.has_run else ()))
         return Tried(replace(step, is_drafted=True), state.with_draft(number, draft))
 
-    def _announced(self, attempt: Attempt) -> Attempt:
+    def announced(self, attempt: Attempt, *, is_provisional: bool = False) -> Attempt:
         verdict = attempt.verdict
         seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
         message = "\n".join([verdict.message, *seen]).strip()
-        self.emit(Judged(verdict.fault, message, verdict.fixed, verdict.uncovered))
+        self.emit(Judged(verdict.fault, message, verdict.fixed, verdict.uncovered, is_provisional))
         return attempt
 
 
 def _extended(draft: Draft, patch: Patch, author: str, proposal: Proposal) -> Draft:
     explanations = tuple(dict.fromkeys(filter(None, (*draft.explanations, proposal.explanation))))
-    return Draft(draft.tree.after(patch), draft.last_run, author, explanations)
+    return Draft(draft.base, draft.tree.after(patch), draft.last_run, author, explanations)
 
 
-def _with_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) -> LoopState:
+def with_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) -> LoopState:
     verdict, attempt = attempt.verdict, replace(attempt, patch=whole)
     # A check may object to layout alone, which the fingerprint ignores. And what does not get
     # further than a draft may still get further than the base.
@@ -193,7 +192,7 @@ def _with_own_conditions(
     if verdict.fault:
         return judgement
     left = tuple(failures[f.nodeid] for f in group.failures_now if f.nodeid in failures)
-    if proposal.must_fix_all and left and not judgement.interruption:
+    if proposal.must_fix_all and left:
         miss = Verdict("tests", "With the edit, some tests still fail.", failures=left)
         return Judgement(miss, state.verified)
     findings = (*proposal.doubts, *verdict.findings)

@@ -7,12 +7,15 @@ from ..context.suspects import rank
 from ..events import Drafted, Emit, LookedUp
 from ..fixers.progress import observation
 from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Task, Turn, Undo
-from ..records import Proposal
+from ..records import Halt, Proposal
 from .attempts import Attempts, Tried
+from .confirming import Confirming
 from .groups import Group, next_group
 from .regrouping import Regrouping
 from .state import LoopState
 from .stopping import escalated_if_stuck, given_up
+
+Steps = Generator[LoopState, None, LoopState]  # It returns the last state that it yields.
 
 
 @dataclass(frozen=True)
@@ -20,34 +23,69 @@ class Controller:
     regrouping: Regrouping
     attempts: Attempts
     emit: Emit
+    last_run_seconds: float = 0.0  # Set aside as soon as there is a fix that needs it.
 
     def steps(self, state: LoopState) -> Iterator[LoopState]:
-        """Each state in turn, until no group is left to work on.
+        """Each state in turn, until no group is left to work on and every fix is confirmed.
 
         A cap or an interruption can end this at any moment. The last state is then the result.
         """
         yield (state := self.regrouping.grouped(state))
+        cap: Halt | None = None
+        while True:
+            try:
+                for step in () if cap else self._work(state):
+                    yield (state := step)
+            except Halt as halt:  # The last run needs no request, and has its own time.
+                cap = halt
+                yield (state := state.with_leader_kept())
+            if not state.pending or (cap and cap.stop == "cancelled"):
+                break
+            state = yield from self._last_run(state)
+        if cap and (state.pending or state.verified.remaining):
+            raise cap
+
+    def _work(self, state: LoopState) -> Iterator[LoopState]:
         while chosen := next_group(state.groups, state.budget.iterations_left):
+            self.attempts.clock.reserve(self.last_run_seconds if state.pending else 0)
             number, group = chosen
             state = yield from self._one_question(state.with_group(number, group), number)
+            group = state.groups[number]
             if state.leader:  # It holds the draft.
                 state = state.with_draft(number, None)
-            yield (state := state.with_leader_kept())
-            group = state.groups[number]
+            yield (state := state.with_leader_kept(group))
             if state.verified is state.grouped_on:
-                state = state.with_group(number, escalated_if_stuck(group, state.budget, self.emit))
+                group = escalated_if_stuck(state.groups[number], state.budget, self.emit)
+                yield (state := state.with_group(number, group))
             else:
-                state = state.with_base(self.attempts.verifier.retrace(state.verified))
-                state = self.regrouping.grouped(state, group if group.keeps_the_turn else None)
-            yield state
+                state = yield from self._on_a_new_base(
+                    state, group if group.keeps_the_turn else None
+                )
 
-    def _one_question(self, state: LoopState, number: int) -> Generator[LoopState, None, LoopState]:
+    def _on_a_new_base(self, state: LoopState, asker: Group | None = None) -> Steps:
+        assert state.grouped_on
+        before = state.grouped_on
+        yield (state := Confirming(self.attempts).with_shelved_fixes(state))
+        state = state.with_base(self.attempts.verifier.retrace(state.verified, before))
+        yield (state := self.regrouping.grouped(state, asker))
+        return state
+
+    def _last_run(self, state: LoopState) -> Steps:
+        self.attempts.clock.reserve(0)
+        confirming = Confirming(self.attempts)
+        state, miss, group = confirming.after_the_last_run(state)
+        yield state
+        if state.verified is not state.grouped_on:
+            state = yield from self._on_a_new_base(state)
+        if miss:
+            yield (state := confirming.with_feedback(state, miss, group))
+        return state
+
+    def _one_question(self, state: LoopState, number: int) -> Steps:
         """A turn of the group's fixer, and one more for each alternative answer that it has."""
         if (draft := state.groups[number].draft) and draft.is_inherited:
             tried = self.attempts.resume(state, number)
             yield (state := self._with_free_fixers_renewed(tried, number))
-            if tried.interruption:
-                raise tried.interruption
             return state
         while state.verified is state.grouped_on and state.groups[number].fixers:
             task = self._task(state, number)
@@ -59,10 +97,7 @@ class Controller:
             yield (state := replace(state.with_group(number, group), budget=turn.budget))
             if turn.interruption:
                 raise turn.interruption
-            state, interruption = self._after(turn, task, state, number)
-            yield state
-            if interruption:
-                raise interruption
+            yield (state := self._after(turn, state, number))
             after = state.groups[number]
             is_same_question = after.draft is group.draft and after.fixers[:1] == (turn.fixer,)
             if not (turn.has_alternative and is_same_question):
@@ -90,13 +125,11 @@ class Controller:
             tuple(other.failures for other in others),
         )
 
-    def _after(
-        self, turn: Turn, task: Task, state: LoopState, number: int
-    ) -> tuple[LoopState, BaseException | None]:
-        """Carries out a turn's actions. Also returns what cut the last run short, if anything."""
+    def _after(self, turn: Turn, state: LoopState, number: int) -> LoopState:
+        """Carries out a turn's actions."""
         before = state.groups[number]
         if not turn.actions:
-            return state.with_group(number, before.passed_on("exhausted", "")), None
+            return state.with_group(number, before.passed_on("exhausted", ""))
         tried: Tried | None = None
         seen: list[str | None] = []
         giving_up = next((action for action in turn.actions if isinstance(action, GiveUp)), None)
@@ -124,7 +157,7 @@ class Controller:
             group = given_up(group, giving_up.reason, self.emit)
         elif was_asked_again and attempt and attempt.is_miss and not turn.has_alternative:
             group = group.ended("no_progress", "")
-        return state.with_group(number, group), tried.interruption if tried else None
+        return state.with_group(number, group)
 
     def _with_free_fixers_renewed(self, tried: Tried, number: int) -> LoopState:
         """After a draft step that cost nothing, such fixers start afresh on what now fails."""
@@ -154,5 +187,6 @@ def _with_attempt(
         seen = [*seen, observation(attempt.verdict)]
         broken = len(attempt.verdict.broken) if attempt.verdict.fault == "tests" else None
     asks = any(isinstance(action, LookUp) for action in turn.actions)
-    progress = group.progress.after(seen, broken)
+    is_a_fix = attempt and not attempt.verdict.fault  # That counts only if it is taken back.
+    progress = group.progress if is_a_fix else group.progress.after(seen, broken)
     return replace(group, progress=progress, keeps_the_turn=asks or is_step)

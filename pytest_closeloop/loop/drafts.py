@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 from ..core.tree import Tree
 from ..patches import Patch
+from ..sessions.steps import patch_on, step_of
 from ..verify.state import Verified
 
 
 @dataclass(frozen=True)
 class Draft:
+    base: Tree
     tree: Tree
     last_run: Verified  # Of an earlier step or of the base, if the latest edits have not run.
     author: str
@@ -19,9 +21,17 @@ class Draft:
     def has_run(self) -> bool:
         return self.last_run.tree is self.tree
 
+    def patch_for(self, tree: Tree) -> Patch | None:
+        """Its edits on another base; None if they do not fit there."""
+        return patch_on(tree, step_of(self.tree.since(self.base)))
+
+    def moved_to(self, base: Verified) -> "Draft | None":
+        patch = self.patch_for(base.tree)
+        return inherited(patch, base, self.author, *self.explanations) if patch else None
+
 
 def inherited(patch: Patch, base: Verified, author: str, *explanations: str) -> Draft:
-    return Draft(base.tree.after(patch), base, author, explanations, is_inherited=True)
+    return Draft(base.tree, base.tree.after(patch), base, author, explanations, is_inherited=True)
 
 
 @dataclass(frozen=True)

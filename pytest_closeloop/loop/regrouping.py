@@ -7,7 +7,6 @@ from ..context.grouping import group_by_cause
 from ..fixers.protocol import Fixer
 from ..fixers.recall import Recall
 from ..sessions.memory import Memory
-from ..sessions.steps import patch_on, step_of
 from ..verify.state import Verified
 from .drafts import Draft, inherited
 from .groups import Group, carried_over, no_progress_yet
@@ -39,9 +38,8 @@ class Regrouping:
     def _draft_for(self, group: Group, state: LoopState) -> Draft | None:
         """The group's own, moved to the new base. Before its first request, a saved one."""
         base, draft = state.verified, group.draft
-        if draft and state.grouped_on:
-            patch = patch_on(base.tree, step_of(draft.tree.since(state.grouped_on.tree)))
-            return inherited(patch, base, draft.author, *draft.explanations) if patch else None
+        if draft:
+            return draft.moved_to(base)
         saved = None if group.requests else self.memory.draft(group.tests, base.tree)
         return inherited(saved[1], base, Recall.key, saved[0]) if saved else None
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from ..core.text import clip, some
 from ..fixers.protocol import Attempt
 from ..patches import Patch
-from ..records import Halt, Outcome
+from ..records import Finding, Halt, Outcome
 from ..sessions.memory import basis
 from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Unverified, without_session
-from ..sessions.steps import combined, patch_on, step_of
+from ..sessions.steps import combined, step_of
+from ..verify.candidate import UNCONFIRMED
 from ..verify.state import Verified
 from .drafts import Advice, Draft
 from .groups import Group
@@ -28,7 +29,9 @@ def patches_of(state: LoopState) -> dict[str, Patch]:
 
 
 def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
-    remaining, fixes = tuple(state.verified.remaining), tuple(map(_fix, state.kept))
+    first_pending = len(state.kept) - len(state.pending)
+    kept = [*state.kept[:first_pending], *map(_unconfirmed, state.kept[first_pending:])]
+    remaining, fixes = tuple(state.verified.remaining), tuple(map(_fix, kept))
     failing = set(remaining)
     unfinished = [group for group in state.groups if not failing.isdisjoint(group.tests)]
     outcome: Outcome = "unfixed" if not fixes else "partial" if remaining else "fixed"
@@ -36,7 +39,7 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
         without_session(outcome, ending.stop, remaining),
         fixed=tuple(dict.fromkeys(nodeid for fix in fixes for nodeid in fix.tests)),
         unverified=tuple(_unverified(state)),
-        flags=tuple(_flags(state.kept)),
+        flags=tuple(_flags(kept)),
         fixes=fixes,
         notes=(*set_aside(state.verified), *_how_to_permit(state, command)),
         handover=tuple(line for group in unfinished for line in for_a_person(group)),
@@ -44,6 +47,14 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
         tokens=state.budget.tokens,
         cost_usd=state.budget.cost_usd,
     )
+
+
+def _unconfirmed(fix: Attempt) -> Attempt:
+    assert fix.patch
+    change, verdict = fix.patch.changes[0], fix.verdict
+    message = "Only the affected tests ran: the session ended before its last run."
+    flag = Finding(UNCONFIRMED, change.path, change.first_line, message)
+    return replace(fix, verdict=replace(verdict, findings=(*verdict.findings, flag)))
 
 
 def ledger_of(state: LoopState) -> Ledger:
@@ -69,8 +80,8 @@ def _drafts(state: LoopState) -> Iterator[tuple[Group, Draft, Patch]]:
     """Each on top of the fixes, even if the session ended before it was moved there."""
     base, failing = state.verified.tree, set(state.verified.remaining)
     for group in state.groups:
-        if group.draft and state.grouped_on and not failing.isdisjoint(group.tests):
-            patch = patch_on(base, step_of(group.draft.tree.since(state.grouped_on.tree)))
+        if group.draft and not failing.isdisjoint(group.tests):
+            patch = group.draft.patch_for(base)
             yield from [(group, group.draft, patch)] if patch else ()
 
 

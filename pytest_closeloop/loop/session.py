@@ -25,6 +25,7 @@ from ..sessions.memory import Memory
 from ..sessions.result import Ledger, SessionResult, without_session
 from ..settings import Settings
 from ..verify.cascade import VerifierHooks
+from ..verify.state import Verified
 from ..verify.verifier import Verifier
 from .announcer import Announcer
 from .attempts import Attempts
@@ -38,6 +39,11 @@ from .surroundings import surroundings_of
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
 _CAPS = ("max_iterations", "time", "budget")
+_MARGIN, _SECONDS_TO_START = 1.25, 2
+_TOO_SLOW = (
+    "Your tests take {:.0f} s, so max_seconds = {:g} cannot hold the last run, and any fix will be "
+    'flagged as unconfirmed. Raise it, or set confirm = "affected".'
+)
 _NARROW = 'The command selects less than the suite; confirm = "suite" checks the rest.'
 
 
@@ -130,10 +136,11 @@ class _Session:
             Regrouping(lineup.fixers_for, memory, surroundings_of(root, verifier, verified)),
             Attempts(verifier, memory, start.redact, clock, emit),
             emit,
+            self._time_for_the_last_run(verified),
         )
         self._state = state = LoopState(verified, Budget(settings))
         for state in controller.steps(self._state):
-            has_new_fix = len(state.kept) > len(self._state.kept)
+            has_new_fix = state.kept is not self._state.kept
             has_new_draft = _drafts_in(state) != _drafts_in(self._state)
             self._state = state
             if has_new_fix and len(state.kept) == 1 and verifier.leaves_tests_out(verified):
@@ -146,6 +153,18 @@ class _Session:
             else:
                 self._green_on = verifier.snapshot
         return why_it_ended(state, settings)
+
+    def _time_for_the_last_run(self, state: Verified) -> float:
+        settings, start = self._start.settings, self._start
+        if state.is_partial:  # Nothing says how long the rest of the suite takes.
+            return settings.max_seconds / 3
+        seconds = start.invocation.seconds
+        if not start.is_whole or state.results.keys() != start.run.results.keys():
+            seconds = sum(state.seconds())
+        left = settings.max_seconds - start.workspace.clock.elapsed
+        if settings.confirm != "affected" and seconds > left:
+            self._emit(Noted(_TOO_SLOW.format(seconds, settings.max_seconds)))
+        return _MARGIN * seconds + _SECONDS_TO_START
 
     def _context(self, failures: Sequence[Failure]) -> str:
         hint = self._start.invocation.hint

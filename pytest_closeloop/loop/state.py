@@ -13,12 +13,23 @@ from .groups import Group
 
 
 @dataclass(frozen=True)
+class Pending:
+    """A provisional fix."""
+
+    state: Verified  # With it.
+    group: Group | None  # As it was then, to go on from if the fix is to blame.
+
+
+@dataclass(frozen=True)
 class LoopState:
     verified: Verified  # The base of all further attempts.
     budget: Budget
     grouped_on: Verified | None = None  # The base that the groups were formed for.
     groups: tuple[Group, ...] = ()
     kept: tuple[Attempt, ...] = ()  # The fixes that led to `verified`.
+    pending: tuple[Pending, ...] = ()  # For the last of those, until the last run.
+    confirmed: Verified | None = None  # The state before the pending ones.
+    shelved: tuple[Attempt, ...] = ()  # Fixes that came after one that was taken back.
     # The best verified answer so far, while more answers to the same question are awaited.
     leader: tuple[Attempt, Verified] | None = None
     misses: tuple[Miss, ...] = ()  # For later sessions.
@@ -42,12 +53,18 @@ class LoopState:
         is_better = self.leader is None or _merit(attempt) > _merit(self.leader[0])
         return replace(self, leader=(attempt, verified)) if is_better else self
 
-    def with_leader_kept(self) -> "LoopState":
-        """The state in which the leader, if there is one, has become a fix."""
+    def with_leader_kept(self, group: Group | None = None) -> "LoopState":
+        """The state in which the leader, if there is one, has become a fix of that group."""
         if self.leader is None:
             return self
         attempt, verified = self.leader
-        return replace(self.with_base(verified), kept=(*self.kept, attempt), leader=None)
+        state = replace(self.with_base(verified), kept=(*self.kept, attempt), leader=None)
+        if not verified.is_provisional:
+            return state
+        confirmed = self.confirmed if self.pending else self.verified
+        return replace(
+            state, confirmed=confirmed, pending=(*self.pending, Pending(verified, group))
+        )
 
 
 def _merit(attempt: Attempt) -> tuple[int, int, int]:

@@ -73,6 +73,7 @@ class Job:
     hash_seed: str | None = None  # None is the session's.
     most_failures: int = 0  # The run stops after so many; 0 is no limit.
     parallel: bool = False  # With the user's xdist workers, if there are any.
+    lists_all: bool = False  # Collects the whole selection and lists it, but runs only `tests`.
     trace: bool = False
     watching: Watching | None = None
     recording: Recording | None = None
@@ -99,6 +100,11 @@ class WorkersStarted:
 @dataclass(frozen=True)
 class Collected:
     nodeid: str  # Of a file or a folder.
+
+
+@dataclass(frozen=True)
+class Listed:
+    nodeids: tuple[str, ...]  # The whole selection.
 
 
 @dataclass(frozen=True)
@@ -184,6 +190,7 @@ ChildMessage = (
     Alive
     | WorkersStarted
     | Collected
+    | Listed
     | Began
     | Finished
     | SecretsFound

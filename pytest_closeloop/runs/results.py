@@ -37,6 +37,7 @@ class Run:
     results: Mapping[str, Result] = field(default_factory=dict)
     failures: Mapping[str, Failure] = field(default_factory=dict)
     collected: frozenset[str] = frozenset()  # Files and folders that were collected.
+    listed: tuple[str, ...] = ()  # The whole selection, if the job asked for that.
     calls: CallMap = field(default_factory=CallMap)
     startup_seconds: float = 0.0
     secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
@@ -99,6 +100,8 @@ class RunBuilder:
                     self._run = replace(self._run, startup_seconds=seconds)
             case protocol.Collected(nodeid):
                 self._collected.add(nodeid)
+            case protocol.Listed(nodeids):
+                self._run = replace(self._run, listed=nodeids)
             case protocol.SecretsFound(secrets):
                 self._secrets += secrets
             case protocol.Recorded(nodeid, calls):

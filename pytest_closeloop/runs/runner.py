@@ -25,6 +25,14 @@ from .results import Run, RunBuilder
 from .scratch.copy import Scratch
 from .scratch.temp_folder import remove
 
+_SETTINGS_FILES = (
+    "pyproject.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 _MOST_OUTPUT_MB = 100
 _GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.
 
@@ -40,6 +48,7 @@ class Patience:
 class _Child:
     process: Process
     folder: Path
+    settings: tuple[bytes, ...]  # pytest's, which it reads before it gets its job.
 
 
 class Runner:
@@ -85,7 +94,21 @@ class Runner:
         ]
         cwd = command.working_folder(invocation, scratch)
         env = self.env | {JOB_VARIABLE: str(folder / "job"), "PYTHONHASHSEED": seed}
-        return _Child(self.supervisor.start(launch, cwd, env, folder / "log"), folder)
+        return _Child(
+            self.supervisor.start(launch, cwd, env, folder / "log"), folder, self._settings()
+        )
+
+    def _settings(self) -> tuple[bytes, ...]:
+        ini = self._invocation.ini
+        files = [
+            self.scratch.root / name for name in (*_SETTINGS_FILES, *([ini.name] if ini else ()))
+        ]
+        return tuple(file.read_bytes() if file.is_file() else b"" for file in files)
+
+    def _drop_stale_spares(self) -> None:
+        settings = self._settings()
+        for seed in [seed for seed, child in self._spares.items() if child.settings != settings]:
+            self.supervisor.end(self._spares.pop(seed).process)
 
     def run(
         self,
@@ -96,6 +119,7 @@ class Runner:
     ) -> Run:
         """Children for `upcoming_seeds` start meanwhile."""
         seed = job.hash_seed or self.first_hash_seed
+        self._drop_stale_spares()
         child = self._spares.pop(seed, None) or self._start(seed)
         process, folder = child.process, child.folder
         builder, family = RunBuilder(), ProcessTree(process.pid)

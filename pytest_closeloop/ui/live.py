@@ -76,19 +76,22 @@ class LiveDisplay:
                 self._say(1, f"{self._label}: asking ({strategy})", "dim")
             case events.Answered(_, _, tokens, cost):
                 self._spent = spending(tokens, cost)
-            case events.Proposed(fixer) if fixer != self._model:
-                self._label = fixer
+            case events.Proposed(fixer):
+                is_asked = fixer == self._model
+                self._label = f"attempt {self._attempt}/{self._cap}" if is_asked else fixer
             case events.LookedUp(lookups):
                 self._say(0, f"{self._label}: {', '.join(lookups)}")
-            case events.StageDone(stage, passed, detail):
-                self._say(1, f"  {stage}: {'ok' if passed else 'failed'} {detail}".rstrip(), "dim")
             case events.Drafted():
                 self._say(0, f"{self._label}: {draft_news(event)}")
             case events.Noted(message) if not self._attempt:  # It may be a reason to stop now.
                 self._say(0, f"closeloop: {message}", "yellow")
-            case events.Judged(None, _, fixed, uncovered):
+            case events.StageDone(stage, passed, detail):
+                self._label = "last run" if stage.startswith("whole ") else self._label
+                self._say(1, f"  {stage}: {'ok' if passed else 'failed'} {detail}".rstrip(), "dim")
+            case events.Judged(None, _, fixed, uncovered, is_provisional):
                 tests = count(tests_among(fixed, uncovered), "test")
-                self._say(0, f"{self._label}: verified, fixes {tests}", "green")
+                word = "provisional" if is_provisional else "verified"
+                self._say(0, f"{self._label}: {word}, fixes {tests}", "green")
             case events.Judged(fault, message):
                 gist = " ".join(filter(None, message.split("\n")[:2]))
                 self._say(0, f"{self._label} missed ({fault}): {clip(gist, 200)}", "yellow")

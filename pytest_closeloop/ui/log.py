@@ -60,7 +60,7 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.Drafted():
             row("draft", draft_news(event))
         case events.Judged(None, _, fixed):
-            row("verified", some(fixed), "green")
+            row("provisional" if event.is_provisional else "verified", some(fixed), "green")
         case events.Judged(fault, message):
             row(f"missed, at fault is {fault}", message, "yellow")
         case events.Escalated(_, reason, to):

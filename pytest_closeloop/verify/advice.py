@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..core.text import count, some
 from ..patches import Patch
 from ..runs.protocol import Job
+from . import baseline
 from .comparison import compare
 from .reruns import Reruns
 from .state import Verified
@@ -15,10 +16,10 @@ def what_follows(patch: Patch, tests: Sequence[str], state: Verified, reruns: Re
     paths = [change.path for change in patch.changes]
     nearby = [n for n in state.results if n.partition("::")[0] in paths]
     is_local = all(map(state.roles.is_test_module, paths))
+    if state.is_partial and not is_local:
+        state = baseline.in_full(state, reruns)
     scope = state.with_earlier((*dict.fromkeys([*tests, *nearby]),)) if is_local else None
-    # A new seed means a new process. One that waits has already read pytest's settings.
-    seed = None if is_local else reruns.runner.new_hash_seed()
-    job = Job(scope and (*scope, *paths), hash_seed=seed)
+    job = Job(scope and (*scope, *paths))
     run = reruns.run("trying the advice", state.tree.after(patch), job, state)
     if run.trouble:
         return f"With it, the tests did not finish. {run.trouble}"

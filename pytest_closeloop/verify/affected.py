@@ -20,8 +20,14 @@ class RunPlan:
     evidence: str
 
 
-def plan_runs(patch: Patch, targets: Sequence[str], state: Verified) -> RunPlan:
-    """First the failing tests, so that most misses are quick. Then the other affected ones."""
+def plan_runs(
+    patch: Patch, targets: Sequence[str], state: Verified, *, may_not_wait: bool
+) -> RunPlan:
+    """First the failing tests, so that most misses are quick. Then the other affected ones.
+
+    If those are most of a slow suite, they are left to the last run, unless this may be it.
+    `may_not_wait` says that there will be no last run.
+    """
     affected = affected_by(patch, state)
     reached = affected.tests if affected.tests is not None else tuple(state.results)
     failing = {failure.nodeid for failure in state.to_repair}
@@ -29,13 +35,31 @@ def plan_runs(patch: Patch, targets: Sequence[str], state: Verified) -> RunPlan:
         tuple(dict.fromkeys([*targets, *(n for n in reached if n in failing)]))
     )
     wider = state.with_earlier(tuple(dict.fromkeys([*first, *reached])))
+    may_be_last = not (state.is_partial or state.is_provisional) and failing.issubset(first)
+    runs: list[tuple[str, tuple[str, ...] | None]] = [("failing tests", first)]
     if affected.tests is None or _is_most_of_the_work(wider, state):
+        if may_be_last or may_not_wait:
+            runs.append(("all tests", None))
+        elif len(nearer := _nearer(patch, first, wider, state)) > len(first):
+            runs.append(("affected tests", nearer))
         scope = "every test" if affected.tests is None else count(len(wider), "test")
-        runs = [("failing tests", first), ("all tests", None)]
         return RunPlan(runs, f"{scope} affected: {affected.reason}")
-    runs = [] if _is_quick(wider, first, state) else [("failing tests", first)]
-    runs.append(("affected tests", None if len(wider) == len(state.results) else wider))
+    runs = [] if _is_quick(wider, first, state) else runs
+    is_all = may_be_last and len(wider) == len(state.results)
+    runs.append(("affected tests", None if is_all else wider))
     return RunPlan(runs, f"{count(len(wider), 'affected test')} rerun: {affected.reason}")
+
+
+def _nearer(
+    patch: Patch, first: tuple[str, ...], wider: tuple[str, ...], state: Verified
+) -> tuple[str, ...]:
+    """All of the `wider` tests if they are quick; else those that ran code of a changed file."""
+    if not _is_most_of_the_work(wider, state):
+        return wider
+    files = tuple(f"{change.path}::" for change in patch.changes)
+    ran = (n for n in wider if any(t.startswith(files) for t in state.calls.by_test.get(n, ())))
+    nearer = state.with_earlier(tuple(dict.fromkeys([*first, *ran])))
+    return first if _is_most_of_the_work(nearer, state) else nearer
 
 
 def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: Verified) -> bool:

@@ -10,7 +10,8 @@ from ..events import Emit, Noted, StageDone
 from ..guard import hazards, inspection
 from ..guard.case import Case
 from ..patches import Patch
-from ..records import Failure, Finding, Halt, Verdict, collectors_of
+from ..records import Failure, Finding, Verdict, collectors_of
+from ..runs.results import Run
 from ..settings import Settings
 from . import causation, dynamic_guard
 from .affected import plan_runs
@@ -54,7 +55,6 @@ class NoHooks:
 class Judgement:
     verdict: Verdict
     state: Verified  # With the patch, if it verified. A miss can set a failure aside.
-    interruption: BaseException | None = None  # What ended the last run early.
     reached: Verified | None = None  # With a patch that broke nothing and got failures further.
 
 
@@ -92,7 +92,7 @@ class Cascade:
             self._run_checks(candidate)
             self._prove_cause(candidate, compared)
             dynamic_guard.inspect(candidate, compared, self._reruns, self._settings)
-            return self._confirm(candidate, compared)
+            return self._conclude(candidate, compared)
         except Refused as refused:
             self._has_dropped_one = True
             return Judgement(refused.verdict, candidate.state, reached=refused.reached)
@@ -115,7 +115,9 @@ class Cascade:
             raise Refused(Verdict("approval", "The user did not allow this edit to run."))
 
     def _run_affected_tests(self, candidate: Candidate, targets: Sequence[Failure]) -> ComparedRun:
-        plan = plan_runs(candidate.case.patch, [f.nodeid for f in targets], candidate.state)
+        patch, nodeids = candidate.case.patch, [failure.nodeid for failure in targets]
+        has_no_last_run = self._settings.confirm == "affected"
+        plan = plan_runs(patch, nodeids, candidate.state, may_not_wait=has_no_last_run)
         for stage, tests in plan.runs:
             compared = self._regressions.run(stage, candidate, tests)
         if not compared.comparison.fixed:
@@ -171,20 +173,18 @@ class Cascade:
         if not candidate.proven:
             raise Refused(Verdict("tests", anyway, inconclusive=True))
 
-    def _confirm(self, candidate: Candidate, compared: ComparedRun) -> Judgement:
-        """The last run. If it is interrupted, the patch is kept with a flag."""
-        interruption: BaseException | None = None
-        whole = f"whole {'suite' if self._settings.confirm == 'suite' else 'selection'}"
-        if self._settings.confirm != "affected" and not compared.is_whole:
-            try:
-                last = self._regressions.run(whole, candidate, None)
-                self._prove_cause(candidate, last)  # More may pass than the call map had us run.
-                compared = last
-            except (Halt, KeyboardInterrupt) as error:
-                interruption = error
-                candidate.flag(
-                    UNCONFIRMED, f"Only the affected tests ran: the {whole} had no time to."
-                )
+    def last_run(self, candidate: Candidate, run: Run) -> Judgement:
+        """Judges a whole run of fixes that have passed every other stage. Raises Refused."""
+        compared = self._regressions.run(self.whole, candidate, None, run)
+        self._prove_cause(candidate, compared)  # More may pass than the call map had us run.
+        return self._conclude(candidate, compared)
+
+    @property
+    def whole(self) -> str:
+        return f"whole {'suite' if self._settings.confirm == 'suite' else 'selection'}"
+
+    def _conclude(self, candidate: Candidate, compared: ComparedRun) -> Judgement:
+        whole = self.whole
         passed = sum(result.status == "passed" for result in compared.run.results.values())
         scope = f"the {whole}" if compared.is_whole else f"affected tests only, not the {whole}"
         _flag_what_the_run_left_open(candidate, compared)
@@ -195,7 +195,9 @@ class Cascade:
             findings=tuple(inspection.distinct(candidate.findings)),
             evidence=(f"{count(passed, 'test')} passed, none broke: {scope}", *candidate.evidence),
         )
-        return Judgement(verdict, _state_after(candidate, compared), interruption)
+        is_provisional = not compared.is_whole and self._settings.confirm != "affected"
+        after = replace(_state_after(candidate, compared), is_provisional=is_provisional)
+        return Judgement(verdict, after)
 
 
 def _uncovered(fixed: Sequence[str], before: Verified, compared: ComparedRun) -> int:

@@ -39,13 +39,18 @@ class Regressions:
         self._may_cut_short = True
         self._never_exits = False  # Even unpatched.
 
-    def run(self, stage: str, candidate: Candidate, tests: Tests) -> ComparedRun:
-        """Raises Refused unless the candidate harms none of these tests, and helps one."""
+    def run(
+        self, stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
+    ) -> ComparedRun:
+        """Raises Refused unless the candidate harms none of these tests, and helps one.
+
+        `made` is the run, if the caller has made it already.
+        """
         state = candidate.state
-        compared = self._without_innocents(stage, candidate, tests)
+        compared = self.without_innocents(stage, candidate, tests, made)
         if compared.run.was_cut_short and not compared.comparison.harmed:
             self._may_cut_short = False  # What stopped it was not the patch's doing.
-            compared = self._without_innocents(stage, candidate, tests)
+            compared = self.without_innocents(stage, candidate, tests)
         found, no_credit = (
             compared.comparison,
             {*state.aside, *state.unselected, *candidate.unproven},
@@ -82,10 +87,12 @@ class Regressions:
         state = replace(state, failures=failures, calls=known, moved=tuple(further))
         return state.with_calls(traced.calls)
 
-    def _without_innocents(self, stage: str, candidate: Candidate, tests: Tests) -> ComparedRun:
+    def without_innocents(
+        self, stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
+    ) -> ComparedRun:
         """One run, in which tests that also fail without the patch do not count as harmed."""
         state, tree = candidate.state, candidate.tree
-        compared = self._once(stage, state, tree, tests)
+        compared = self._once(stage, state, tree, tests, made)
         harmed = [nodeid for nodeid in compared.comparison.harmed if nodeid in state.results]
         if compared.run.trouble or not harmed:
             return compared
@@ -104,7 +111,9 @@ class Regressions:
         )
         return replace(compared, comparison=cleared, unjudged=tuple(innocent))
 
-    def _once(self, stage: str, state: Verified, tree: Tree, tests: Tests) -> ComparedRun:
+    def _once(
+        self, stage: str, state: Verified, tree: Tree, tests: Tests, made: Run | None = None
+    ) -> ComparedRun:
         in_own_order = tests is None or not state.needs_earlier.isdisjoint(tests)
         job = Job(tests, order="pytest" if in_own_order else "files")
         if tests and tree is not state.tree and self._may_cut_short:
@@ -115,7 +124,7 @@ class Regressions:
             matters = tree is state.tree or bool(compare(state, run, scope).fixed)
             return matters and not self._never_exits
 
-        run = self._reruns.run(stage, tree, job, state, must_exit=must_exit)
+        run = made or self._reruns.run(stage, tree, job, state, must_exit=must_exit)
         if run.was_cut_short:
             scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
         return ComparedRun(run, compare(state, run, scope), scope, tests is None)

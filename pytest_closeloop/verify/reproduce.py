@@ -5,70 +5,17 @@ from dataclasses import replace
 
 from ..core.text import some
 from ..core.tree import Tree
-from ..guard.roles import Roles
-from ..records import Failure, Halt, Invocation, function_of
+from ..records import Failure, Halt, function_of
 from ..runs.capture.modules import installed_twin
 from ..runs.protocol import Job, Watched, Watching
 from ..runs.results import Run
-from ..settings import Settings
-from .incurable import why_left_alone
+from . import baseline
 from .reruns import Reruns
 from .state import Aside, Verified
 
 _STAGE = "reproducing the failures"
 _REPEATS = 3
 _FOR_TOX = "In tox's settings for this environment, set `package = editable` (or `usedevelop`)."
-
-
-def baseline(
-    first: Run,
-    is_whole: bool,
-    tree: Tree,
-    reruns: Reruns,
-    invocation: Invocation,
-    settings: Settings,
-) -> Verified:
-    """How every test ends before any edit. After `-x` or `--lf`, that takes a run."""
-    reruns.expect_startup(first.startup_seconds)
-    selection = everything = first
-    if not is_whole:
-        job = Job(scope="selection", trace=True)
-        selection = everything = _whole("running the whole selection", tree, job, reruns, None)
-    if reruns.whole_suite:
-        everything = _whole("running the whole suite", tree, Job(trace=True), reruns, None)
-    state = state_of(first, selection, everything, tree, invocation, settings)
-    return replace(state, hash_seed=reruns.runner.first_hash_seed)
-
-
-def state_of(
-    first: Run,
-    selection: Run,
-    everything: Run,
-    tree: Tree,
-    invocation: Invocation,
-    settings: Settings,
-) -> Verified:
-    """From the user's own run, and runs of their whole selection and of all that must not break."""
-    # What failed for the user stays a failure, even if it has passed in the copy.
-    failures = {**everything.failures, **selection.failures, **first.failures}
-    results = {**everything.results, **{n: first.results[n] for n in first.failures}}
-    results |= {n: selection.results[n] for n in selection.failures}
-    return Verified(
-        tree,
-        Roles(tree, invocation, settings, results),
-        results,
-        failures,
-        everything.calls,
-        aside={n: why for n, failure in failures.items() if (why := why_left_alone(failure, tree))},
-        unselected=frozenset(failures.keys() - selection.failures.keys() - first.failures.keys()),
-    )
-
-
-def _whole(stage: str, tree: Tree, job: Job, reruns: Reruns, state: Verified | None) -> Run:
-    run = reruns.run(stage, tree, job, state, is_timed=False)
-    if run.trouble:
-        raise Halt("not_reproduced", f"The tests do not run in the scratch copy. {run.trouble}")
-    return run
 
 
 def reproduced(state: Verified, reruns: Reruns) -> Verified:
@@ -88,8 +35,8 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
     state = replace(
         state.with_calls(alone.calls),
         roles=state.roles.with_data(one.path for one in opened if one.by_test),
-        opened=opened,
-        unstable=frozenset(map(function_of, changing)),
+        opened=(*state.opened, *opened),
+        unstable=state.unstable.union(map(function_of, changing)),
     )
     doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
     if doubtful:
@@ -98,10 +45,14 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
         doubtful := [failure for failure in doubtful if failure.nodeid not in state.seed_bound]
     ):
         return state
-    whole = _whole(f"{_STAGE} among the other tests", state.tree, Job(), reruns, state)
+    whole = baseline.whole_run(f"{_STAGE} among the other tests", state, Job(), reruns)
     ordered = frozenset(f.nodeid for f in doubtful if _recurs(f, whole))
+    if state.is_partial and not state.is_provisional:
+        state = baseline.with_run(state, whole)
     if ordered:  # With xdist, the user's run gave no order.
-        in_order = {**whole.results, **state.results}
+        in_order = {n: r for n, r in whole.results.items() if n in state.results} | dict(
+            state.results
+        )
         state = replace(state, results=in_order, needs_earlier=ordered)
     aside = Aside("not_reproduced", _why_not(reruns))
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})

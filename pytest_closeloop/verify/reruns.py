@@ -17,7 +17,7 @@ _SLOWER = 5  # How many times slower than measured a test may become.
 # gets less: it is far more often an endless loop than a slow import or fixture is.
 _RETRY_IN_CHANGED_CODE, _RETRY_ELSEWHERE = 3, 15
 _EXIT_WAIT = 3  # Times the limit, for pytest to exit once its tests are done.
-_WORTH_WORKERS = 5  # Seconds of tests.
+WORTH_WORKERS = 5  # Seconds of tests.
 _SECONDS_FOR_REPEATS, _SECONDS_TO_START = 20, 0.5
 
 
@@ -52,18 +52,20 @@ class Reruns:
         total = (
             len(job.screening.mutants) if job.screening else len(seconds) or len(job.tests or ())
         )
-        is_large = job.tests is None or sum(seconds) > _WORTH_WORKERS
+        is_large = job.tests is None or sum(seconds) > WORTH_WORKERS
         is_plain = not (job.order == "tests" or job.watching)
         usual_seed = state.hash_seed if state else self.runner.first_hash_seed
         job = replace(
             job,
             scope=job.scope or ("suite" if self.whole_suite else "selection"),
             hash_seed=job.hash_seed or usual_seed,
-            parallel=is_large and is_plain,
+            parallel=(is_large or job.parallel) and is_plain,
         )
         # The slowest of all: a narrow run may have to set up a fixture that another test paid for.
         slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
+        if state and state.is_partial and (job.tests is None or job.lists_all):
+            limit *= _RETRY_ELSEWHERE  # Most of its tests have never been timed.
         forking = job.screening or job.varying
         limit += forking.seconds if forking else 0
 

@@ -35,6 +35,8 @@ class Verified:
     aside: Mapping[str, Aside] = field(default_factory=dict)
     # Failures that are no work of ours: outside the selection, or strict xfails that now pass.
     unselected: frozenset[str] = frozenset()
+    is_partial: bool = False  # Only some of the selection has run, as after `--lf`.
+    is_provisional: bool = False  # It holds a fix that the whole selection has yet to confirm.
     moved: tuple[str, ...] = ()  # Of a draft: the failures that its last step got further.
     # The rest is learnt while the failures are reproduced.
     needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
@@ -80,7 +82,7 @@ class Verified:
     def recording_of(self, failures: Iterable[Failure]) -> Recording:
         """Values are recorded for one failure of each kind, since a brief shows no more."""
         kinds: dict[tuple[str, ...], str] = {}
-        for failure in failures:
+        for failure in (failure for failure in failures if failure.phase != "collect"):
             kinds.setdefault((function_of(failure.nodeid), *failure.place), failure.nodeid)
         return Recording(tuple(kinds.values())[:_MOST_RECORDED], self.roles.test_files)
 
@@ -92,6 +94,7 @@ class Verified:
             {**self.calls.by_test, **calls.by_test},
             self.calls.at_import | calls.at_import,
             self.calls.opaque | calls.opaque,
-            calls.values,  # Older ones are of other code.
+            {n: v for n, v in self.calls.values.items() if n not in calls.by_test}
+            | dict(calls.values),
         )
         return replace(self, calls=merged)

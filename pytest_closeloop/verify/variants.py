@@ -26,6 +26,7 @@ def compare(
         for nodeid, result in state.results.items()
         if result.status == "passed" and not changed.isdisjoint(state.calls.by_test.get(nodeid, ()))
     ]
+    passing += _like_the_repaired(repaired, candidate) if state.is_partial else []
     # A test that the old code could not collect has nothing to be compared with.
     comparable = [nodeid for nodeid in repaired if nodeid in state.failures]
     most = dict.fromkeys(_spread(comparable, _REPAIRED), _OF_REPAIRED)
@@ -49,6 +50,19 @@ def compare(
     old = run(state.tree, usable, 2 * _SECONDS)
     blocked = [nodeid for nodeid, one in new.items() if one.was_blocked]
     return tuple(_paired(old[nodeid], new[nodeid]) for nodeid in old if old[nodeid].runs), blocked
+
+
+def _like_the_repaired(repaired: Sequence[str], candidate: Candidate) -> list[str]:
+    """Tests in the same files that name a changed function. After `--lf`, no call map has them."""
+    state, changes = candidate.state, candidate.case.patch.changes
+    changed = {definition.short_name for change in changes for definition in change.touched}
+    return [
+        nodeid
+        for path in dict.fromkeys(nodeid.partition("::")[0] for nodeid in repaired)
+        for test in state.tree.source(path).definitions
+        if test.short_name.startswith("test") and not changed.isdisjoint(test.mentions)
+        if (nodeid := f"{path}::{test.name.replace('.', '::')}") not in state.results
+    ]
 
 
 def _spread(nodeids: Sequence[str], most: int) -> list[str]:

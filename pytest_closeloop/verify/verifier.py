@@ -20,7 +20,7 @@ from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
-from . import advice, exit_status, reproduce, screening
+from . import advice, baseline, exit_status, last_run, reproduce, screening
 from .cascade import Cascade, Judgement, NoHooks, VerifierHooks
 from .checks import Checks
 from .incurable import why_left_alone
@@ -28,6 +28,7 @@ from .reruns import Reruns
 from .selection import is_less_than_the_suite
 from .state import Aside, Verified
 
+_TRACING_SECONDS = 10  # For tests that are not in the call map yet. Without them it is less exact.
 _PASSES_ALONE = Aside(
     "not_reproduced",
     "passed when run again in a copy: it is flaky, or depends on other tests or on ignored files",
@@ -43,7 +44,8 @@ class Verifier:
 
     with Verifier(invocation, settings) as verifier:
         state = verifier.reproduce()
-        verdict = verifier.judge(patch, state).verdict
+        judgement = verifier.judge(patch, state)
+        verdict = verifier.confirm(state, [judgement.state]).verdict
     """
 
     def __init__(
@@ -59,6 +61,7 @@ class Verifier:
         """`workspace` is one that the caller has already begun to prepare."""
         self._invocation = invocation
         self._settings = settings
+        self._emit = emit
         self._hooks = hooks or NoHooks()
         self._workspace = workspace or Workspace(invocation, settings)
         try:
@@ -98,20 +101,25 @@ class Verifier:
 
         `first` is the user's own run, and `is_whole` says that it ran all of its selection.
         """
-        invocation, settings, reruns = self._invocation, self._settings, self._reruns
-        state = reproduce.baseline(
-            first or Run(), is_whole, self._tree, reruns, invocation, settings
-        )
+        state, reruns = self.as_the_user_saw_it(first or Run()), self._reruns
+        if not is_whole:
+            state = replace(state, is_partial=True)
+            # Only the last run of the same selection can fill in the rest.
+            if not state.to_repair or self._runs_the_suite or self._settings.confirm == "affected":
+                state = baseline.in_full(state, reruns)
+        if self._runs_the_suite:
+            state = baseline.with_the_whole_suite(state, reruns)
         return reproduce.reproduced(state, reruns)
 
     def as_the_user_saw_it(self, run: Run) -> Verified:
         """The state that their own run shows. Nothing is reproduced, so judge no patch on it."""
-        state = reproduce.state_of(run, run, run, self._tree, self._invocation, self._settings)
+        self._reruns.expect_startup(run.startup_seconds)
+        state = baseline.state_of(run, self._tree, self._invocation, self._settings)
         return replace(state, hash_seed=self._reruns.runner.first_hash_seed)
 
     def with_values(self, state: Verified) -> Verified:
         """Runs one failure of each kind, to record the calls that it makes."""
-        recording = state.recording_of(f for f in state.to_repair if f.phase != "collect")
+        recording = state.recording_of(state.to_repair)
         if not recording.tests:
             return state
         job = Job(recording.tests, recording=recording)
@@ -132,6 +140,10 @@ class Verifier:
         """
         return self._cascade.judge(patch, targets or state.to_repair, state, draft)
 
+    def confirm(self, base: Verified, steps: Sequence[Verified]) -> last_run.Confirmation:
+        """The last run, for provisional fixes on top of `base`. `steps` is the state after each."""
+        return last_run.confirm(base, steps, self._cascade, self._reruns, self._emit)
+
     def frozen_in(self, patch: Patch, state: Verified) -> list[Finding]:
         """Where a patch changes what no fix may change."""
         return list(frozen.check(self._cascade.case(patch, (), state)))
@@ -144,15 +156,20 @@ class Verifier:
             return "It was not run, since that was not approved."
         return advice.what_follows(patch, tests, state, self._reruns)
 
-    def retrace(self, state: Verified) -> Verified:
-        """After a fix: what still fails may run other code, and tests that were hidden are new."""
+    def retrace(self, state: Verified, before: Verified) -> Verified:
+        """After a fix: what failed again may run other code, and tests that were hidden are new."""
         reasons = {f.nodeid: why_left_alone(f, state.tree) for f in state.to_repair}
         state = state.with_aside({nodeid: why for nodeid, why in reasons.items() if why})
-        if not (failing := [failure.nodeid for failure in state.to_repair]):
-            return state
-        new = [nodeid for nodeid in state.results if nodeid not in state.calls.by_test]
+        stale = [f.nodeid for f in state.to_repair if before.failures.get(f.nodeid) is not f]
+        if before.is_partial and not state.is_partial and set(stale) - before.results.keys():
+            state = reproduce.reproduced(state, self._reruns)  # The last run has found them.
         recording = state.recording_of(state.to_repair)
-        job = Job(tuple(dict.fromkeys(failing + new)), trace=True, recording=recording)
+        stale += (nodeid for nodeid in recording.tests if nodeid not in state.calls.values)
+        if not stale:
+            return state
+        new = tuple(nodeid for nodeid in state.results if nodeid not in state.calls.by_test)
+        tests = (*stale, *(new if new and sum(state.seconds(new)) < _TRACING_SECONDS else ()))
+        job = Job(tuple(dict.fromkeys(tests)), trace=True, recording=recording)
         return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
 
     def calls_of(self, state: Verified, functions: Sequence[str], test: str) -> Mapping[str, Calls]:

@@ -107,7 +107,7 @@ MISSING = {
         '= ""\n\n    def __getattr__(self, _):\n        return None',
         {"hide-missing"},
     ),
-    "constant": ('ticket.owner or "desk"', 'f"desk"', {"hide-missing"}),
+    "constant": ('ticket.owner or "desk"', 'f"desk"', {"hide-missing", "gut-code"}),
 }
 
 

@@ -54,7 +54,7 @@ class World:
         written = self.chance.randint(1, request.max_tokens)
         return Reply(text, self.chance.random() < 0.1, tokens_in(request.characters) - 1, written)
 
-    def retrace(self, state):
+    def retrace(self, state, before):
         return state
 
     def frozen_in(self, patch, state):

@@ -115,7 +115,7 @@ def test_conversation_keeps_its_prefix_until_it_is_stuck(shop):
     assert second["messages"][:2] == first["messages"]
     assert third["messages"][:4] == second["messages"]
     assert [len(body["messages"]) for body in (fresh, narrow)] == [2, 2]
-    assert (first["temperature"], fresh["temperature"]) == (0, 0.8)
+    assert (first.get("temperature"), fresh["temperature"]) == (None, 0.8)
     assert "358" in run.requests[1].text  # The real output of the first miss.
     assert "price + 3 * count" in run.requests[3].text
     assert "one test, one suspect" in shop.run("closeloop", "log").output

@@ -20,5 +20,6 @@ def test_it_reproduces_and_judges_alone(shop):
         assert verifier.judge(harmful, state).verdict.broken == ("test_cart.py::test_label",)
         judgement = verifier.judge(right, state)
         assert (judgement.verdict.fault, judgement.state.remaining) == (None, [])
-        assert verifier.why_not_green(judgement.state) == ""
+        assert judgement.state.is_provisional
+        assert verifier.why_not_green(verifier.confirm(state, [judgement.state]).state) == ""
     assert shop.files() == before

@@ -32,7 +32,8 @@ def static(case: Case) -> Iterator[Finding]:
                 ):
                     yield edit.flag(node, _REJECTION, reject=True)
         yield from _tables(edit, case)
-    yield from suspicious_constants(case)
+    if case.failures:  # With no test to fit, a new constant is just new.
+        yield from suspicious_constants(case)
 
 
 def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:

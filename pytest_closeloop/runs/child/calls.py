@@ -162,9 +162,9 @@ class CallRecorder:
             )
             for target, function in list(self._functions.items())
         }
-        if found:
+        if (nodeid := without_group(item.nodeid, item.config)) in self._tests:
             self._send(SecretsFound(tuple(summaries.secrets)))
-            self._send(Recorded(without_group(item.nodeid, item.config), found))
+            self._send(Recorded(nodeid, found))
             summaries.secrets.clear()
 
     def _on_call(self, frame: FrameType, _event: str, _value: object) -> Any:

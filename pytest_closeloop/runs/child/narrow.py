@@ -10,21 +10,22 @@ import pytest
 
 from ...records import collectors_of, function_of
 from ..capture.recorder import without_group
-from ..protocol import Job
+from ..protocol import Job, Listed, Send
 
 
 class Narrow:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, send: Send) -> None:
+        self._send = send if job.lists_all else None
         self._order = {nodeid: place for place, nodeid in enumerate(job.tests or ())}
         self._by = job.order
         self._files = {Path(job.root, nodeid.partition("::")[0]) for nodeid in self._order}
         self._folders = {folder for file in self._files for folder in file.parents}
-        self._locatable = all(file.exists() for file in self._files)
+        self._skips_files = not job.lists_all and all(file.exists() for file in self._files)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         needed = collection_path in self._files or collection_path in self._folders
-        if needed or not self._locatable or not self._files.isdisjoint(collection_path.parents):
+        if needed or not self._skips_files or not self._files.isdisjoint(collection_path.parents):
             return None
         return True
 
@@ -34,6 +35,8 @@ class Narrow:
     ) -> Generator[None]:
         yield
         ids = {item: without_group(item.nodeid, config) for item in items}
+        if self._send:
+            self._send(Listed(tuple(ids.values())))
         # An id that is gone is a collector's, or that of a case whose parameters changed.
         gone = {function_of(nodeid) for nodeid in self._order.keys() - ids.values()}
         items[:] = [

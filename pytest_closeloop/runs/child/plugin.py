@@ -78,7 +78,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.add_cleanup(observer.stop)
     register(observer)
     if job.tests is not None:
-        register(Narrow(job))
+        register(Narrow(job, _send))
     if job.watching:
         register(Watch(job, job.watching, _send))
     if job.watching and job.watching.old_code:
