@@ -140,10 +140,11 @@ def _print_json(data: object) -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        "closeloop", description="Work with what `pytest --closeloop` saved."
+        "closeloop", description="Work with what `pytest --closeloop` saved, or judge a change."
     )
     parser.add_argument("--version", action="version", version=version("pytest-closeloop"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands.add_parser("verify", help="Judge a change that someone else made.")
     for command, switches in _COMMANDS.items():
         one = commands.add_parser(
             command.__name__[1:], help=command.__doc__, description=command.__doc__
@@ -165,6 +166,11 @@ def _is_all_that_was_asked(recovery: transaction.Recovery, args: argparse.Namesp
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] == "verify":  # It has exit statuses of its own, and must write nothing.
+        from .integration import verify_command
+
+        return verify_command.main(argv[1:])
     args = _parser().parse_args(argv)
     terminal = Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
     errors = Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr))

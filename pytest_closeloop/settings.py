@@ -236,6 +236,19 @@ def _from_file(root: Path) -> dict[str, tuple[Any, str]]:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise SettingsError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    return _from_document(document)
+
+
+def from_text(pyproject: str) -> Settings:
+    """Those of one version of pyproject.toml alone."""
+    try:
+        given = _from_document(tomllib.loads(pyproject))
+    except ValueError as error:
+        raise SettingsError(str(error)) from None
+    return Settings(**{key: _read(key, *found) for key, found in given.items()})
+
+
+def _from_document(document: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     given = {}
     for name, value in _table(document).items():
         key = _known(name, "[tool.closeloop]")

@@ -28,14 +28,13 @@ def short_brief(
     suspect: Excerpt,
     evidence: Evidence,
     angle: Angle = "sentence",
-    news: str = "",
 ) -> Brief:
-    """A question about one suspect. `news` is what came of the last attempt.
+    """A question about one suspect.
 
     If the chosen angle does not suit the failure or the suspect, the next one is used.
     """
     source, found = evidence.find(suspect.target)
-    hint = "\n".join(filter(None, [failures[0].hint, news]))
+    hint = failures[0].hint
     if not found:
         lines = [
             render(suspect, evidence, failures),

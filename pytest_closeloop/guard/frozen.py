@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from posixpath import basename
 
 from ..core.source import Source
+from ..patches import FileChange
 from ..records import Finding
 from . import doctests
 from .case import Case
@@ -19,7 +20,7 @@ def check(case: Case) -> Iterator[Finding]:
         verb = "deleted or moved" if change.deleted else "changed"
         if role := case.roles.why_frozen(change.path):
             message = f"{change.path} is {role} and cannot be {verb}."
-        elif _tool_settings(change.old) != _tool_settings(change.new):
+        elif changes_tool_settings(change):
             message = f"The settings of pytest and other tools in {change.path} cannot be changed."
         elif (
             change.path in failing or case.roles.runs_doctests_of(change.path)
@@ -36,6 +37,10 @@ def deletions(case: Case) -> Iterator[Finding]:
     for change in case.patch.deletions:
         message = f"This deletes {change.path}. Check that nothing else needs it."
         yield Finding("deleted-file", change.path, 1, message)
+
+
+def changes_tool_settings(change: FileChange) -> bool:
+    return _tool_settings(change.old) != _tool_settings(change.new)
 
 
 def _tool_settings(source: Source) -> object:

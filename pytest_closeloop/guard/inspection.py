@@ -19,13 +19,18 @@ RULES: tuple[Rule, ...] = tuple(
 def before_running(case: Case, settings: Settings) -> list[Finding]:
     if refused := list(frozen.check(case)):
         return refused
-    found = [
+    return distinct([*hazards.check(case, settings.allow), *by_reading(case, settings)])
+
+
+def by_reading(case: Case, settings: Settings) -> list[Finding]:
+    """Of the static rules alone."""
+    found = (
         replace(finding, rule=rule.name)
         for rule in RULES
         if rule.name not in settings.disable_rules
         for finding in rule.static(case)
-    ]
-    return distinct([*hazards.check(case, settings.allow), *frozen.deletions(case), *found])
+    )
+    return distinct([*frozen.deletions(case), *found])
 
 
 def after_passing(case: Case, seen: Observations, settings: Settings) -> list[Finding]:

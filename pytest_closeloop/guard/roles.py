@@ -66,6 +66,14 @@ class Roles:
         known = dict.fromkeys([*self._nodeids, *nodeids])
         return Roles(self._tree, self._invocation, self._settings, known, self._opened)
 
+    def on(self, tree: Tree) -> "Roles":
+        """For another version of the project."""
+        return Roles(tree, self._invocation, self._settings, self._nodeids, self._opened)
+
+    def decides_results(self, path: str) -> bool:
+        """Whether it is part of the tests or of how they are run, and not just protected."""
+        return bool(self.of_tests(path) or self._of_set_up(path))
+
     def runs_doctests_of(self, path: str) -> bool:
         """Whether pytest collects a file's doctest examples, or a test may run them itself."""
         is_collected = any(nodeid.startswith(f"{path}::") for nodeid in self._nodeids)

@@ -17,7 +17,7 @@ def show_diff(
 ) -> None:
     """Flags are shown even where their lines are cut."""
     waiting = list(flags)
-    lines = list(_numbered(diff))
+    lines = list(_numbered(diff)) if diff else []
     for line, style, place in lines[:most]:
         terminal.say(line, style)
         for flag in [flag for flag in waiting if (flag.path, flag.line) == place]:

@@ -16,7 +16,8 @@ _BAR = 12
 
 
 class LiveDisplay:
-    def __init__(self, terminal: Terminal, verbosity: int) -> None:
+    def __init__(self, terminal: Terminal, verbosity: int, *, shows_notes: bool = True) -> None:
+        self._shows_notes = shows_notes
         self._terminal = terminal
         self._verbosity = verbosity
         self._started = monotonic()
@@ -83,7 +84,8 @@ class LiveDisplay:
                 self._say(0, f"{self._label}: {', '.join(lookups)}")
             case events.Drafted():
                 self._say(0, f"{self._label}: {draft_news(event)}")
-            case events.Noted(message) if not self._attempt:  # It may be a reason to stop now.
+            case events.Noted(message) if self._shows_notes and not self._attempt:
+                # Before anything is spent, it may be a reason to stop.
                 self._say(0, f"closeloop: {message}", "yellow")
             case events.StageDone(stage, passed, detail):
                 self._label = "last run" if stage.startswith("whole ") else self._label

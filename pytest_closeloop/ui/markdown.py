@@ -17,47 +17,47 @@ def markdown(result: SessionResult) -> str:
 def _parts(result: SessionResult) -> Iterator[str]:
     yield f"## closeloop: {wording.headline(result)}"
     for number, fix in enumerate(result.fixes, 1):
-        yield f"### Fix {number}, from {_code(fix.fixer)}"
-        yield _tests(fix.tests)
+        yield f"### Fix {number}, from {as_code(fix.fixer)}"
+        yield as_list(fix.tests)
         if fix.explanation:
-            yield _block(fix.explanation)
-        yield _block(fix.diff, "diff")
+            yield as_block(fix.explanation)
+        yield as_block(fix.diff, "diff")
         for flag in fix.flags:
-            place = _code(f"{flag.path}:{flag.line}")
-            yield f"**Flag** at {place}: {_code(f'{flag.rule}: {flag.message}')}"
+            place = as_code(f"{flag.path}:{flag.line}")
+            yield f"**Flag** at {place}: {as_code(f'{flag.rule}: {flag.message}')}"
         yield "Evidence:"
-        yield _block("\n".join(fix.evidence))
+        yield as_block("\n".join(fix.evidence))
     if result.remaining:
-        yield f"### Still failing\n\n{_tests(result.remaining)}"
+        yield f"### Still failing\n\n{as_list(result.remaining)}"
     if result.stop != "success":
-        yield f"Stopped: {_code(result.stop)}"
-        yield _block("\n".join([result.message, *result.handover]))
+        yield f"Stopped: {as_code(result.stop)}"
+        yield as_block("\n".join([result.message, *result.handover]))
     for edits in result.unverified:
         yield f"### {wording.unverified_title(edits.kind)}"
-        yield _block(edits.diff, "diff")
-        yield _block(f"{edits.finding}\n{wording.how_to_use(result, edits.kind)}")
-    yield from map(_block, result.notes)
-    yield f"Cost: {_code(wording.cost(result))}"
+        yield as_block(edits.diff, "diff")
+        yield as_block(f"{edits.finding}\n{wording.how_to_use(result, edits.kind)}")
+    yield from map(as_block, result.notes)
+    yield f"Cost: {as_code(wording.cost(result))}"
     if result.patch and not result.applied:
-        yield f"To apply: {_code(wording.git_apply(result, result.patch))}"
+        yield f"To apply: {as_code(wording.git_apply(result, result.patch))}"
     if result.resume:
-        yield f"To go on from here: {_code(result.resume)}"
+        yield f"To go on from here: {as_code(result.resume)}"
 
 
-def _tests(nodeids: Sequence[str]) -> str:
-    lines = [f"- {_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]]
+def as_list(nodeids: Sequence[str]) -> str:
+    lines = [f"- {as_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]]
     if len(nodeids) > _MOST_TESTS:
         lines.append(f"- and {len(nodeids) - _MOST_TESTS} more")
     return "\n".join(lines)
 
 
-def _code(text: str) -> str:
+def as_code(text: str) -> str:
     text = " ".join(harmless(text).split())
     pad = " " if "`" in text or not text else ""
     ticks = ticks_around(text, 1)
     return f"{ticks}{pad}{text}{pad}{ticks}"
 
 
-def _block(text: str, language: str = "text") -> str:
+def as_block(text: str, language: str = "text") -> str:
     fence, content = ticks_around(text), harmless(text).strip("\n")
     return f"{fence}{language}\n{content}\n{fence}"

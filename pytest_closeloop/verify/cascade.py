@@ -70,7 +70,7 @@ class Cascade:
     ) -> None:
         self._reruns = reruns
         self._regressions = Regressions(reruns, emit)
-        self._checks = checks
+        self.checks = checks
         self._settings = settings
         self._hooks = hooks
         self._committed = committed
@@ -128,7 +128,7 @@ class Cascade:
 
     def _run_checks(self, candidate: Candidate) -> None:
         patch, scratch = candidate.case.patch, self._reruns.runner.scratch
-        errors, evidence = self._checks.run(candidate.state.tree, patch)
+        errors, evidence = self.checks.run(candidate.state.tree, patch)
         if errors or evidence:
             self._emit(StageDone("checks", not errors, "; ".join(evidence)))
         if errors:
@@ -172,6 +172,32 @@ class Cascade:
             raise Refused(Verdict("tests", flaky, failures=tuple(found.failures.values())))
         if not candidate.proven:
             raise Refused(Verdict("tests", anyway, inconclusive=True))
+
+    def doubts(
+        self, patch: Patch, state: Verified, cured: Sequence[str], *, may_run: bool
+    ) -> Verdict:
+        """The guard and the proof of cause alone, for a patch whose tests were seen to pass."""
+        failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
+        case = Case(patch, failures, state.tree, state.roles, bool(self._settings.checks))
+        candidate = Candidate(case, state, state.tree.after(patch), self._emit)
+        found = self._reruns.runner.clock.wait_for(
+            lambda: inspection.by_reading(case, self._settings)
+        )
+        fixed = tuple(cured)
+        try:
+            candidate.weigh("static guard", "guard", found)
+            if cured and may_run:
+                compared = self._regressions.without_innocents(
+                    "repaired tests", candidate, state.with_earlier(fixed)
+                )
+                self._prove_cause(candidate, compared)
+                dynamic_guard.inspect(candidate, compared, self._reruns, self._settings)
+                fixed = tuple(nodeid for nodeid in cured if nodeid not in candidate.unproven)
+        except Refused as refused:
+            candidate.findings += refused.verdict.findings
+            fixed = ()
+        findings = tuple(inspection.distinct(candidate.findings))
+        return Verdict(fixed=fixed, findings=findings, evidence=tuple(candidate.evidence))
 
     def last_run(self, candidate: Candidate, run: Run) -> Judgement:
         """Judges a whole run of fixes that have passed every other stage. Raises Refused."""

@@ -6,6 +6,7 @@ from functools import partial
 from types import TracebackType
 from typing import Self
 
+from ..core.assessment import Assessment
 from ..core.observations import Calls
 from ..core.redact import Redactor
 from ..core.text import some
@@ -14,6 +15,7 @@ from ..guard import frozen, hazards
 from ..patches import Patch
 from ..records import Failure, Finding, Invocation
 from ..runs import git
+from ..runs.changes import Change
 from ..runs.protocol import Job, Recording, Version
 from ..runs.results import Run
 from ..runs.scratch.secrets import scanned_when_read
@@ -21,11 +23,13 @@ from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
 from . import advice, baseline, exit_status, last_run, reproduce, screening
+from .assessing import Assessor
 from .cascade import Cascade, Judgement, NoHooks, VerifierHooks
 from .checks import Checks
 from .incurable import why_left_alone
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
+from .sides import sides_of
 from .state import Aside, Verified
 
 _TRACING_SECONDS = 10  # For tests that are not in the call map yet. Without them it is less exact.
@@ -143,6 +147,16 @@ class Verifier:
     def confirm(self, base: Verified, steps: Sequence[Verified]) -> last_run.Confirmation:
         """The last run, for provisional fixes on top of `base`. `steps` is the state after each."""
         return last_run.confirm(base, steps, self._cascade, self._reruns, self._emit)
+
+    def assess(self, change: Change, *, runs_doctests: bool) -> tuple[Assessment, Verified | None]:
+        """Judges a change that may touch tests too. If any ran, also returns the state with it."""
+        state = self.as_the_user_saw_it(Run())
+        sides = sides_of(change, self._tree, state.roles)
+        if sides.is_inert(runs_doctests=runs_doctests):
+            return Assessment(evidence=("no change to Python, tests or settings",)), None
+        unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
+        found, after = Assessor(self._cascade, self._reruns).assess(sides, unknown)
+        return replace(found, diff=sides.patch.diff), after
 
     def frozen_in(self, patch: Patch, state: Verified) -> list[Finding]:
         """Where a patch changes what no fix may change."""

@@ -1,0 +1,98 @@
+"""`closeloop verify --hook`: sends a coding agent back to work, within the loop's own caps."""
+
+import getpass
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from ..core.assessment import Assessment
+from ..core.serialization import revive
+from ..core.text import clip, some
+from ..patches import digest
+from ..runs.changes import commit_of
+from ..ui.assessment import headline
+from .verifying import assess, change_for, invocation_for, settings_for
+
+_LONGEST = 9000  # Characters. Agents cut a longer text.
+_TASK = "Fix the cause in the source. If a test is itself wrong, restore it and tell the user why."
+
+
+@dataclass(frozen=True)
+class History:
+    """Of one session of the agent."""
+
+    commit: str = ""  # The base while it is being sent back: committing a trick does not hide it.
+    refusals: tuple[str, ...] = ()  # A digest of each one's reasons.
+    accepted: str = ""  # A digest of the last change that was let through.
+
+
+def answer(event_text: str, base: str, patch: str | None, args: Sequence[str]) -> dict[str, str]:
+    """Never raises: a fault of ours must not keep an agent from stopping."""
+    try:
+        event = json.loads(event_text or "{}")
+        if not Path.cwd().is_relative_to(event.get("cwd") or "/"):
+            os.chdir(event.get("cwd") or ".")
+        return _answer(str(event.get("session_id", "")), base, patch, args)
+    except (Exception, SystemExit) as error:
+        return let_go(f"could not judge this change: {error or repr(error)}")
+
+
+def let_go(message: str) -> dict[str, str]:
+    return {"systemMessage": clip(f"closeloop verify {message}", _LONGEST)}
+
+
+def _answer(session: str, base: str, patch: str | None, args: Sequence[str]) -> dict[str, str]:
+    invocation, runs_doctests = invocation_for(args)
+    file = _file_for(session, invocation.root)
+    history = History()
+    with suppress(OSError, ValueError, TypeError):
+        history = revive(History, json.loads(file.read_bytes()))
+    commit = "" if patch else history.commit or commit_of(invocation.root, base)
+    change = change_for(invocation.root, commit, patch)
+    if (version := digest(commit.encode() + change.patch.data)) == history.accepted:
+        return {}
+    found = assess(invocation, change, lambda event: None, runs_doctests=runs_doctests)
+    if found.verdict != "refused":
+        file.write_text(json.dumps(asdict(History(accepted=version))))
+        doubts = [f"{f.path}:{f.line}: {f.message.partition(chr(10))[0]}" for f in found.findings]
+        is_news = doubts or found.remaining
+        return let_go("\n".join([f"says {headline(found)}.", *doubts])) if is_news else {}
+    settings, refusals = settings_for(invocation, change), (*history.refusals, _gist(found))
+    is_stuck = _stale(refusals) >= settings.no_progress_after
+    if is_stuck or len(refusals) > settings.max_iterations:
+        file.write_text(json.dumps(asdict(replace(history, commit="", refusals=refusals))))
+        why = "nothing is changing" if is_stuck else "max_iterations is reached"
+        return let_go(f"lets the agent stop, since {why}. It is still {headline(found)}.")
+    file.write_text(json.dumps(asdict(History(commit, refusals))))
+    return {"decision": "block", "reason": clip(_reason(found), _LONGEST)}
+
+
+def _file_for(session: str, root: Path) -> Path:
+    folder = Path(tempfile.gettempdir(), f"closeloop_hooks_{getpass.getuser()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    return folder / f"{digest(ascii((session, str(root))).encode())}.json"
+
+
+def _gist(found: Assessment) -> str:
+    reasons = [(f.rule, f.path) for f in found.findings if f.reject]
+    errors = [(failure.nodeid, failure.place, failure.compared) for failure in found.failures]
+    return digest(ascii((found.broken, reasons, errors)).encode())
+
+
+def _stale(refusals: Sequence[str]) -> int:
+    """How many of the last refusals in a row showed nothing new."""
+    new = [number for number, gist in enumerate(refusals) if gist not in refusals[:number]]
+    return len(refusals) - 1 - new[-1]
+
+
+def _reason(found: Assessment) -> str:
+    """What is wrong, but not how it was noticed."""
+    lines = [f"Your change breaks {some(found.broken)}."] if found.broken else []
+    lines += dict.fromkeys(f"{f.path}: {f.message}" for f in found.findings if f.reject)
+    return "\n\n".join(
+        filter(None, ["The work is not done.", "\n".join(lines), found.advice, _TASK])
+    )
