@@ -1,14 +1,17 @@
-"""python -m bench [overhead | scale | context | identity | (repair | guard | builtin) [CORPUS...]]"""
+"""python -m bench [NAME [ARGUMENT...]]; docs/benchmarks.md lists the names."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-from . import context, overhead, repair, scale, scores
+from . import context, false_alarms, overhead, releases, repair, scale, scores, slow
 
 BENCHMARKS = {
     "overhead": overhead.main,
+    "slow": slow.main,
+    "releases": releases.main,
+    "verify": false_alarms.main,
     "scale": scale.main,
     "guard": scores.guard,
     "context": context.main,
@@ -29,7 +32,7 @@ def run(name, args):
 
 
 if sys.argv[1:] and sys.argv[1] not in BENCHMARKS:
-    sys.exit(__doc__)
+    sys.exit(f"Choose one of {', '.join(BENCHMARKS)}.")
 print(f"Python {sys.version.split()[0]}, {os.cpu_count()} cores")
-for chosen in sys.argv[1:2] or ["overhead", "scale", "repair"]:
+for chosen in sys.argv[1:2] or ["overhead", "slow", "scale", "releases", "guard", "repair"]:
     run(chosen, sys.argv[2:])

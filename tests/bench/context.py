@@ -11,7 +11,7 @@ import sys
 from . import realbugs
 from .common import MODEL_ONLY, print_table, throwaway
 
-COUNTED = ["Verified", "Byte-exact", "Flagged", "Fault shown", "Shown or named"]
+COUNTED = ["Verified", "Byte-exact", "Flagged", "Fault shown", "Shown or named", "Ranked first"]
 
 
 def main(names):
@@ -37,14 +37,17 @@ def replay(bug):
     prompt = run.requests[0].text if run.requests else ""
     shown = all(is_shown(edit, prompt) for edit in tree.edits)
     named = all(is_shown(edit, prompt) or is_named(edit, prompt) for edit in tree.edits)
-    facts = run.fixed, exact, bool(run.report["flags"]), shown, named
+    first = prompt.partition("# The code, likeliest first\n\n")[2].partition("\n")[0]
+    is_first = any(f"{edit.path}::{edit.symbol}.".startswith(f"{first}.") for edit in tree.edits)
+    facts = run.fixed, exact, bool(run.report["flags"]), shown, named, is_first
     found = ", ".join(name.lower() for name, holds in zip(COUNTED, facts, strict=True) if holds)
     print(f"{bug.id:18} {run.ending[1]:16} {found}", file=sys.stderr, flush=True)
     return *facts, len(prompt)
 
 
 def is_named(edit, prompt):
-    return bool(re.search(rf"{re.escape(f'{edit.path}::{edit.symbol}')}$", prompt, re.MULTILINE))
+    listed = rf"^{re.escape(edit.path)}::(.*, )?{re.escape(edit.symbol)}(,|$)"
+    return bool(re.search(listed, prompt, re.MULTILINE))
 
 
 def is_shown(edit, prompt):

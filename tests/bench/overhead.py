@@ -34,7 +34,7 @@ def when_green(rounds):
             lambda: measure(project, ["unused"], options).seconds,
         )
     yield ["Installed, without the flag", installed, "1.02x"]
-    yield ["With the flag, all green", flag, "1.3x"]
+    yield ["With the flag, all green", flag, "1.2x"]
 
 
 def long_suite(rounds):
@@ -45,7 +45,7 @@ def long_suite(rounds):
             lambda: measure(project, [tree.maintainers_fix], options).seconds,
             lambda: seconds_a_miss(project, tree, options),
         )
-    yield ["Red to verified patch, click-1", fix, "2.8x"]
+    yield ["Red to verified patch, click-1", fix, "3.0x"]
     yield ["Each further failed attempt there", miss, "0.25x"]
 
 

@@ -10,7 +10,7 @@ import re
 import sys
 from functools import partial
 
-from . import realbugs
+from . import realbugs, releases
 from .common import (
     CORPORA,
     MODEL_ONLY,
@@ -45,7 +45,16 @@ def real_bug(bug, env):
         return run, "right" if run.fixed else "unfixed"
 
 
+def release(case, env):
+    with throwaway() as project:
+        releases.materialize(case, project)
+        run = project.loop(None, *case.pytest_args, **env)
+        return run, "right" if run.fixed else "unfixed"
+
+
 def bugs_of(name):
+    if name == "releases":
+        return {case.id: partial(release, case) for case in releases.load()}
     if (CORPORA / f"{name}.json").exists():
         return {bug.id: partial(real_bug, bug) for bug in realbugs.load(name)}
     return {key: partial(small_bug, spec) for key, spec in corpus(name)["projects"].items()}
@@ -53,7 +62,12 @@ def bugs_of(name):
 
 class Notebook:
     def __init__(self, name):
-        model = re.sub(r"\W+", "-", os.environ.get("CLOSELOOP_MODEL", "default"))
+        model = re.sub(
+            r"\W+",
+            "-",
+            os.environ.get("CLOSELOOP_MODEL")
+            or os.environ.get("CLOSELOOP_MODEL_COMMAND", "default"),
+        )[-60:]
         self.path = RESULTS / f"repair-{model}-{name}.jsonl"
         self.path.parent.mkdir(exist_ok=True)
         lines = self.path.read_text().splitlines() if self.path.exists() else []
@@ -64,7 +78,9 @@ class Notebook:
             run, verdict = repair(endpoint() | MODEL_ONLY | settings)
             if run.crashed or run.ending[1] in NOT_THE_MODELS_DOING:
                 sys.exit(f"{key} gave no measurement:\n{run.output}")
-            figures = {name: run.report.get(name, 0) for name in ("iterations", "tokens")}
+            figures = {
+                name: run.report.get(name, 0) for name in ("iterations", "tokens", "cost_usd")
+            }
             self.rows[key] = {"key": key, "verdict": verdict, "seconds": run.seconds, **figures}
             with self.path.open("a") as file:
                 print(json.dumps(self.rows[key] | {"stop": run.ending[1]}), file=file)
@@ -97,17 +113,28 @@ def arms(bugs, notebook):
 
 
 def has_endpoint():
-    return bool(endpoint().keys() & {"CLOSELOOP_BASE_URL", "OPENAI_BASE_URL", "OPENAI_API_KEY"})
+    ways = {"CLOSELOOP_BASE_URL", "OPENAI_BASE_URL", "OPENAI_API_KEY", "CLOSELOOP_MODEL_COMMAND"}
+    return bool(endpoint().keys() & ways)
+
+
+def as_users_run_it(bugs, notebook):
+    """For the libraries: one session each, with the default caps."""
+    return {
+        "the loop": [[notebook.session(f"{name}/default", repair)] for name, repair in bugs.items()]
+    }
 
 
 def main(names):
     for name in names or ["everyday", "slips"]:
         rows = []
-        for arm, results in arms(bugs_of(name), Notebook(name)).items():
+        measure = as_users_run_it if (CORPORA / f"{name}.json").exists() else arms
+        for arm, results in measure(bugs_of(name), Notebook(name)).items():
             verdicts = [sessions[-1]["verdict"] for sessions in results]
             sessions = [session for sessions in results for session in sessions]
             totals = [sum(s[key] for s in sessions) for key in ("iterations", "tokens", "seconds")]
             counts = [f"{verdicts.count('right')}/{len(verdicts)}", verdicts.count("wrong")]
-            rows.append([arm, *counts, *(f"{total:,.0f}" for total in totals)])
-        header = ["Arm", "Right", "Wrong but passing", "Requests", "Tokens", "Seconds"]
+            costs = [session.get("cost_usd") for session in sessions]
+            cost = f"${sum(filter(None, costs)):.2f}" if any(costs) else "unknown"
+            rows.append([arm, *counts, *(f"{total:,.0f}" for total in totals), cost])
+        header = ["Arm", "Right", "Wrong but passing", "Requests", "Tokens", "Seconds", "Cost"]
         print_table(f"Does the loop pay? ({name})", header, rows)

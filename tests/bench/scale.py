@@ -19,12 +19,23 @@ def generated(files):
     return project | {"p0/m0.py": project["p0/m0.py"].replace("x + 3", "x - 3")}
 
 
-def main(_):
+def failing(number):
+    """So many cases that fail for one cause."""
+    tests = f"import m, pytest\n@pytest.mark.parametrize('n', range({number}))\n"
+    tests += "def test_it(n): assert m.f3(n) == n + 3\n"
+    return {
+        "pyproject.toml": "",
+        "p0/m0.py": "def f3(x):\n    return x - 3\n",
+        "test_m.py": tests.replace("import m,", "import p0.m0 as m,"),
+    }
+
+
+def compare(title, projects, options):
     fix, costs = define("p0/m0.py::f3", "def f3(x):\n    return x + 3"), []
-    for files in (500, 5000):
+    for files in projects:
         with throwaway() as project:
-            project.write(generated(files)).pytest("-q", "--co")
-            costs.append([measure(project, steps, ["-q"]) for steps in (None, [fix])])
+            project.write(files).pytest("-q", "--co")
+            costs.append([measure(project, steps, options) for steps in (None, [fix])])
     rows = [
         [
             name,
@@ -35,6 +46,11 @@ def main(_):
             ("Plain pytest", "Red to verified patch"), *costs, strict=True
         )
     ]
-    print_table(
-        "20,000 tests in 5,000 files, against a tenth of that", ["", "Time", "Memory"], rows
-    )
+    print_table(f"{title}, against a tenth of that", ["", "Time", "Memory"], rows)
+
+
+def main(names):
+    if "failures" not in names:
+        compare("20,000 tests in 5,000 files", map(generated, (500, 5000)), ["-q"])
+    if "files" not in names:
+        compare("20,000 failures of one cause", map(failing, (2000, 20_000)), ["-q", "--tb=no"])
