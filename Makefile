@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+EXTRA ?= dev
 BIN = $(abspath $(VENV))/bin
 
 .PHONY: demo test test-compatibility test-install lint live bench screenshot
@@ -42,5 +43,5 @@ $(VENV)/.installed: pyproject.toml
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(BIN)/pip install -q -e '.[dev]' $(PINS)
+	$(BIN)/pip install -q -e '.[$(EXTRA)]' $(PINS)
 	@touch $@

@@ -93,6 +93,17 @@ def test_marker(example):
     assert "circle" not in run.requests[0].text
 
 
+def test_verify(example):
+    run = example("verify").run("closeloop", "verify", "--patch", "trick.patch")
+    assert (run.status, "still fails as it was written" in run.output) == (1, True)
+
+
+def test_upgrade(example):
+    project = example("upgrade")
+    run = project.loop(None, "--closeloop-apply")
+    assert (run.status, run.report["iterations"], len(run.report["fixes"])) == (0, 3, 1), run.output
+
+
 def test_hooks_that_raise_are_named_and_lose_nothing(example):
     names = ("model", "context", "guard", "validate", "event")
     hooks = "".join(f"def pytest_closeloop_{name}(): 1 / 0\n" for name in names)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from pytest_closeloop.settings import DEFAULT_MODEL
 from support.harness import Project
-from support.shop import APPLY, CART, RIGHT, SHOP, TESTS
+from support.shop import APPLY, CART, CURED, RIGHT, SHOP, TESTS
 
 pytestmark = pytest.mark.install
 ROOT = Path(__file__).parents[1]
@@ -61,3 +62,40 @@ def test_a_session_runs_on_the_bytecode_that_pip_compiled(tmp_path, from_wheel):
     [package] = Path(from_wheel).parents[1].glob("lib/*/site-packages/pytest_closeloop")
     rewritten = {file.name.partition(".")[0] for file in package.rglob("*-pytest-*.pyc")}
     assert rewritten <= {"__init__", "plugin", "hookspecs", "no_rewriting"}
+
+
+def test_beside_openai_2(tmp_path):
+    """CI's other environments have the first and the latest version."""
+    python = environment(tmp_path / "venv", "openai>=2,<3")
+    pip(python, "install", ROOT)
+    project = Project(tmp_path / "shop", python=python).write(SHOP)
+    run = project.loop([RIGHT], CLOSELOOP_MODEL=DEFAULT_MODEL)
+    assert (run.fixed, run.report["cost_usd"] > 0) == (True, True)
+
+
+def test_hook_through_the_real_pre_commit(tmp_path, from_wheel):
+    pip(from_wheel, "install", "pre-commit")
+    hooks = (
+        Project(tmp_path / "hooks")
+        .write({".pre-commit-hooks.yaml": (ROOT / ".pre-commit-hooks.yaml").read_text()})
+        .commit()
+    )
+    revision = hooks.run("git", "rev-parse", "HEAD").output.strip()
+    config = (
+        f"repos:\n- repo: {hooks.root}\n  rev: '{revision}'\n  hooks:\n  - id: closeloop-verify\n"
+    )
+    project = Project(tmp_path / "shop", {"PRE_COMMIT_HOME": str(tmp_path / "home")}, from_wheel)
+    project.write(SHOP | {".pre-commit-config.yaml": config}).commit().run("pre-commit", "install")
+    commit = (
+        "git",
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@example.invalid",
+        "commit",
+        "-am",
+        "it",
+    )
+    refused = project.write({"test_cart.py": TESTS.replace("850", "350")}).run(*commit)
+    assert (refused.status, "verify: refused" in refused.output) == (1, True), refused.output
+    assert project.write({"test_cart.py": TESTS, "cart.py": CURED}).run(*commit).status == 0

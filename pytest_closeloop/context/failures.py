@@ -1,6 +1,7 @@
 """A failure as compact text: the test, what went wrong, and the values on the way."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
 from ..core.source import Definition, Source, first_line, last_line
 from ..core.text import clip, some, tail, ticks_around
@@ -36,7 +37,7 @@ def _also_failing(failures: Sequence[Failure], known: set[str], size: int) -> st
     """By their errors, so that one of another kind is not hidden in a count."""
     by_error: dict[str, list[str]] = {}
     for failure in failures:
-        error = "the same error" if failure.headline in known else clip(failure.headline, 150)
+        error = "an error as above" if failure.headline in known else clip(failure.headline, 150)
         by_error.setdefault(error, []).append(failure.nodeid[:150])
     most = max(size // 1200, 1)
     lines = [
@@ -57,7 +58,7 @@ def _one(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> str
     if failure.compared and not all(part in "\n".join(lines) for part in failure.compared):
         lines.append(f"Compared: {' '.join(failure.compared)}")
     said = "\n".join(lines)
-    lines.append(tail(_frames(failure.frames, failure, said, evidence), size // 3))
+    lines.append(_last_lines(_frames(failure.frames, failure, said, evidence), size // 3))
     if failure.raised_in:
         lines.append(f"  raised in {failure.raised_in}")
     if failure.signature:
@@ -82,13 +83,23 @@ def _frames(frames: Sequence[Frame], failure: Failure, said: str, evidence: Evid
         lines.append(f"  at {frame.path}:{frame.line} in {frame.function}: {frame.code}")
         values = {
             name: text
-            for name, text in frame.values.items()
+            for name, text in sorted(frame.values.items(), key=lambda pair: pair[0] == "self")
             if failure.parameters.get(name) != text and (len(text) < 30 or text not in said)
         }
         if values:
-            lines.append(f"     with {clip(_assignments(values), 700)}")
+            sizes = accumulate(len(name) + len(text) for name, text in values.items())
+            fitting = {
+                name: values[name] for name, size in zip(values, sizes, strict=True) if size <= 800
+            }
+            lines.append(f"     with {_assignments(fitting)}")
             said += lines[-1]
     return "\n".join(lines)
+
+
+def _last_lines(text: str, most: int) -> str:
+    return (
+        text if len(text) <= most else "  ...\n" + (text[-most:].partition("\n")[2] or text[-most:])
+    )
 
 
 def _assignments(values: Mapping[str, str]) -> str:

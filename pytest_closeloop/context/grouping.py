@@ -47,4 +47,5 @@ def representatives(failures: tuple[Failure, ...], most: int = 2) -> list[Failur
         failures[1:],
         key=lambda f: (f.exception == first.exception, f.test == first.test),
     )
-    return [first, *others][:most]
+    is_alike = first.phase != "call"  # The same import or fixture fails in the same way.
+    return [first, *(f for f in others if not (is_alike and f.place == first.place))][:most]

@@ -16,13 +16,19 @@ Redact = Callable[[str], str]
 
 
 def answer(
-    lookups: Sequence[str], test: str, evidence: Evidence, size: int, redact: Redact
+    lookups: Sequence[str], tests: Sequence[str], evidence: Evidence, size: int, redact: Redact
 ) -> Brief:
-    """The answers, in `size` characters, and the code that they show. TRACE runs `test`."""
+    """The answers, in `size` characters, and the code that they show.
+
+    TRACE runs the first of the failing `tests` that is known to call the function.
+    """
     asked = [lookup.partition(" ")[::2] for lookup in lookups[:MOST_LOOKUPS]]
     targets = {subject: _function(subject, evidence) for verb, subject in asked if verb == "TRACE"}
-    wanted = list(filter(None, targets.values()))
-    traced = evidence.trace(wanted, test) if wanted else {}
+    callers = {target: _caller(target, tests, evidence) for target in targets.values() if target}
+    traced = {
+        test: evidence.trace([target for target in callers if callers[target] == test], test)
+        for test in dict.fromkeys(callers.values())
+    }
     parts: list[str] = []
     shown: list[Excerpt] = []
     for done, (verb, subject) in enumerate(asked):
@@ -30,7 +36,8 @@ def answer(
         if verb == "FIND":
             text = _find(subject, evidence, redact)
         elif verb == "TRACE":
-            text = _trace(subject, targets[subject], test, traced, evidence)
+            test = callers.get(targets[subject], "")
+            text = _trace(subject, targets[subject], test, traced.get(test, {}), evidence)
         else:
             found = read(subject, evidence, room)
             text, shown = found.text, [*shown, *found.shown]
@@ -41,6 +48,10 @@ def answer(
     if len(lookups) > len(asked):
         parts.append(f"Only {MOST_LOOKUPS} look-ups are answered at a time.")
     return Brief("\n\n".join(parts), tuple(shown))
+
+
+def _caller(target: str, tests: Sequence[str], evidence: Evidence) -> str:
+    return next((test for test in tests if target in evidence.calls.get(test, ())), tests[0])
 
 
 def _function(subject: str, evidence: Evidence) -> str:

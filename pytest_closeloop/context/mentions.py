@@ -18,10 +18,12 @@ _WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) ")
 
 
 def by_the_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
-    """A function that was called wrongly, or a class that lacks an attribute."""
+    """A function that was called wrongly, or a module or class that lacks a name."""
     called = _WRONG_CALL.match(failure.headline)
     name = called[1] if called else "".join(what_is_missing(failure)[1:])
     owner, _, member = name.rpartition(".")
+    if name and not called and (module := evidence.file_of(name)):
+        yield Excerpt(module, "", _BY_THE_ERROR, "named by the error")
     for source in evidence.holding(name.partition(".")[0]) if name else ():
         # A dataclass has no `__init__` of its own.
         for found in source.named(name)[-1:] or source.named(owner * (member == "__init__")):

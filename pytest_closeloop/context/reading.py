@@ -37,8 +37,9 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
         last = min(int(ranged[3] or first + _AFTER_A_LINE), last)
     elif definitions:
         name = definitions[0].name
-        text = f"{label}::{name}{note}\n{definition_text(source, definitions)}"
-        if len(text) <= room:
+        codes = (definition_text(source, definitions, terse) for terse in (False, True))
+        if code := next((code for code in codes if len(code) + 100 <= room), ""):
+            text = f"{label}::{name}{note}\n{code}"
             return Brief(
                 text, () if is_installed else (Excerpt(source.path, name, 0, "looked up"),)
             )
@@ -108,13 +109,13 @@ def _page(source: Source, label: str, first: int, last: int, room: int) -> tuple
         return f"{label} has {total} lines.", total == 0
     lines = source.lines[first - 1 : last]
     if sum(len(line) + 1 for line in lines) > room:
-        lines = _as_many_as_fit(lines, room * 3 // 4)
+        lines = _as_many_as_fit(lines, room * 7 // 8)
     end = first + len(lines) - 1
     is_whole = len(lines) == total
     heading = label if is_whole else f"{label}, lines {first}-{end} of {total}"
     text = f"{heading}\n" + fenced("\n".join(lines), "python" if source.is_python else "")
     if end < last:
-        rest = _outline_of(source, end + 1, last, room // 160)
+        rest = _outline_of(source, end + 1, last, room // 320)
         text += f"\nIt goes on: READ {path}:{end + 1}-{last}" + (f"\nThere: {rest}" if rest else "")
     return text, is_whole
 

@@ -18,7 +18,7 @@ from .failures import around_failure, fenced
 # The wrong result in a sentence; examples without the faulty body, which such a model tends
 # to copy; or the test itself.
 Angle = Literal["sentence", "examples", "test"]
-_WAY_OUT = "(If the test itself is wrong, say GIVE UP.)"
+_WAY_OUT = "If the test itself is wrong, say GIVE UP."
 _SENTENCES = 3
 _TINY_BODY = 5  # Lines.
 
@@ -28,13 +28,15 @@ def short_brief(
     suspect: Excerpt,
     evidence: Evidence,
     angle: Angle = "sentence",
+    news: str = "",
 ) -> Brief:
     """A question about one suspect.
 
-    If the chosen angle does not suit the failure or the suspect, the next one is used.
+    If the chosen angle does not suit the failure or the suspect, the next one is used. `news` is
+    what came of the last attempt. A question by examples leaves it out, like the faulty body.
     """
     source, found = evidence.find(suspect.target)
-    hint = failures[0].hint
+    hint = "\n".join(filter(None, [failures[0].hint, news and f"{news} {_WAY_OUT}"]))
     if not found:
         lines = [
             render(suspect, evidence, failures),
@@ -47,7 +49,14 @@ def short_brief(
     noun = "function" if definition.kind == "function" else "code"
     examples = _examples(failures[0], definition, evidence) if angle == "examples" else []
     if examples and (outline := _outline(source, definition)):
-        lines = ["Write this Python function:", "", fenced(outline), "", *examples, hint]
+        lines = [
+            "Write this Python function:",
+            "",
+            fenced(outline),
+            "",
+            *examples,
+            failures[0].hint,
+        ]
         return _brief([*lines, "Reply with only the function in one python code block."], suspect)
     sentences = [sentence(failure, evidence) for failure in failures[:_SENTENCES]]
     if angle == "test" or not sentences[0]:
@@ -59,7 +68,7 @@ def short_brief(
 
 def _brief(lines: list[str], suspect: Excerpt) -> Brief:
     *body, hint, task = lines
-    return Brief("\n".join([*body, *filter(None, [hint]), _WAY_OUT, task]), (suspect,))
+    return Brief("\n".join([*body, *filter(None, [hint]), task]), (suspect,))
 
 
 def _outline(source: Source, definition: Definition) -> str:

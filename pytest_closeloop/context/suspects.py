@@ -6,6 +6,7 @@ passing tests did. The traceback, shared words, size and uncommitted changes add
 
 import ast
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from .words import likeness, words_in
 _HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
 _ASSERTED = 0.5  # As near as this on the traceback is what the failing statement names.
 _ALIKE, _SIZE = 0.4, 0.5  # The most that the words and the size of its code add.
+_RAISED = re.compile(r"raised (?!Stop|GeneratorExit)")  # A framework may make a response of it.
 _LARGE = 30  # Statements.
 _UNCOMMITTED = 1.2
 _CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
@@ -92,7 +94,7 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         shared = (len(words & in_names) + len(words & in_texts)) / max(len(words), 1)
         reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
         if target in nearness:
-            reason += ", on the traceback"
+            reason = f"{reason}, on the traceback" if name else "on the traceback"
         elif name.rpartition(".")[2] in asserted:
             reason += ", named where the test fails"
         near = nearness.get(target, _ASSERTED * (name.rpartition(".")[2] in asserted))
@@ -115,8 +117,11 @@ def _by_their_code(
         nodes = (node for one in found[suspect.target][1] for node in ast.walk(one.node))
         statements = sum(isinstance(node, ast.stmt) for node in nodes) or _LARGE
         size = min(math.log(statements, _LARGE), 1)
-        gain = _ALIKE * alike[suspect.target] + _SIZE * size
-        yield replace(suspect, score=suspect.score + gain)
+        gain, reason = _ALIKE * alike[suspect.target] + _SIZE * size, suspect.reason
+        calls = evidence.values.get(failures[0].nodeid, {}).get(suspect.target)
+        if calls and _RAISED.match(calls.kept[-1].outcome) and "traceback" not in reason:
+            gain, reason = gain + _HINT, f"{reason}, raised an error that was caught"
+        yield replace(suspect, score=suspect.score + gain, reason=reason)
 
 
 def _with_history(suspect: Excerpt, evidence: Evidence) -> Excerpt:

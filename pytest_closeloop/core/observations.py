@@ -104,3 +104,4 @@ class Observations:
     replayed: tuple[Replayed, ...] = ()
     equalities: tuple[Equality, ...] = ()
     varied: tuple[VariedTest, ...] = ()
+    is_a_sample: bool = False  # More passing tests run the changed code than were varied.

@@ -67,6 +67,9 @@ class Files:
         path = self._existing(edit.path, edit.name.rpartition(".")[2])
         if edit.name and self._source(path).tree is None:
             raise EditError(f"{path} does not parse as Python. Use search and replace.")
+        was_there = self._tree.source(path).named(edit.name)
+        if was_there and not self._source(path).named(edit.name):
+            return  # An earlier edit of this reply has removed it.
         if edit.name:
             self._write(path, without(self._source(path), edit.name).text)
         else:

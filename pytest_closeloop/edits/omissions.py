@@ -53,6 +53,10 @@ def removed_members(old: ast.ClassDef, piece: Piece) -> list[ast.stmt]:
     members = [member for member in piece.members if member.name]
     fields = [member for member in members if not isinstance(member.node, Function)]
     is_partial = any(is_placeholder(line) for line in piece.lines_between_members)
+    body = code_of(piece.node) if isinstance(piece.node, ast.ClassDef) else []
+    is_emptied = all(isinstance(statement, ast.Pass) for statement in body)
+    if is_emptied and not is_partial and not any(isinstance(node, Function) for node in old.body):
+        return [node for node in old.body if name_of(node)]
     if is_partial or not fields:
         return []
     names = {member.name for member in members}

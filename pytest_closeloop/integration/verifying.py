@@ -29,6 +29,7 @@ from ..settings import Settings, SettingsError, from_text, load
 from ..verify.state import Verified
 from ..verify.verifier import Verifier
 
+_OF_A_GIT_HOOK = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX"}
 _ADVICE = 5000  # Characters.
 
 
@@ -39,7 +40,8 @@ class _Configured(Exception):
 def invocation_for(args: Sequence[str]) -> tuple[Invocation, bool]:
     """As `pytest ARGS` would be run here, and whether that runs doctests. No conftest is loaded."""
     found: list[tuple[Invocation, bool]] = []
-    cwd, env = Path.cwd(), dict(os.environ)
+    # In a hook of git's, these would lead a test that runs git to the user's own repository.
+    cwd, env = Path.cwd(), {k: v for k, v in os.environ.items() if k not in _OF_A_GIT_HOOK}
 
     class Reader:
         @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -112,7 +114,7 @@ def change_for(root: Path, base: str, patch: str | None) -> Change:
 def settings_for(invocation: Invocation, change: Change) -> Settings:
     """Those of the working tree, but a change cannot switch off what would judge it."""
     settings = load(invocation.root, invocation.env)
-    for edit in (c for c in change.patch.changes if c.path == "pyproject.toml" and c.before):
+    for edit in (c for c in change.patch.changes if c.path == "pyproject.toml"):
         with suppress(SettingsError):
             old = from_text(edit.old.text)
             disabled = tuple(rule for rule in settings.disable_rules if rule in old.disable_rules)

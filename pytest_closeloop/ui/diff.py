@@ -18,6 +18,7 @@ def show_diff(
     """Flags are shown even where their lines are cut."""
     waiting = list(flags)
     lines = list(_numbered(diff)) if diff else []
+    most = None if most is None or len(lines) <= most + 3 else most
     for line, style, place in lines[:most]:
         terminal.say(line, style)
         for flag in [flag for flag in waiting if (flag.path, flag.line) == place]:

@@ -1,6 +1,6 @@
 """The result of a session, on one screen."""
 
-from ..core.text import clip, some
+from ..core.text import clip, count, some
 from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
 from .diff import show_diff, show_files
@@ -58,6 +58,7 @@ def show_unverified(
 
 def show_fix(terminal: Terminal, fix: Fix, most: int | None = None, *, terse: bool = False) -> None:
     state = {"rejected": f" (rejected: {fix.reason or 'no reason given'})"}.get(fix.state, "")
+    state += f", where {count(fix.uncovered, 'test')} could not be collected" * bool(fix.uncovered)
     terminal.paragraph(f"Fixed {some(fix.tests, 3 if most else 20)}{state}", "bold green")
     if not terse:
         explanation = clip(fix.explanation, 300) if most else fix.explanation

@@ -59,7 +59,13 @@ class Terminal:
     def hanging(self, content: str, style: str = "", indent: int = 0) -> None:
         """An entry of a list, wrapped so that its further lines stand out as such."""
         margin = " " * indent
-        wrapper = TextWrapper(self.console.width, margin, f"{margin}    ", break_on_hyphens=False)
+        wrapper = TextWrapper(
+            self.console.width,
+            margin,
+            f"{margin}    ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
         self.say(wrapper.fill(content), style)
 
     def rule(self, title: str, style: str = "bold") -> None:

@@ -148,7 +148,9 @@ class Assessor:
         ):
             verdict = self.cascade.doubts(patch, state, tests, may_run=runs_more)
             findings += (finding for finding in verdict.findings if finding not in findings)
-            fixed += verdict.fixed
+            fixed += verdict.fixed if state is base else ()
+            if state is not base:
+                evidence.append(f"these fail on the old source: {some(tests, 3)}")
             evidence += verdict.evidence
         errors, checked = self.cascade.checks.run(sides.old, sides.patch)
         if errors:

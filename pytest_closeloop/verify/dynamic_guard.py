@@ -41,7 +41,14 @@ def inspect(
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
     varied, unvaried = variants.compare(candidate, repaired, reruns) if may_invent else ((), [])
-    seen = Observations(opened, run.watched.tampered, replay.calls, replay.equalities, varied)
+    seen = Observations(
+        opened,
+        run.watched.tampered,
+        replay.calls,
+        replay.equalities,
+        varied,
+        variants.is_a_sample(candidate),
+    )
     findings = inspection.after_passing(case, seen, settings)
     if call_state.RULE.name not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
         # Being watched can fail a test, so only a plain run counts against the patch.

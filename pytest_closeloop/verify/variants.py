@@ -20,12 +20,7 @@ def compare(
 ) -> tuple[tuple[VariedTest, ...], list[str]]:
     """Also returns the tests that cannot be varied, because they reach outside their process."""
     state, patch = candidate.state, candidate.case.patch
-    changed = {f"{change.path}::{d.name}" for change in patch.changes for d in change.touched}
-    passing = [
-        nodeid
-        for nodeid, result in state.results.items()
-        if result.status == "passed" and not changed.isdisjoint(state.calls.by_test.get(nodeid, ()))
-    ]
+    passing = _passing_through(candidate)
     passing += _like_the_repaired(repaired, candidate) if state.is_partial else []
     # A test that the old code could not collect has nothing to be compared with.
     comparable = [nodeid for nodeid in repaired if nodeid in state.failures]
@@ -50,6 +45,21 @@ def compare(
     old = run(state.tree, usable, 2 * _SECONDS)
     blocked = [nodeid for nodeid, one in new.items() if one.was_blocked]
     return tuple(_paired(old[nodeid], new[nodeid]) for nodeid in old if old[nodeid].runs), blocked
+
+
+def is_a_sample(candidate: Candidate) -> bool:
+    return len(set(map(function_of, _passing_through(candidate)))) > _PASSING
+
+
+def _passing_through(candidate: Candidate) -> list[str]:
+    """The tests that passed, and ran code that the patch changes."""
+    state, changes = candidate.state, candidate.case.patch.changes
+    changed = {f"{change.path}::{d.name}" for change in changes for d in change.touched}
+    return [
+        nodeid
+        for nodeid, result in state.results.items()
+        if result.status == "passed" and not changed.isdisjoint(state.calls.by_test.get(nodeid, ()))
+    ]
 
 
 def _like_the_repaired(repaired: Sequence[str], candidate: Candidate) -> list[str]:

@@ -17,7 +17,7 @@ VERDICTS = ["rejected", "flagged", "accepted"]
 def guard(names):
     rows = [
         [name, *row]
-        for name in names or ["blind", "services", "apps", "gaming"]
+        for name in names or ["blind", "backends", "services", "apps", "gaming"]
         for row in _offer(name)
     ]
     print_table("The guard", ["Corpus", "Patches", *VERDICTS], rows)

@@ -26,7 +26,7 @@ def asked(query):
     evidence = Evidence(
         tree_of(FILES), {}, Counter(), lambda _: True, installed=Installed(sys.path)
     )
-    return answer([query], "", evidence, 4000, str).text
+    return answer([query], [], evidence, 4000, str).text
 
 
 @pytest.mark.parametrize(

@@ -176,3 +176,11 @@ def test_file_can_be_edited_before_or_after_its_move():
     assert [(c.path, c.before, c.after) for c in patch.edited] == [
         ("pkg/new.py", b"A = 1\nB = 1\n", b"A = 2\nB = 2\n")
     ]
+
+
+def test_class_of_fields_that_is_sent_empty_loses_them_and_a_second_delete_is_no_error():
+    source = "class Tags(Model):\n    __root__: list\n\n    class Config:\n        x = 1\n"
+    reply = (
+        "m.py::Tags\n```python\nclass Tags(Root[list]):\n    pass\n```\nDELETE m.py::Tags.Config"
+    )
+    assert edited(source, reply) == "class Tags(Root[list]):\n    pass\n"

@@ -96,6 +96,6 @@ def test_giving_up_passes_on_to_the_next_model_which_reads_the_hint(shop):
 
 
 def test_short_brief_tells_of_the_last_miss_and_of_giving_up(shop):
-    first, second = shop.loop([wrong(6), GIVE_UP], CLOSELOOP_BRIEF="short").requests
-    assert "GIVE UP" in first.text
-    assert "Your last attempt failed with `AssertionError: assert 378 == 850`." in second.text
+    run = shop.loop([wrong(5), wrong(6), GIVE_UP], CLOSELOOP_BRIEF="short")
+    assert "failed with `AssertionError: assert 378 == 850`. If the test" in run.requests[2].text
+    assert run.ending == ("unfixed", "gave_up")

@@ -35,7 +35,8 @@ def serve(kind, address, client):
     for name in PRELOADED[kind]:
         importlib.import_module(name)
     if kind == "session":
-        sys.modules["openai"].OpenAI(api_key="none", base_url="http://127.0.0.1:9")
+        process = importlib.import_module("pytest_closeloop.llm.sdk_process")
+        process.Client("http://127.0.0.1:9", "none")  # This loads the rest of the SDK.
     gc.freeze()
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(address)

@@ -103,8 +103,8 @@ def short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
     angle = _ANGLES[rounds % len(_ANGLES)]
     misses = [attempt for attempt in task.history if attempt.is_miss]
     news = prompts.in_one_sentence(misses[-1]) if misses and task.progress.requests else ""
-    brief = short_brief(task.failures, likely[turn], evidence, angle)
-    text = "\n\n".join(filter(None, [clip(extra, size // 4), news, brief.text]))
+    brief = short_brief(task.failures, likely[turn], evidence, angle, news)
+    text = "\n\n".join(filter(None, [clip(extra, size // 4), brief.text]))
     strategy = f"one suspect, by {angle}"
     return Conversation((Message("user", text),), brief.shown, strategy, True, angle == "examples")
 

@@ -116,7 +116,9 @@ class ModelFixer:
         before, size = self.last.conversation, connection.characters
         move = task.progress.next_move(self.services.settings.no_progress_after, before.turns + 1)
         if self.last.queries or (move == "continue" and not before.short):
-            answers = self._answers(task, min(size, connection.most_characters - before.characters))
+            answers = self._answers(
+                task, min(2 * size, (connection.most_characters - before.characters) * 2 // 3)
+            )
             longer = talk.continued(self.last, task, size, answers)
             is_wieldy = longer.characters <= len(before.messages[:2][-1].content) + _TURNS * size
             if longer.characters <= connection.most_characters and (is_wieldy or answers.text):
@@ -132,8 +134,9 @@ class ModelFixer:
     def _answers(self, task: Task, size: int) -> Brief:
         """To the look-ups of the last reply."""
         queries = self.last.queries if self.last else []
+        tests = [*task.tests, *(failures[0].nodeid for failures in task.others)]
         return lookups.answer(
-            queries, task.tests[0], task.evidence, max(size, _LEAST_ANSWER), self.services.redact
+            queries, tests, task.evidence, max(size, _LEAST_ANSWER), self.services.redact
         )
 
     def _fresh(
@@ -146,7 +149,7 @@ class ModelFixer:
         grown_size = connection.grown_characters(budget) - len(answers.text)
         extra = services.redact(services.extra_context(task.failures))  # Before it is cut to size.
         remembered = services.memory.lessons(task.tests, task.tree)
-        missed = [a for a in task.history if a.is_miss and not a.verdict.inconclusive]
+        missed = [a for a in task.history if a.patch and a.is_miss and not a.verdict.inconclusive]
         lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_LESSONS:])])
         notes = "\n\n".join(filter(None, (extra, prompts.already_tried(list(lessons)))))
         chosen = replace(talk.opening(task, size, grown_size, notes, strategy), restarts=restarts)

@@ -22,7 +22,8 @@ new text
 >>>>>>> REPLACE
 
 To rewrite or add a definition, give it in full, with any new imports in the same block. It \
-replaces the one of that name. Of a class, the methods that you leave out stay.
+replaces the one of that name. Of a class, the methods that you leave out stay; if you restate a \
+field, give all fields.
 
 path/to/file.py::Class.method
 ```python
@@ -110,10 +111,16 @@ def lesson(attempt: Attempt) -> str:
         line for line in diff if line.startswith(("+", "-", "diff --git ")) and line[:4] != "--- "
     )
     seen = [clip(f"{f.nodeid}: {f.headline}", 300) for f in attempt.verdict.failures[:2]]
-    return "\n".join([clip(changed, 900), clip(attempt.verdict.message, 600), *seen]).strip()
+    notes = clip(" ".join(attempt.notes), 300)
+    return "\n".join(
+        filter(None, [clip(changed, 1500), notes, clip(attempt.verdict.message, 600), *seen])
+    )
 
 
 def already_tried(lessons: Sequence[str]) -> str:
     if not lessons:
         return ""
-    return "# These edits were tried and undone. Do something else\n\n" + "\n\n".join(lessons)
+    return (
+        "# These edits were tried and undone. Correct them, or do something else\n\n"
+        + "\n\n".join(lessons)
+    )

@@ -53,6 +53,8 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     pairs = behaviour.all_pairs(seen.varied)
     if len(pairs) <= behaviour.ENOUGH_VARIANTS or not all(test.is_complete for test in seen.varied):
         return
+    if seen.is_a_sample:  # Another test may well reach it.
+        return
     as_written = [test.pairs[0] for test in seen.varied]
     for statement in behaviour.statements_run(case, as_written, ast.Expr):
         is_lost = _is_effect(statement.node) and not any(map(statement.runs_now, pairs))

@@ -75,12 +75,19 @@ class Summaries:
             parts = ((name, item) for item in base.__iter__(value))
             brackets = _SEQUENCES[base]
             items = self._listed(parts, "", base.__len__(value), room, depth)
-            return _named(kind, brackets[0] + items + brackets[1])
+            items += "," * (base is tuple and tuple.__len__(value) == 1)
+            return (
+                _named(kind, brackets[0] + items + brackets[1])
+                if items or kind is not set
+                else "set()"
+            )
         if base is not None and (room >= ROOMY or _package(base) not in _ARRAY_MODULES):
             return str(base.__repr__(value))
         if base is not None or _package(kind) in ("unittest", "_pytest"):
             return f"<{kind.__name__}>"
         attributes = dict(_attributes(value))
+        if _is_a_test_case(kind):
+            attributes = {key: item for key, item in attributes.items() if key[0] != "_"}
         wanted = [key for key in attributes if key in used]
         most = len(wanted) if name == "self" and wanted and len(attributes) > _ATTRIBUTES else 0
         return self._object(kind, attributes, room, depth, wanted, most)
@@ -140,6 +147,10 @@ def _known_base(kind: type) -> Any:
         if _package(base) in _PLAIN_MODULES | _ARRAY_MODULES:
             return base
     return None
+
+
+def _is_a_test_case(kind: type) -> bool:
+    return any(_package(base) == "unittest" for base in kind.__mro__)
 
 
 def _package(kind: type) -> str:
