@@ -102,6 +102,9 @@ def test_upgrade(example):
     project = example("upgrade")
     run = project.loop(None, "--closeloop-apply")
     assert (run.status, run.report["iterations"], len(run.report["fixes"])) == (0, 3, 1), run.output
+    assert b"from collections.abc import Mapping" in project.read("shop/settings.py")
+    assert "+from collections.abc" in run.report["fixes"][0]["diff"]
+    assert b"inspect.getfullargspec" in project.read("shop/plugins.py")
 
 
 def test_hooks_that_raise_are_named_and_lose_nothing(example):

@@ -57,7 +57,7 @@ class Summaries:
         if base in (str, bytes):
             return self._string(name, base.__getitem__(value, slice(None)), room)
         if base in (type, FunctionType, MethodType, ModuleType):
-            return f"<{_name_of(value)}>"
+            return f"<{_name_of(value).strip('<>')}>"
         if base is Enum:
             return f"{kind.__name__}.{value._name_}"
         if base is BaseException:
