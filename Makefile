@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRA ?= dev
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test test-compatibility test-install lint live bench screenshot
+.PHONY: demo test test-compatibility test-limits test-install lint live bench screenshot
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py
@@ -11,9 +11,13 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto $(ARGS)
 
-# Other plugins, flags and project layouts. Apart, to keep `make test` under five minutes.
+# Other plugins, flags and project layouts. Apart, to keep `make test` short.
 test-compatibility: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -m compatibility $(ARGS)
+
+# Hangs, caps and signals, which have to be waited for.
+test-limits: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto -m limits $(ARGS)
 
 # Builds the package and installs it in several ways, so it needs a package index.
 test-install: $(VENV)/.installed-dev

@@ -23,6 +23,8 @@ def project(tmp_path, request):
     """An empty project."""
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}
+    if request.node.get_closest_marker("no_replay"):
+        env["CLOSELOOP_REPLAY"] = "false"
     is_cold = any(map(request.node.get_closest_marker, ("cold", "compatibility", "live")))
     warm = None if is_cold else request.getfixturevalue("warm")
     return Project(tmp_path / "project", env, warm_python=warm).write({"pyproject.toml": ""})

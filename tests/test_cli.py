@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from support.harness import Project
 from support.shop import APPLY, CART, CURE, CURED, RIGHT, wrong
 from support.standin import StandIn
+
+pytestmark = pytest.mark.no_replay
 
 
 def test_show_apply_revert(shop):

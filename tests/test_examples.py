@@ -9,6 +9,8 @@ import pytest
 from support.harness import define, replace
 from support.standin import StandIn
 
+pytestmark = pytest.mark.no_replay
+
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "conftest_examples"
 

@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from support.harness import define, replace
 from support.shop import APPLY, BUG, CART, CURE, CURED, RIGHT, TESTS
+
+pytestmark = pytest.mark.no_replay
 
 QUIT = "GIVE UP: only the prompt matters"
 

@@ -7,6 +7,8 @@ import pytest
 from support.harness import define
 from support.shop import CART, GIVE_UP
 
+pytestmark = pytest.mark.no_replay
+
 PIPELINE = {
     "steps.py": """\
 def parse(text):

@@ -12,6 +12,8 @@ from pytest_closeloop.records import Excerpt
 from support.memory import tree_of
 from support.shop import APPLY, RIGHT
 
+pytestmark = pytest.mark.no_replay
+
 SLIPS = """\
 from datetime import date
 

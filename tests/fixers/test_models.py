@@ -14,6 +14,8 @@ from pytest_closeloop.settings import DEFAULT_MODEL, Settings
 from support.shop import APPLY, BUG, CURED, RIGHT, wrong
 from support.standin import Completion, Raw, StandIn
 
+pytestmark = pytest.mark.no_replay
+
 PRICED = {"CLOSELOOP_INPUT_PRICE": "2", "CLOSELOOP_OUTPUT_PRICE": "10"}
 
 
@@ -35,6 +37,7 @@ def test_doctor_quotes_the_commands_own_error(project):
     assert (run.status, "status 1: Please log in." in run.output) == (1, True)
 
 
+@pytest.mark.limits
 def test_all_that_a_command_started_ends_at_the_time_limit(shop, tmp_path):
     code = "import pathlib, subprocess, time\n"
     code += "child = subprocess.Popen(['sleep', '300'], start_new_session=True)\n"

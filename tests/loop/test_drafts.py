@@ -5,6 +5,8 @@ import pytest
 from support.harness import define, replace
 from support.shop import APPLY, BUG, CURED, GIVE_UP, RIGHT, TESTS, total, wrong
 
+pytestmark = pytest.mark.no_replay
+
 LAYERS = {
     "front.py": "from collections import Mapping\n\nimport back\n\n\n"
     "def size(value):\n    return back.size(value) if isinstance(value, Mapping) else 1\n",

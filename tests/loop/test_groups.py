@@ -1,7 +1,11 @@
 """Many failures at once: one request can cure several causes, and no look-up is lost."""
 
+import pytest
+
 from support.harness import define, replace
 from support.shop import APPLY, GIVE_UP
+
+pytestmark = pytest.mark.no_replay
 
 
 def causes(project, number):

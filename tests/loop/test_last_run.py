@@ -5,6 +5,8 @@ import pytest
 from support.harness import define
 from support.shop import APPLY, GIVE_UP
 
+pytestmark = pytest.mark.no_replay
+
 COUNTED = (
     "import os\ndef test_counted():\n    with open(os.environ['RUNS'], 'a') as f: f.write('.')\n"
 )
@@ -69,6 +71,7 @@ def test_after_lf_a_test_that_the_patch_loses_is_noticed(project):
     assert "test_size[2] skip, xfail or disappear" in run.requests[1].latest
 
 
+@pytest.mark.limits
 def test_limit_that_cannot_hold_the_last_run_is_named_at_the_start(three):
     three.write({"test_slow.py": "import time\ndef test_slow(): time.sleep(9)\n"})
     run = three.loop([cure(1) + cure(2) + cure(3)], APPLY, CLOSELOOP_MAX_SECONDS="8.5")

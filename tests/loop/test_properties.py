@@ -27,6 +27,8 @@ from pytest_closeloop.verify.state import Verified
 from support.harness import define
 from support.memory import roles_of, tree_of
 
+pytestmark = pytest.mark.no_replay
+
 TESTS = [f"test_m.py::test_{n}" for n in range(6)]
 TREE = tree_of({"m.py": "".join(f"def f{n}():\n    return 0\n" for n in range(6)), "test_m.py": ""})
 CALLS = CallMap({test: (f"m.py::f{n}",) for n, test in enumerate(TESTS)})

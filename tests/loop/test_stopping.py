@@ -12,6 +12,8 @@ from support.harness import define
 from support.shop import APPLY, CURE, CURED, RIGHT, total, wrong
 from support.standin import Completion, StandIn
 
+pytestmark = pytest.mark.no_replay
+
 PATIENT = {"CLOSELOOP_NO_PROGRESS_AFTER": "50"}
 SECOND_BUG = {
     "names.py": "def initials(name):\n    return ''.join(w[1] for w in name.split())\n",
@@ -57,6 +59,7 @@ def test_time_limit_interrupts_a_request(shop):
     ids=["hang", "segfault"],
 )
 @pytest.mark.cold
+@pytest.mark.limits
 def test_candidate_that_takes_pytest_down(shop, body):
     run = shop.loop(
         [define("cart.py::total", f"def total(lines):\n    {body}"), RIGHT],
@@ -69,6 +72,7 @@ def test_candidate_that_takes_pytest_down(shop, body):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.cold
+@pytest.mark.limits
 def test_signal_loses_nothing(shop, sent):
     before = shop.files()
     with StandIn([wrong(0), Completion(RIGHT, delay=120)]) as model:
@@ -109,6 +113,7 @@ def test_price_that_the_user_sets_is_checked_before_the_first_request(shop):
 )
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.cold
+@pytest.mark.limits
 def test_greedy_candidate_is_stopped_and_told_where(shop, body, said):
     greedy = define("cart.py::total", f"def total(lines):\n    {body}")
     run = shop.loop([greedy, RIGHT], CLOSELOOP_MAX_MEMORY_MB="300")
@@ -132,6 +137,7 @@ def test_person_who_takes_over_gets_the_attempts_and_the_suspect(shop):
 
 
 @pytest.mark.cold
+@pytest.mark.limits
 def test_interrupt_keeps_the_fix_that_was_verified(shop):
     with StandIn([RIGHT, Completion(INITIALS, delay=120)]) as model:
         process = shop.write(SECOND_BUG).start_loop(model, APPLY)
@@ -144,6 +150,7 @@ def test_interrupt_keeps_the_fix_that_was_verified(shop):
 
 
 @pytest.mark.cold
+@pytest.mark.limits
 def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
     note = tmp_path / "pid"
     spin = f"import os\ndef total(lines):\n    print(os.getpid(), file=open({str(note)!r}, 'w'), flush=True)\n    while True:\n        pass"
@@ -157,6 +164,7 @@ def test_no_child_and_no_copy_outlives_sigkill(shop, tmp_path):
     assert "was killed" in shop.run("closeloop", "log").output
 
 
+@pytest.mark.limits
 def test_time_that_runs_out_in_the_last_run_saves_the_patch_with_a_flag(shop):
     slow = "import os, time\ndef test_slow(): time.sleep(1 + 99 * ('closeloop-' in os.getcwd()))"
     run = shop.write({"test_slow.py": slow}).loop([RIGHT], APPLY, CLOSELOOP_MAX_SECONDS="7")

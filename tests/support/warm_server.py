@@ -34,6 +34,10 @@ PRELOADED = {
 def serve(kind, address, client):
     for name in PRELOADED[kind]:
         importlib.import_module(name)
+    for name in importlib.import_module("_pytest.config").default_plugins:
+        importlib.import_module(f"_pytest.{name}")
+    for name in ("email.message", "email.parser", "pdb", "pkgutil", "tomllib", "unittest"):
+        importlib.import_module(name)  # pytest imports these once it runs.
     if kind == "session":
         process = importlib.import_module("pytest_closeloop.llm.sdk_process")
         process.Client("http://127.0.0.1:9", "none")  # This loads the rest of the SDK.

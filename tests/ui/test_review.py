@@ -7,6 +7,8 @@ from support.shop import CART, CURE, CURED, RIGHT, total
 from support.standin import Completion, StandIn
 from support.terminal import converse
 
+pytestmark = pytest.mark.no_replay
+
 NAMES = "def initials(name):\n    return ''.join(w[1] for w in name.split())\n"
 SECOND_BUG = {
     "names.py": NAMES,

@@ -1,5 +1,6 @@
 import io
 
+import pytest
 from markdown_it import MarkdownIt
 
 from pytest_closeloop.sessions.result import Fix, Flag, SessionResult
@@ -7,6 +8,8 @@ from pytest_closeloop.ui.markdown import markdown
 from pytest_closeloop.ui.summary import show_summary
 from pytest_closeloop.ui.terminal import Terminal
 from support.shop import RIGHT
+
+pytestmark = pytest.mark.no_replay
 
 NASTY = "[/red] :x: \x1b[2J\x9b\u202e ` ``` \n```\n</details><img src=x> [a](http://localhost) café\ud800"
 FLAG = Flag(NASTY, NASTY, 1, NASTY)

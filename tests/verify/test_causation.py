@@ -12,6 +12,8 @@ from support.harness import define
 from support.memory import tree_of
 from support.shop import APPLY, GIVE_UP
 
+pytestmark = pytest.mark.no_replay
+
 EARLIER, TEST = "test_m.py::test_earlier", "test_m.py::test_it"
 BASE, PATCHED = tree_of({"m.py": "old"}), tree_of({"m.py": "new"})
 FAILURE = Failure(TEST, "call", "AssertionError", "")

@@ -7,11 +7,14 @@ import pytest
 from support.harness import define, replace
 from support.shop import APPLY, CURE, CURED, GIVE_UP, RIGHT, TESTS
 
+pytestmark = pytest.mark.no_replay
+
 IMPATIENT = {"CLOSELOOP_HANG_SECONDS": "0.1"}
 COVERAGE = ("-p", "pytest_cov.plugin", "--cov=.")
 
 
 @pytest.mark.cold
+@pytest.mark.limits
 def test_patch_after_which_pytest_never_exits_is_no_fix(shop):
     code = "import threading, time\ndef _refresh():\n    time.sleep(999)\n"
     code += f"def total(lines):\n    threading.Thread(target=_refresh).start()\n    return {CURE}"
@@ -20,6 +23,7 @@ def test_patch_after_which_pytest_never_exits_is_no_fix(shop):
     assert "pytest never exits" in run.requests[1].text
 
 
+@pytest.mark.limits
 def test_slow_step_behind_a_quick_failure_gets_more_time(shop, tmp_path):
     once = f"""import cart, os, time
 def test_it():
@@ -31,6 +35,7 @@ def test_it():
     assert (run.fixed, len(run.requests)) == (True, 1)
 
 
+@pytest.mark.limits
 def test_time_out_is_not_remembered(shop):
     endless = define("cart.py::total", "def total(lines):\n    while lines:\n        pass")
     run = shop.loop([endless, GIVE_UP], **IMPATIENT)
@@ -40,6 +45,7 @@ def test_time_out_is_not_remembered(shop):
 
 
 @pytest.mark.cold
+@pytest.mark.limits
 def test_memory_cap_covers_the_processes_that_a_test_starts(project):
     test = "import subprocess, sys\ndef test_cli(): subprocess.run([sys.executable, 'cli.py'], check=True)"
     project.write({"cli.py": "raise SystemExit(1)\n", "test_cli.py": test})

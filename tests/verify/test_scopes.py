@@ -5,6 +5,8 @@ import pytest
 from support.harness import define, replace
 from support.shop import APPLY, CART, CURE, CURED, RIGHT, regressing
 
+pytestmark = pytest.mark.no_replay
+
 PATIENT = {"CLOSELOOP_NO_PROGRESS_AFTER": "9"}
 
 
