@@ -138,7 +138,7 @@ class Tracer:
         seen = self._seen.copy()  # In the order of their first calls.
         if until_formatting:
             seen = dict(takewhile(lambda pair: not formats_a_failure(pair[1]), seen.items()))
-        for key in seen.keys() - self._symbols.keys():
+        for key in set(seen).difference(self._symbols):  # `keys() - keys()` would walk them all.
             self._symbols[key] = seen[key], self._name(seen[key])
             if not self._symbols[key][1] and not formats_a_failure(seen[key]):
                 self._foreign.add(key)
