@@ -85,11 +85,17 @@ def _uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterato
 
 
 def _names_in(module: Source) -> set[str]:
-    """What a module binds, or may bind."""
-    nodes = ast.walk(module.tree) if module.tree else ()
+    """What a module binds, or may bind. The variables of its functions are not among them."""
+    nodes = list(ast.walk(module.tree)) if module.tree else []
+    functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
+    local = {node for function in functions for node in ast.walk(function)}
     names = {definition.name for definition in module.definitions if not definition.parent}
     for node in nodes:
-        if isinstance(node, ast.alias):
+        if isinstance(node, ast.Global):
+            names.update(node.names)
+        elif node in local:
+            continue
+        elif isinstance(node, ast.alias):
             names.add(bound_name(node))
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             names.add(node.id)

@@ -20,6 +20,7 @@ from .hook_model import HookModel
 from .sdk import Sdk
 
 LARGEST_REPLY = 2_000_000  # Characters. A longer one is not read.
+_SCRIPTS = (".py", ".sh", ".js")  # These name a command better than their interpreter does.
 _FEW_PARAMETERS = 3e9
 _SHORT_REPLY = 400  # Tokens, for one function from a small model.
 _LONGEST_REPLY = 128_000  # Tokens, to which the limit may grow.
@@ -84,7 +85,9 @@ class Models:
             return name, "a pytest_closeloop_model hook", HookModel(own, clock), known
         if self._command and wanted == settings.model:
             command = self._command.command
-            name = wanted or PurePath(words_of(command)[0]).stem
+            program, *arguments = (PurePath(word) for word in words_of(command))
+            script = next((word for word in arguments if word.suffix in _SCRIPTS), program)
+            name = wanted or script.stem
             known = prices.look_up(wanted) if wanted else {}
             return name, f"the command `{command}`", self._command, known
         if sdk is None or (sdk.is_openai and not sdk.key):

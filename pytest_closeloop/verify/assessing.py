@@ -55,8 +55,9 @@ class Assessor:
         ]
         if dropped := endings.dropped():
             self.notes.append(f"These would still pass, and no longer run: {some(dropped, 3)}.")
-        passed = sum(result.status == "passed" for result in now.results.values())
-        evidence.insert(0, f"{count(passed, 'test')} passed{'' if broken else ', none broke'}")
+        passing = (nodeid for nodeid, result in now.results.items() if result.status == "passed")
+        if passed := sum(nodeid not in silenced for nodeid in passing):
+            evidence.insert(0, f"{count(passed, 'test')} passed{'' if broken else ', none broke'}")
         behind = [failures.get(n) or base.failures.get(n) for n in (*broken, *sorted(silenced))]
         assessment = Assessment(
             tuple(fixed),

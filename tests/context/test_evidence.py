@@ -143,6 +143,12 @@ def test_import_error_lists_all_that_the_tests_lack(shop):
         assert expected in prompt
 
 
+def test_local_variable_is_not_offered_for_a_missing_import(project):
+    source = "def rebates():\n    rebate = 1\n    return rebate\n"
+    project.write({"cart.py": source, "test_cart.py": "from cart import rebate"})
+    assert "names like `rebate`: rebates\n" in first_prompt(project)
+
+
 def test_one_changed_line_stays_one_with_autocrlf(shop):
     filler = "".join(f"\n\ndef spare{n}():\n    return {n}\n" for n in range(60))
     shop.write({"cart.py": CART.replace("sum(", "max(") + filler}).commit()
