@@ -17,6 +17,10 @@ def windows(monkeypatch):
     monkeypatch.setattr(platforms, "sleep", lambda seconds: None)
 
 
+def test_pasted_command_is_split_at_a_no_break_space():
+    assert platforms.words_of("ruff\N{NO-BREAK SPACE}check") == ["ruff", "check"]
+
+
 def test_command_keeps_its_backslashes(windows):
     words = platforms.words_of(r'.venv\Scripts\ruff check "my src\new"')
     assert words == [r".venv\Scripts\ruff", "check", r"my src\new"]

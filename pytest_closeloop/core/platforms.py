@@ -25,6 +25,7 @@ def words_of(command: str) -> list[str]:
     """Raises ValueError for an open quote. On Windows, a backslash is part of a path."""
     reader = shlex.shlex(command, posix=True)
     reader.whitespace_split, reader.commenters = True, ""
+    reader.whitespace += "\N{NO-BREAK SPACE}"  # As copied from a web page.
     if IS_WINDOWS:
         reader.escape = ""
     return list(reader)

@@ -56,7 +56,7 @@ def of_file(root: Path, file: Path) -> Change:
     if not shutil.which("git"):
         raise BadChange("--patch needs git.")
     try:
-        data = file.read_bytes()
+        data = file.read_bytes() + b"\n"  # A pasted patch often lacks its last line's end.
     except OSError as error:
         raise BadChange(f"cannot read {file}: {error.strerror}") from None
     if not data.strip():

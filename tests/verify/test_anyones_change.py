@@ -105,9 +105,12 @@ def test_change_to_prose_runs_nothing(repo, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("in_the_tree", [CART, CURED], ids=["to apply", "applied"])
-def test_patch_file(repo, tmp_path, in_the_tree):
-    (tmp_path / "p").write_text(repo.write({"cart.py": CURED}).run("git", "diff").output)
+@pytest.mark.parametrize(
+    ("in_the_tree", "end"), [(CART, "\n"), (CURED, "")], ids=["to apply", "applied and pasted"]
+)
+def test_patch_file(repo, tmp_path, in_the_tree, end):
+    diff = repo.write({"cart.py": CURED}).run("git", "diff").output
+    (tmp_path / "p").write_text(diff.removesuffix("\n") + end)
     status, result = verify(repo.write({"cart.py": in_the_tree}), "--patch", str(tmp_path / "p"))
     assert (status, result["fixed"]) == (0, [COUNTS])
 
