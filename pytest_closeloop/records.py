@@ -185,6 +185,7 @@ class Proposal:
     doubts: tuple[Finding, ...] = ()  # The fixer's own.
     must_fix_all: bool = False  # A guess that cures only part of its group is no base to build on.
     more: bool = False  # More edits follow, so it joins the draft unrun.
+    is_guess: bool = False  # Its author is more likely to hide an error than to cure it.
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ..records import Proposal, Verdict
 from ..sessions.memory import Memory, basis
 from ..sessions.result import Miss
 from ..verify.cascade import Judgement
+from ..verify.headway import only_hides_errors
 from ..verify.verifier import Verifier
 from .drafts import Advice, Draft
 from .groups import Group
@@ -187,8 +188,14 @@ def with_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) ->
 def _with_own_conditions(
     proposal: Proposal, group: Group, state: LoopState, judgement: Judgement
 ) -> Judgement:
-    """A proposal may bring flags of its own, or ask to be dropped unless it cures its group."""
+    """A proposal may bring flags of its own, or ask to be dropped unless it does enough."""
     verdict, failures = judgement.verdict, judgement.state.failures
+    reached = judgement.reached
+    so_far = group.draft.last_run if group.draft else state.verified
+    if reached and proposal.is_guess and only_hides_errors(so_far, reached):
+        wrong = tuple(reached.failures[nodeid] for nodeid in reached.moved)
+        miss = Verdict("tests", "With the edit, the result is wrong.", failures=wrong)
+        return Judgement(miss, judgement.state)
     if verdict.fault:
         return judgement
     left = tuple(failures[f.nodeid] for f in group.failures_now if f.nodeid in failures)

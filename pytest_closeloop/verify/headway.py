@@ -25,6 +25,15 @@ def got_further(before: Verified, tree: Tree, failures: Mapping[str, Failure]) -
     return [n for n, failure in failures.items() if n not in before.aside and is_further(failure)]
 
 
+def only_hides_errors(before: Verified, after: Verified) -> bool:
+    """Whether each test that got further has merely traded an error for a wrong result."""
+    pairs = [(before.failures.get(nodeid), after.failures[nodeid]) for nodeid in after.moved]
+    return all(
+        then and then.phase == now.phase and _is_a_wrong_result(now) > _is_a_wrong_result(then)
+        for then, now in pairs
+    )
+
+
 class _Changes:
     def __init__(self, old: Tree, new: Tree) -> None:
         self._by_path = {change.path: change for change in new.since(old).edited}

@@ -51,6 +51,18 @@ def test_error_in_the_edits_own_lines_is_no_step(shop):
     assert (run.report["draft"], "was undone" in run.requests[1].latest) == (None, True)
 
 
+@pytest.mark.parametrize(("brief", "is_kept"), [("full", True), ("short", False)])
+def test_small_models_edit_that_hides_an_error_is_no_step(project, brief, is_kept):
+    files = {
+        "cart.py": "def total(lines):\n    return sum(line[2] for line in lines)\n",
+        "test_cart.py": "from cart import total\ndef test_it(): assert total([(2, 3)]) == 6\n",
+    }
+    replies = [total("len(lines)"), total("nowhere"), GIVE_UP]
+    run = project.write(files).loop(replies, CLOSELOOP_BRIEF=brief)
+    assert bool(run.report["draft"]) == is_kept
+    assert "line[2] for" in run.requests[2].text
+
+
 def test_more_is_seen_by_look_ups_and_dropped_by_undo(shop):
     before = shop.files()
     run = shop.loop([HELPER + "MORE\n", "READ money.py", "UNDO", RIGHT], APPLY)

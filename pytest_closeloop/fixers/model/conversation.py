@@ -101,8 +101,8 @@ def short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
     likely = [suspect for suspect in suspects if suspect.score >= 0.6 * suspects[0].score]
     rounds, turn = divmod(tries, len(likely))
     angle = _ANGLES[rounds % len(_ANGLES)]
-    misses = [attempt for attempt in task.history if attempt.is_miss]
-    news = prompts.in_one_sentence(misses[-1]) if misses and task.progress.requests else ""
+    has_missed = task.progress.requests and task.history and task.history[-1].is_miss
+    news = prompts.in_one_sentence(task.history[-1]) if has_missed else ""
     brief = short_brief(task.failures, likely[turn], evidence, angle, news)
     text = "\n\n".join(filter(None, [clip(extra, size // 4), brief.text]))
     strategy = f"one suspect, by {angle}"

@@ -203,8 +203,9 @@ class ModelFixer:
             )
         except Halt as halt:  # The reply is paid for, so the turn must still be returned.
             return (Malformed(str(halt)),)
+        shown, is_rewrite = conversation.shown, conversation.rewrite
         return tuple(
-            replace(action, shown=conversation.shown, must_fix_all=conversation.rewrite)
+            replace(action, shown=shown, must_fix_all=is_rewrite, is_guess=conversation.short)
             if isinstance(action, Proposal)
             else action
             for action in actions
