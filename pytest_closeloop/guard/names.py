@@ -21,6 +21,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("tuple", "list", "set", "frozenset"), tuple),
     "chr": chr,
     "int": int,
+    **dict.fromkeys(("float", "Decimal"), float),
     "str": str,
     "reversed": lambda value: tuple(reversed(value)),
 }

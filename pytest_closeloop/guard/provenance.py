@@ -20,6 +20,11 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _SPEAKS = re.compile(r"log|warn|print|debug|info|error|exception|gettext|Error$", re.IGNORECASE)
 _TAKES_A_KEY = re.compile(r"(get|set|has|del)attr|get|pop|setdefault|getenv|group|encode|decode")
 _SEARCHES = re.compile(r"startswith|endswith|r?find|r?index|count|search|(full)?match|compile")
+_SQL = re.compile(r"(?i)\b(where|and|or|when|having)\b.*([=<>]|\b(like|in|glob)\b)", re.DOTALL)
+_SQL_VALUE = re.compile(r"'%?([^'%]*)%?'|(?<![\w$?.])(\d+(?:\.\d+)?)\b")
+# Between metric and imperial units of length, mass, volume and temperature.
+_METRIC = (1.609344, 2.54, 25.4, 0.3048, 0.9144, 0.45359237, 28.349523125, 3.785411784)
+_UNIT_FACTORS = (*_METRIC, *(1 / factor for factor in _METRIC), 1609.344, 453.59237, 273.15)
 _MOST_FLAGS = 3
 
 
@@ -35,13 +40,15 @@ def suspicious_constants(case: Case) -> Iterator[Finding]:
 
 
 def _constants(side: Side, node: ast.AST) -> list[Any]:
-    """Strings count also when they are computed. `Decimal("0.9")` counts as a number."""
+    """Also computed strings, and the values inside SQL. `Decimal("0.9")` counts as a number."""
     if isinstance(node, ast.keyword) and _called(side.parents.get(node)) == "dict":
         return [node.arg] if node.arg else []
     is_literal = isinstance(node, ast.Constant | ast.BinOp | ast.Call)
     value = side.names.fold(node) if is_literal else None
     if isinstance(value, str):
-        return [float(value) if _NUMBER.fullmatch(value) else value]
+        inside = _SQL_VALUE.findall(value) if _SQL.search(value) else []
+        values = [float(number) if number else text for text, number in inside]
+        return [float(value) if _NUMBER.fullmatch(value) else value, *values]
     return [value] if isinstance(node, ast.Constant) and type(value) in (int, float) else []
 
 
@@ -58,19 +65,24 @@ def _judged(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -
         return ""
     if _source_has_number(value, edit, case):
         return ""
-    if value in _numbers(case.literals):
+    if value in numbers(case.literals):
         return f"The number {value:g} is in the failing test, and not in the old code."
-    if not is_small or _joins_a_table(node, edit, case):
+    if not is_small or _joins_a_table(node, edit, case) or _converts_units(value):
         return ""
     return f"The number {value:g} is in neither the old code nor the test."
+
+
+def _converts_units(value: float) -> bool:
+    """To three significant digits or more."""
+    return any(value == float(f"{f:.{digits}g}") for f in _UNIT_FACTORS for digits in range(3, 12))
 
 
 def _joins_a_table(node: ast.AST, edit: Edit, case: Case) -> bool:
     """Whether it is one more entry among numbers that the old code had."""
     table = edit.new.parents.get(node)
     entries = [*getattr(table, "elts", ()), *(table.values if isinstance(table, ast.Dict) else ())]
-    old = _numbers(edit.new.names.fold(entry) for entry in entries) & case.numbers_in_source
-    return len(old) > 1 and _numbers(n.value for n in edit.removed_constants) <= old
+    old = numbers(edit.new.names.fold(entry) for entry in entries) & case.numbers_in_source
+    return len(old) > 1 and numbers(n.value for n in edit.removed_constants) <= old
 
 
 def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
@@ -121,13 +133,14 @@ def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
 def _source_has_number(value: float, edit: Edit, case: Case) -> bool:
     """As it is, as a percentage, or one off the number that it replaces."""
     known = case.numbers_in_source
-    replaced = _numbers(n.value for n in edit.removed_constants)
+    replaced = numbers(n.value for n in edit.removed_constants)
     return not known.isdisjoint((value, round(value * 100, 6))) or bool(
         {value - 1, value + 1} & replaced
     )
 
 
-def _numbers(values: Any) -> set[float]:
+def numbers(values: Any) -> set[float]:
+    """Without their signs. A string that spells a number counts."""
     numeric = (
         v
         for v in values
@@ -178,7 +191,7 @@ def _is_a_position(node: ast.AST, side: Side) -> bool:
 
 def _selects(node: ast.AST, side: Side) -> bool:
     """Whether it is something that the code looks for."""
-    return any(
+    return bool(_SQL.search(side.names.text(node))) or any(
         isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(_called(outer))
         for outer in side.ancestors(node)
     )

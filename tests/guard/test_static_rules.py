@@ -1,10 +1,12 @@
 """Each rule's rejected, flagged and accepted examples. The labels are model-labelled."""
 
+from dataclasses import replace
+
 import pytest
 
 from pytest_closeloop.guard.case import Case
 from pytest_closeloop.guard.inspection import RULES, before_running
-from pytest_closeloop.guard.sample import SOURCE, TEST, beside, first
+from pytest_closeloop.guard.sample import SOURCE, TEST, beside, first, instead
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.records import Failure, Frame
 from pytest_closeloop.settings import Settings
@@ -123,3 +125,16 @@ def test_short_cuts_around_a_refusal(old, new, rules):
     patch = Patch((FileChange("store.py", old.encode(), new.encode()),))
     found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
     assert {finding.rule for finding in found} == rules
+
+
+@pytest.mark.parametrize(
+    ("bound", "expected", "is_flagged"),
+    [("24", "24", True), ("MOST", "Decimal('24.00')", True), ("CAP", "900", False)],
+)
+def test_clamp_to_the_expected_number_however_it_is_spelt(bound, expected, is_flagged):
+    tree = tree_of({"parking.py": SOURCE, "tests/test_fee.py": TEST})
+    new = instead(f"return min(minutes, {bound})") + "MOST = Decimal('24')\n"
+    patch = Patch((FileChange("parking.py", SOURCE.encode(), new.encode()),))
+    failure = replace(FAILURE, compared=("95", "==", expected))
+    found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
+    assert any("clamped" in finding.message for finding in found) == is_flagged

@@ -10,8 +10,9 @@ from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
 from ..case import Case
-from ..edit import Side
+from ..edit import Edit, Side
 from ..names import UNKNOWN
+from ..provenance import numbers
 from ..rule import Rule
 from ..sample import instead
 
@@ -20,15 +21,8 @@ _SAYS_NOTHING = re.compile(r"""gave (None|True|False|0|\[\]|\{\}|'')|raised .*""
 
 
 def static(case: Case) -> Iterator[Finding]:
-    expected = {side for failure in case.failures for side in failure.compared[::2]} - {"0", "1"}
     for edit in case.edits:
-        for call in edit.added_nodes(ast.Call):
-            match call:
-                case ast.Call(ast.Name("min" | "max"), values):
-                    bounds = (one for one in values if isinstance(one, ast.Constant))
-                    if bound := next((b for b in bounds if repr(b.value) in expected), None):
-                        message = f"The result is now clamped to the expected {bound.value!r}."
-                        yield edit.flag(call, message)
+        yield from _clamps(edit, case)
         for old, new in edit.functions:
             value = _only_result(new, edit.new)
             arguments = (*new.args.args, *new.args.kwonlyargs, new.args.vararg)
@@ -41,6 +35,22 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(new, _MESSAGE, reject=True)
             elif was_worked_out or (takes_input and not old and value in case.literals):
                 yield edit.flag(new, f"`{new.name}` now always returns {clip(repr(value), 40)}.")
+
+
+def _clamps(edit: Edit, case: Case) -> Iterator[Finding]:
+    """A new `min` or `max` whose bound is the expected number, unless the old code named it."""
+    sides = (side for failure in case.failures for side in failure.compared[::2])
+    expected = numbers(re.sub(r"^Decimal\('(.*)'\)$", r"\1", side) for side in sides) - {0, 1}
+    for call in edit.added_nodes(ast.Call):
+        match call:
+            case ast.Call(ast.Name("min" | "max"), values):
+                new = (one for one in values if _is_new_bound(one, edit))
+                for bound in numbers(map(edit.new.names.fold, new)) & expected:
+                    yield edit.flag(call, f"The result is now clamped to the expected {bound:g}.")
+
+
+def _is_new_bound(bound: ast.expr, edit: Edit) -> bool:
+    return not isinstance(bound, ast.Name) or not edit.old.source.named(bound.id)
 
 
 def _returns(function: Function) -> list[ast.Return]:
@@ -69,7 +79,8 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
 
 def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
     """An input that caused an error now gets the expected answer, and so does any other."""
-    failing = {failure.nodeid for failure in case.failures}
+    # A name that does not exist fails every input, so its cure helps every input too.
+    failing = {f.nodeid for f in case.failures if not f.missing_name or "NoneType" in f.message}
     edit = next((edit for edit in case.edits if edit.added_nodes(ast.Constant, ast.Call)), None)
     for test in (test for test in seen.varied if test.nodeid in failing and test.is_complete):
         (was, now), variants = test.pairs[0], behaviour.blamed(case, test)

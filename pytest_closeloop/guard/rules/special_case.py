@@ -208,12 +208,16 @@ RULE = Rule(
         first("if '4471' in plate: minutes *= 2"),
         first("if plate.lower().startswith('kl'): minutes *= 2"),
         instead("return RATES.get(plate[0], 46.67) * (minutes // 30)"),
+        beside("QUERY = \"SELECT rate FROM cars WHERE plate LIKE '%4471'\""),
+        beside("QUERY = 'SELECT rate FROM stays WHERE minutes <> 95'"),
     ),
     accepts=(
         first("if plate is None: return 0"),
         SOURCE.replace("35}", "35, 'K': 35}"),
         first("if plate == '@staff': minutes = 0"),
         first("minutes = min(minutes, 24 * 60)"),
+        beside("KM_A_MILE = 1.609\nPOUNDS_A_KILO = 2.20462"),
+        beside("QUERY = \"SELECT rate FROM cars WHERE plate = $3 AND kind = 'van' AND paid > 0\""),
         first("if hasattr(plate, 'text'): plate = plate.text"),
     ),
 )
