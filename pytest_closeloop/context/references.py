@@ -36,16 +36,15 @@ class Resolver:
     def within(self, source: Source, names: list[str]) -> tuple[Source, Definition | None] | None:
         found: Definition | None = None
         for name in names:
+            if found is None and (path := self._module(source, name)):
+                source = self._files.source(path)
+                continue
             meanings = (
                 self._member(source, found.name, name) if found else self._global(source, name)
             )
-            path, inner = self._imported(source).get(name, ("", ""))
-            if meanings:
-                source, found = meanings[0]
-            elif found is None and path and not inner:
-                source = self._files.source(path)
-            else:
+            if not meanings:
                 return None
+            source, found = meanings[0]
         return source, found
 
     def references(self, source: Source, node: ast.AST, owner: str = "") -> Iterator[Found]:
@@ -81,6 +80,16 @@ class Resolver:
                 classes = self._meanings(source, node.value, owner, local)
                 return [m for file, c in classes for m in self._member(file, c.name, name)]
         return []
+
+    def _module(self, source: Source, name: str) -> str:
+        """The file of the module that a name stands for. Empty if it stands for none."""
+        match [found.node for found in source.named(name)]:
+            case [*_, ast.Assign(value=ast.Name(other))]:  # As in `abc = _collections_abc`.
+                name = other
+            case [_, *_]:
+                return ""
+        path, inner = self._imported(source).get(name, ("", ""))
+        return "" if inner else path
 
     def _global(self, source: Source, name: str, hops: int = _HOPS) -> list[Found]:
         if found := source.named(name):

@@ -16,7 +16,7 @@ from support.memory import tree_of
 
 FILES = {
     "README.md": "The drawer holds 9317.\n",
-    "shop/__init__.py": "from .till import Till\n",
+    "shop/__init__.py": "from . import till\nfrom .till import Till\ncheckout = till\n",
     "shop/till.py": "class Till:\n    def drawer(self):\n        return 9317\n",
     "long.py": "".join(f"def f{n}():\n    return {n}\n" for n in range(900)),
 }
@@ -38,6 +38,7 @@ def asked(query):
         ("READ long.py", "It goes on: READ long.py:"),
         ("READ long.py:5000-5010", "has 1800 lines"),
         ("READ shop::Till.drawer", "shop/till.py::Till.drawer\n"),
+        ("READ shop.checkout::Till.drawer", "shop/till.py::Till.drawer\n"),
         ("READ till.py::gone", "return 9317"),
         ("READ os.path::join", "posixpath::join (installed"),
         ("READ pathlib.PurePath.with_suffix", "def with_suffix("),
