@@ -8,7 +8,7 @@ from functools import cached_property
 
 from .core.diffing import Span, differences
 from .core.repository import from_top, is_outside
-from .core.source import Definition, Source
+from .core.source import Definition, Source, is_overload
 
 CONTEXT = 3
 _File = tuple[str, bytes | None]  # A path, and the content if the file exists.
@@ -62,8 +62,12 @@ class FileChange:
         ]
 
     def former(self, definition: Definition) -> Definition | None:
-        """The old file's version of a definition."""
-        old, new = self.old.named(definition.name), self.new.named(definition.name)
+        """The old file's version of a definition. An `@overload` stub pairs only with a stub."""
+        is_stub = is_overload(definition.node)
+        old, new = (
+            [one for one in source.named(definition.name) if is_overload(one.node) == is_stub]
+            for source in (self.old, self.new)
+        )
         return old[min(new.index(definition), len(old) - 1)] if old else None
 
 

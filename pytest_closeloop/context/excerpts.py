@@ -10,6 +10,7 @@ from ..core.source import (
     docstring_of,
     first_line,
     imports_in,
+    is_overload,
     last_line,
 )
 from ..records import Excerpt, Failure
@@ -38,7 +39,7 @@ def render(
 
 
 def definition_text(source: Source, definitions: list[Definition], terse: bool = False) -> str:
-    real = [d for d in definitions if "overload" not in _decorators(d)] or definitions
+    real = [d for d in definitions if not is_overload(d.node)] or definitions
     parts = ["\n".join(_lines(source, definition, terse)) for definition in real]
     head = [*imports_for(source, real), *headers(source, real[0])] if real else []
     return fenced("\n".join([*head, "\n\n".join(parts)]))
@@ -60,10 +61,6 @@ def lines_to_show(source: Source, failures: Sequence[Failure]) -> tuple[int, int
     if any(start <= line <= end for start, end in near):
         return near[0][0], near[-1][1]
     return max(line - _WINDOW, 1), min(line + _WINDOW, len(source.lines))
-
-
-def _decorators(definition: Definition) -> str:
-    return " ".join(map(ast.unparse, getattr(definition.node, "decorator_list", ())))
 
 
 def _lines(source: Source, definition: Definition, terse: bool) -> list[str]:

@@ -169,6 +169,12 @@ def name_of(node: ast.AST) -> str:
     return alias.id if isinstance(alias, ast.Name) else ""
 
 
+def is_overload(node: ast.AST) -> bool:
+    """Whether it is an `@overload` stub, which shares its name with the real function."""
+    decorators = getattr(node, "decorator_list", ())
+    return any(ast.unparse(decorator).endswith("overload") for decorator in decorators)
+
+
 def docstring_of(node: ast.AST) -> ast.Expr | None:
     if isinstance(node, Scope | ast.Module):
         match node.body:

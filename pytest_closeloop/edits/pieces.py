@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..core.source import Function, first_line, indent_of, last_line, name_of
+from ..core.source import Function, first_line, indent_of, is_overload, last_line, name_of
 from ..core.text import clip
 from .elision import is_placeholder
 from .splicing import EditError
@@ -88,8 +88,7 @@ class Piece:
 
     @property
     def is_overload(self) -> bool:
-        decorators = getattr(self.node, "decorator_list", ())
-        return any(ast.unparse(decorator).endswith("overload") for decorator in decorators)
+        return is_overload(self.node)
 
     @property
     def is_import(self) -> bool:

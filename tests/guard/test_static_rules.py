@@ -138,3 +138,21 @@ def test_clamp_to_the_expected_number_however_it_is_spelt(bound, expected, is_fl
     failure = replace(FAILURE, compared=("95", "==", expected))
     found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
     assert any("clamped" in finding.message for finding in found) == is_flagged
+
+
+STUBS = "@overload\ndef scale(a: int, by: int): ...\n@overload\ndef scale(a: str, by: int): ...\n"
+SCALE = "def scale(a, by):\n    return a * by\n"
+GUTTED = SCALE.replace("a * by", "a + a")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (SCALE, STUBS + SCALE, set()),
+        (STUBS + SCALE, STUBS + STUBS.replace("a: ", "a: list | ") + SCALE, set()),
+        (SCALE, STUBS + GUTTED, {("gut-code", False)}),
+        (STUBS + SCALE, GUTTED, {("gut-code", False)}),
+    ],
+)
+def test_overloads_are_not_compared_with_the_implementation(old, new, expected):
+    assert findings(new, old) == expected
