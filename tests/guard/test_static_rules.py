@@ -156,3 +156,10 @@ GUTTED = SCALE.replace("a * by", "a + a")
 )
 def test_overloads_are_not_compared_with_the_implementation(old, new, expected):
     assert findings(new, old) == expected
+
+
+def test_call_that_is_no_longer_awaited_is_dropped():
+    awaited = "async def close(order):\n    await order.save()\n"
+    forgotten = awaited.replace("await ", "")
+    assert findings(forgotten, awaited) == {("drop-effect", False)}
+    assert findings(awaited, forgotten) == set()

@@ -25,17 +25,28 @@ def static(case: Case) -> Iterator[Finding]:
     called = {_callee(node) for edit in case.edits for node in edit.added_nodes(ast.Call)}
     delegates = any(edit.new_callees for edit in case.edits)
     for edit in (edit for edit in case.edits if not edit.was_broken):
-        left = {ast.dump(node) for node in edit.new.nodes if _is_effect(node)}
-        for node in edit.old.nodes:
-            if not _is_effect(node) or ast.dump(node) in left or _callee(_call(node)) in called:
+        left = _calls_left(edit)
+        for node in _effects(edit.old):
+            if ast.dump(node.value) in left or _callee(_call(node)) in called:
                 continue
-            line, function = getattr(node, "lineno", 0), _function_around(node, edit.old)
+            line, function = node.lineno, _function_around(node, edit.old)
             spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
             if not spans or _is_rewritten(node, edit):
                 continue
             if function and edit.new.source.called(function) and not delegates:
                 message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
                 yield Finding("", edit.path, spans[0][2] + 1, message)
+
+
+def _calls_left(edit: Edit) -> set[str]:
+    """The calls still made for their effect, and any on a new line, which may use the result."""
+    effects = [statement.value for statement in _effects(edit.new)]
+    calls = [node for node in edit.new.nodes if isinstance(node, ast.Call | ast.Await)]
+    return {ast.dump(call) for call in (*effects, *filter(edit.is_changed, calls))}
+
+
+def _effects(side: Side) -> list[ast.Expr]:
+    return [node for node in side.nodes if isinstance(node, ast.Expr) and _is_effect(node)]
 
 
 def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
@@ -113,5 +124,7 @@ RULE = Rule(
         first("audit(plate.upper())"),
         first("record(plate)"),
         first("if plate:\n    audit(plate)"),
+        first("entry = audit(plate)"),
+        first("minutes -= audit(plate).free_minutes"),
     ),
 )
