@@ -1,5 +1,7 @@
 """One run of the whole selection confirms all of a session's fixes."""
 
+import re
+
 import pytest
 
 from support.harness import define
@@ -30,7 +32,10 @@ def three(project, tmp_path):
     return project.write({"test_z.py": COUNTED})
 
 
-@pytest.mark.parametrize(("flag", "runs"), [("-q", 2), ("--lf", 1), ("-x", 3)])
+@pytest.mark.parametrize(
+    ("flag", "runs"),
+    [("-q", 2), ("--lf", 1), ("-x", 3), pytest.param("--sw", 3, marks=pytest.mark.compatibility)],
+)
 def test_suite_runs_once_for_all_fixes(three, tmp_path, flag, runs):
     """After -x, the first last run finds the other two causes, and a traced run follows."""
     three.pytest()
@@ -48,6 +53,22 @@ def test_fix_to_blame_is_fed_back_and_the_others_stay(three, flag):
     assert (run.status, len(run.requests)) == (0, 4)
     assert "test_hidden" in run.requests[3].latest
     assert len(run.requests[3].body["messages"]) == 4
+
+
+@pytest.mark.compatibility
+def test_last_run_uses_the_users_workers(three, tmp_path):
+    three.write({"test_z.py": COUNTED.replace("'.'", "os.environ.get('PYTEST_XDIST_WORKER', '-')")})
+    run = three.loop([cure(1) + cure(2) + cure(3)], "-p", "xdist.plugin", "-n2")
+    assert run.fixed
+    assert re.fullmatch(r"(gw\d){2}", (tmp_path / "runs").read_text())
+
+
+def test_of_two_fixes_that_break_a_test_only_together_one_stays(three):
+    either = "import inspect, m1, m2\ndef test_either():\n"
+    either += "    assert any(' - ' in inspect.getsource(m.grow) for m in (m1, m2))\n"
+    run = three.write({"test_either.py": either}).loop([cure(1), cure(2), cure(3), GIVE_UP], APPLY)
+    assert (run.report["remaining"], run.flags) == (["test_m2.py::test_it"], [])
+    assert "1 failed, 4 passed" in three.pytest().output
 
 
 def test_cap_still_leaves_the_last_run(three):
