@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from ..core.source import Source, first_line, indent_of, last_line
-from .layout import comments_end, comments_start, shifted, step_of, string_lines
+from .layout import comments_start, shifted, step_of, string_lines
 from .pieces import Piece
 from .plan import Insertion, Plan, Rewrite
 from .splicing import lines_of, text_of
@@ -101,9 +101,11 @@ class _Editor(cst.CSTTransformer):
             if node in plan.deleted:
                 carried = apart[: len(apart) - _blanks(apart[::-1])]
             else:
-                if node in plan.rewritten:
-                    statement = self._rewritten(statement, node, plan.rewritten[node])
+                if rewrite := plan.rewritten.get(node):
+                    statement = self._rewritten(statement, node, rewrite)
                 body.append(statement.with_changes(leading_lines=[*apart, *attached]))
+                if rewrite and not rewrite.header_only:
+                    body += self._last_comments(original, node)
             for insertion in (plan.after[one] for one in nodes if one in plan.after):
                 new = self._inserted(insertion, node)
                 body += [_led_by(new[0], []), *new[1:]] if opens and not body else new
@@ -133,17 +135,14 @@ class _Editor(cst.CSTTransformer):
             new = _with_parts(new, old, "lpar", "bases", "keywords", "rpar")
         if rewrite.header_only:
             return _with_parts(new, old, "body")
-        if isinstance(block := getattr(new, "body", None), cst.IndentedBlock):
-            docstring = old.body.body[:1] if "docstring" in rewrite.keeps else ()
-            footer = self._last_comments(node) if isinstance(new, cst.FunctionDef) else ()
-            new = new.with_changes(
-                body=block.with_changes(body=[*docstring, *block.body], footer=footer)
-            )
+        if "docstring" in rewrite.keeps and isinstance(new.body, cst.IndentedBlock):
+            block = new.body.with_changes(body=[old.body.body[0], *new.body.body])
+            return new.with_changes(body=block)
         return new
 
-    def _last_comments(self, node: ast.stmt) -> list[cst.EmptyLine]:
-        """Those below a function's last line. A brief does not show them, so they stay."""
-        lines = self._source.lines[last_line(node) : comments_end(self._source.lines, node)]
+    def _last_comments(self, old: Statement, node: ast.stmt) -> list[cst.EmptyLine]:
+        """Those below a block's last line. A brief does not show them, so they stay."""
+        lines = self._source.lines[last_line(node) : last_line(node) + _lines_below(old)]
         return [
             cst.EmptyLine(
                 indent=False,
@@ -200,6 +199,14 @@ def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
     for child in ast.iter_child_nodes(node):
         if not isinstance(child, ast.expr):
             yield from _statements_in(child)
+
+
+def _lines_below(node: cst.CSTNode) -> int:
+    """How many lines after its code libcst counts to a statement. The others go with the next."""
+    for lines, child in enumerate(reversed(node.children)):
+        if not isinstance(child, cst.EmptyLine):
+            return lines + _lines_below(child)
+    return 0
 
 
 def _with_parts(new: Statement, old: Statement, *names: str) -> Statement:

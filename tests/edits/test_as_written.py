@@ -15,6 +15,7 @@ USER = "class User:\n    id = 0\n\n    class Config:\n        frozen = True\n"
 SCALE = "class Scale:\n    @staticmethod\n    def of(n):\n        return n\n"
 OVERLOADS = "@overload\ndef f(a: int) -> int: ...\n\n\n@overload\ndef f(a: str) -> str: ...\n\n\ndef f(a):\n    return a\n"
 BYTES = "@overload\ndef f(a: bytes) -> bytes: ...\n\n\n"
+LATER = "def f():\n    return 1\n    # Later.\n\n\nX = 1\n"
 GUARDED = (
     "if TYPE_CHECKING:\n    import a\n\ntry:\n    import b\nexcept ImportError:\n    b = None\n"
 )
@@ -41,7 +42,13 @@ APPLIED = {
     "backslash": (SCALE, "::Scale.of", "@staticmethod\ndef of(n):\n    return n \\\n        + 1", "return n", "return n \\\n            + 1"),
     "new overload": (OVERLOADS, "::f", OVERLOADS.replace("def f(a):", BYTES + "def f(a):"), "def f(a):", BYTES + "def f(a):"),
     "changed overload": (OVERLOADS, "::f", "@overload\ndef f(a: str, b=1) -> str:\n    ...", "str) -> str: ...", "str, b=1) -> str:\n    ..."),
-    "last comment": ("def f():\n    return 1\n    # Later.\n\n\nX = 1\n", "::f", "def f():\n    return 2", "return 1", "return 2"),
+    "last comment": (LATER, "::f", "def f():\n    return 2", "return 1", "return 2"),
+    "last comment, half indented": (LATER.replace("    #", "  #"), "::f", "def f():\n    return 2", "return 1", "return 2"),
+    "last comment, now on one line": (LATER, "::f", "def f(): return 2", "\n    return 1", " return 2"),
+    "last comment, now a class": (LATER, "::f", "class f:\n    x = 2", "def f():\n    return 1", "class f:\n    x = 2"),
+    "last comments of an inner block": ("def f():\n    if A:\n        g()\n        # One.\n\n    # Two.\n", "::f", "def f():\n    if B:\n        g()", "A", "B"),
+    "last comment of a try": (f"{GUARDED}    # Later.\n", "", "try:\n    import b\nexcept OSError:\n    b = None", "ImportError", "OSError"),
+    "last comment of a class": ("class A(B):\n    x = 1\n    # Later.\n", "::A", "class A(C):\n    x = 1", "B", "C"),
     "dots in a docstring": ("def f():\n    return 1\n", "::f", 'def f():\n    """a\n    ...\n    """\n    return 2', "return 1", '"""a\n    ...\n    """\n    return 2'),
 }  # fmt: skip
 
