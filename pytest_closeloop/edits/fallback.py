@@ -12,7 +12,7 @@ from .splicing import EditError, lines_of
 
 
 def edited(
-    plan: Plan, source: Source, statements: list[ast.stmt], stretch: range, step: str
+    plan: Plan, source: Source, statements: list[ast.stmt], stretch: range, file_step: str
 ) -> list[str]:
     """As `transform.transformed`, but it cannot keep a part that a reply leaves out."""
     inside = {node for statement in statements for node in ast.walk(statement)}
@@ -20,6 +20,7 @@ def edited(
     for node in sorted((n for n in plan.touched if n in inside), key=first_line, reverse=True):
         start, margin = first_line(node) - 1, source.lines[first_line(node) - 1]
         indent, top = indent_of(margin), comments_start(source.lines, node)
+        step = step_of(node, source.lines) or file_step
         if node in plan.after:
             end = comments_end(source.lines, node)
             lines[end:end] = _inserted(plan.after[node], indent, step, source)

@@ -155,13 +155,14 @@ class _Editor(cst.CSTTransformer):
     def _statement(self, piece: Piece, neighbour: ast.stmt) -> Statement:
         """A reply's statement, ready to stand beside `neighbour`."""
         indent = indent_of(self._source.lines[first_line(neighbour) - 1])
-        strings = string_lines(piece, indent, self._step, self._source)
+        step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several.
+        strings = string_lines(piece, indent, step, self._source)
         lines = [strings.get(number, line) for number, line in enumerate(piece.lines)]
         module = _parsed(text_of(["if 1:", *lines] if piece.indent else lines))
         statement: Statement = module.body[0]
         if piece.indent:
             statement = statement.body.body[0]
-        return statement.visit(_Reindent(piece, indent, self._step, module.default_indent))
+        return statement.visit(_Reindent(piece, indent, step, module.default_indent))
 
 
 class _Reindent(cst.CSTTransformer):

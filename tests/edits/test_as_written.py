@@ -16,6 +16,7 @@ SCALE = "class Scale:\n    @staticmethod\n    def of(n):\n        return n\n"
 OVERLOADS = "@overload\ndef f(a: int) -> int: ...\n\n\n@overload\ndef f(a: str) -> str: ...\n\n\ndef f(a):\n    return a\n"
 BYTES = "@overload\ndef f(a: bytes) -> bytes: ...\n\n\n"
 LATER = "def f():\n    return 1\n    # Later.\n\n\nX = 1\n"
+MIXED = "def odd():\n        return 0\n\n\ndef f():\n    return 1\n"
 GUARDED = (
     "if TYPE_CHECKING:\n    import a\n\ntry:\n    import b\nexcept ImportError:\n    b = None\n"
 )
@@ -49,6 +50,8 @@ APPLIED = {
     "last comments of an inner block": ("def f():\n    if A:\n        g()\n        # One.\n\n    # Two.\n", "::f", "def f():\n    if B:\n        g()", "A", "B"),
     "last comment of a try": (f"{GUARDED}    # Later.\n", "", "try:\n    import b\nexcept OSError:\n    b = None", "ImportError", "OSError"),
     "last comment of a class": ("class A(B):\n    x = 1\n    # Later.\n", "::A", "class A(C):\n    x = 1", "B", "C"),
+    "below an odd function": (MIXED, "::f", "def f():\n    return 2", "return 1", "return 2"),
+    "the odd function": (MIXED, "::odd", "def odd():\n    return 2", "return 0", "return 2"),
     "dots in a docstring": ("def f():\n    return 1\n", "::f", 'def f():\n    """a\n    ...\n    """\n    return 2', "return 1", '"""a\n    ...\n    """\n    return 2'),
 }  # fmt: skip
 
