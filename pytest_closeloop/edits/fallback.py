@@ -5,7 +5,7 @@ import re
 
 from ..core.diffing import differences
 from ..core.source import Source, first_line, indent_of, last_line
-from .layout import comments_end, comments_start, shifted, step_of, string_lines
+from .layout import comments_end, comments_start, laid_out, step_of
 from .pieces import Piece
 from .plan import Insertion, Plan
 from .splicing import EditError, lines_of
@@ -31,7 +31,7 @@ def edited(
                 raise EditError(
                     f"Use search and replace for {rewrite.piece.name} in {source.path}."
                 )
-            first, *rest = _laid_out(rewrite.piece, indent, step, source)
+            first, *rest = laid_out(rewrite.piece, indent, step, source)
             form_feed = margin[: margin.rfind("\f") + 1]
             lines[start : last_line(node)] = [form_feed + first.lstrip("\f"), *rest]
         if insertion := plan.before.get(node):
@@ -44,15 +44,8 @@ def _inserted(insertion: Insertion, indent: str, step: str, source: Source) -> l
     lines = []
     for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False):
         comments = [indent + comment for comment in piece.comments_above]
-        lines += [*[""] * gap, *comments, *_laid_out(piece, indent, step, source)]
+        lines += [*[""] * gap, *comments, *laid_out(piece, indent, step, source)]
     return lines
-
-
-def _laid_out(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
-    strings = string_lines(piece, indent, step, source)
-    return [
-        strings.get(n, shifted(line, piece.indent, indent)) for n, line in enumerate(piece.lines)
-    ]
 
 
 def merged_into_broken_file(source: Source, pieces: list[Piece], code: str) -> list[str]:
@@ -65,7 +58,7 @@ def merged_into_broken_file(source: Source, pieces: list[Piece], code: str) -> l
         for part in (part for part in piece.members or [piece] if part.name):
             start, stop = _extent(lines, part.name, source.path)
             step = step_of(part.node, part.block)
-            new = _laid_out(part, indent_of(lines[start]), step, source)
+            new = laid_out(part, indent_of(lines[start]), step, source)
             while start and _is_decorator(new[0]) and _is_decorator(lines[start - 1]):
                 start -= 1
             lines[start:stop] = new

@@ -2,7 +2,9 @@
 
 import ast
 import re
+import tokenize
 from collections.abc import Iterator, Sequence
+from io import StringIO
 
 from ..core.source import Source, docstring_of, first_line, indent_of, last_line
 from .pieces import Piece
@@ -45,6 +47,14 @@ def shifted(line: str, old: str, new: str) -> str:
     return new + line[len(old) :] if line.strip() and line.startswith(old) else line
 
 
+def laid_out(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
+    """A piece's lines once it stands at `indent`."""
+    strings = string_lines(piece, indent, step, source)
+    return [
+        strings.get(n, shifted(line, piece.indent, indent)) for n, line in enumerate(piece.lines)
+    ]
+
+
 def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[int, str]:
     """The inner lines of a piece's multi-line strings once it stands at `indent`, by index.
 
@@ -59,7 +69,7 @@ def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[i
             has_sent, has_moved = ("\n".join(["", *s]) in source.text for s in (as_sent, moved))
             moves = is_docstring if has_sent == has_moved else has_moved
             as_sent = moved if moves else as_sent
-        found |= dict(enumerate(as_sent, start))
+        found = dict(enumerate(as_sent, start)) | found  # An f-string comes before its parts.
     return found
 
 
@@ -72,8 +82,11 @@ def _long_strings(piece: Piece) -> Iterator[tuple[int, int, bool]]:
     top = first_line(piece.node)
     prose = {doc.value for node in ast.walk(piece.node) if (doc := docstring_of(node))}
     prose |= {piece.node.value} if isinstance(piece.node, ast.Expr) else set()
+    # Only a string's token spans lines. Short strings that are joined over several lines do not.
+    tokens = tokenize.generate_tokens(StringIO("\n".join(piece.lines)).readline)
+    inner = {number for token in tokens for number in range(token.start[0], token.end[0])}
     for node in ast.walk(piece.node):
         if isinstance(node, ast.Constant | ast.JoinedStr) and last_line(node) > node.lineno:
             start, stop = node.lineno - top + 1, last_line(node) - top + 1
-            if re.search(r"\"\"\"|'''|\\$", piece.lines[start - 1]):
+            if not inner.isdisjoint(range(start, stop)):
                 yield start, stop, node in prose

@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from ..core.source import Source, first_line, indent_of, last_line
-from .layout import comments_start, shifted, step_of, string_lines
+from .layout import comments_start, laid_out, step_of
 from .pieces import Piece
 from .plan import Insertion, Plan, Rewrite
 from .splicing import lines_of, text_of
@@ -156,42 +156,30 @@ class _Editor(cst.CSTTransformer):
         """A reply's statement, ready to stand beside `neighbour`."""
         indent = indent_of(self._source.lines[first_line(neighbour) - 1])
         step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several.
-        strings = string_lines(piece, indent, step, self._source)
-        lines = [strings.get(number, line) for number, line in enumerate(piece.lines)]
-        module = _parsed(text_of(["if 1:", *lines] if piece.indent else lines))
+        lines = laid_out(piece, indent, step, self._source)
+        module = _parsed(text_of(["if 1:", *lines] if indent else lines))
         statement: Statement = module.body[0]
-        if piece.indent:
+        if indent:
             statement = statement.body.body[0]
-        return statement.visit(_Reindent(piece, indent, step, module.default_indent))
+        return statement.visit(_Reindent(piece, step, module.default_indent))
 
 
 class _Reindent(cst.CSTTransformer):
     """Gives a reply's blocks the file's indentation."""
 
-    def __init__(self, piece: Piece, indent: str, step: str, default_step: str) -> None:
-        self._old, self._new = piece.indent, indent
+    def __init__(self, piece: Piece, step: str, default_step: str) -> None:
         self._default_step = default_step
         # Code that already steps as the file does may have an odd block, which is to stay odd.
         self._step = "" if step_of(piece.node, piece.block) == step else step
-        self._is_continued = any(line.endswith("\\") for line in piece.lines)
 
     def on_visit(self, node: cst.CSTNode) -> bool:
-        is_leaf = isinstance(node, cst.BaseSmallStatement | cst.BaseExpression)
-        return self._is_continued or not is_leaf
+        return not isinstance(node, cst.BaseSmallStatement | cst.BaseExpression)
 
     def leave_IndentedBlock(
         self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
     ) -> cst.IndentedBlock:
         own = updated_node.indent or self._default_step
         return updated_node.with_changes(indent=self._step or own)
-
-    def leave_SimpleWhitespace(
-        self, original_node: cst.SimpleWhitespace, updated_node: cst.SimpleWhitespace
-    ) -> cst.SimpleWhitespace:
-        """After a backslash, libcst holds the next line's whole indentation as plain text."""
-        first, *continued = updated_node.value.split("\n")
-        moved = [shifted(f"{space}.", self._old, self._new)[:-1] for space in continued]
-        return updated_node.with_changes(value="\n".join([first, *moved]))
 
 
 def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
