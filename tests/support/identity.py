@@ -2,7 +2,7 @@
 
 from pytest_closeloop.core.source import Source, parse
 from pytest_closeloop.edits.engine import carry_out
-from pytest_closeloop.edits.layout import shifted, string_lines
+from pytest_closeloop.edits.layout import laid_out, string_lines
 from pytest_closeloop.edits.pieces import split
 from pytest_closeloop.edits.plan import Plan, Rewrite
 from pytest_closeloop.edits.planner import owns_its_lines
@@ -36,8 +36,9 @@ def as_it_stands(source, definition):
 def at_column_zero(source, definition):
     """Unless a line is too far left to move with the others: that cannot be undone."""
     piece = as_it_stands(source, definition)
-    strings = string_lines(piece, "", "", Source("other.py", b""))
+    elsewhere = Source("other.py", b"")
+    strings = string_lines(piece, "", "", elsewhere)
     code = [line for n, line in enumerate(piece.lines) if line and n not in strings]
-    lines = [strings.get(n, shifted(line, piece.indent, "")) for n, line in enumerate(piece.lines)]
+    lines = laid_out(piece, "", "", elsewhere)
     can_move = all(line.strip() and line.startswith(piece.indent) for line in code)
     return split("\n".join(lines))[0] if can_move and parse("\n".join(lines)) else piece
