@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRA ?= dev
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test test-compatibility test-limits test-install lint live bench screenshot
+.PHONY: demo test test-compatibility test-limits test-soundness test-install lint live bench screenshot
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py
@@ -18,6 +18,10 @@ test-compatibility: $(VENV)/.installed-dev
 # Hangs, caps and signals, which have to be waited for.
 test-limits: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -m limits $(ARGS)
+
+# `closeloop verify` against plain pytest, on hand-made and on generated changes.
+test-soundness: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto -m soundness $(ARGS)
 
 # Builds the package and installs it in several ways, so it needs a package index.
 test-install: $(VENV)/.installed-dev

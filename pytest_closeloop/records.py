@@ -57,6 +57,10 @@ class Invocation:
     seconds: float = 0.0  # That the run took.
     used_outside: tuple[str, ...] = ()  # Files elsewhere in the repository that the tests opened.
     hint: str = ""  # For the model.
+    # Only `closeloop verify` sets the rest.
+    needs: tuple[str, ...] = ()  # These paths are copied if they fit, though ignored or outside.
+    other_checkouts: tuple[Path, ...] = ()  # Imports from these worktrees go to the copy too.
+    may_name_new_tests: bool = False  # A path in `args` may not exist in the old tree.
 
 
 @dataclass(frozen=True)
@@ -100,8 +104,16 @@ class Failure:
 
     @property
     def place(self) -> tuple[str, ...]:
-        """What stays the same when one failure happens again, whatever values it prints."""
+        """Return what stays the same when one failure recurs, whatever values it prints."""
+        if self.strikes_anywhere:
+            return (self.exception, *(frame.path for frame in self.frames[:1]))
         return (self.exception, *(f"{f.path}:{f.code}" for f in self.frames[-1:]))
+
+    @property
+    def strikes_anywhere(self) -> bool:
+        """Say whether a limit ended the test, at whichever line happened to be running."""
+        is_timeout = self.exception == "Failed" and self.message.startswith("Timeout")
+        return is_timeout or self.exception in ("RecursionError", "MemoryError")
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ OPTIONAL_RULES = tuple(
     for file in sorted(Path(__file__).parent.glob("guard/rules/[a-z]*.py"))
 )
 Reader = Callable[[Any], Any]
+FileReader = Callable[[Path], bytes | None]  # It returns None for a file that does not exist.
 
 
 class SettingsError(Exception):
@@ -185,12 +186,24 @@ def _check_command(key: str, command: str, root: Path, env: Mapping[str, str]) -
 KEYS = {f.name: f for f in fields(Settings) if "read" in f.metadata}
 
 
-def load(root: Path, env: Mapping[str, str], flags: Mapping[str, Any] | None = None) -> Settings:
-    """A flag beats the environment, which beats pyproject.toml."""
+def _read_file(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
+
+
+def load(
+    root: Path,
+    env: Mapping[str, str],
+    flags: Mapping[str, Any] | None = None,
+    read_file: FileReader = _read_file,
+) -> Settings:
+    """Return the settings. A flag beats the environment, which beats pyproject.toml.
+
+    `read_file` can supply another version of pyproject.toml than the one on disk.
+    """
     given: dict[str, tuple[Any, str]] = {}
     if env.get("OPENAI_BASE_URL", "").strip():
         given["base_url"] = env["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
-    given |= _from_file(root)
+    given |= _from_file(root, read_file)
     key_variable = env.get("CLOSELOOP_API_KEY_ENV") or given.get("api_key_env", [""])[0]
     given |= _from_environment({name: env[name] for name in env if name != key_variable})
     for key, value in (flags or {}).items():
@@ -227,25 +240,16 @@ def _from_environment(env: Mapping[str, str]) -> dict[str, tuple[Any, str]]:
     return given
 
 
-def _from_file(root: Path) -> dict[str, tuple[Any, str]]:
-    files = (folder / "pyproject.toml" for folder in (root, *root.parents))
-    path = next((file for file in files if file.is_file()), None)
-    if path is None:
-        return {}
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
-    return _from_document(document)
-
-
-def from_text(pyproject: str) -> Settings:
-    """Those of one version of pyproject.toml alone."""
-    try:
-        given = _from_document(tomllib.loads(pyproject))
-    except ValueError as error:
-        raise SettingsError(str(error)) from None
-    return Settings(**{key: _read(key, *found) for key, found in given.items()})
+def _from_file(root: Path, read_file: FileReader) -> dict[str, tuple[Any, str]]:
+    for path in (folder / "pyproject.toml" for folder in (root, *root.parents)):
+        try:
+            if (data := read_file(path)) is not None:
+                return _from_document(
+                    tomllib.loads(re.sub(r"\r\n?", "\n", data.decode("utf-8-sig")))
+                )
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    return {}
 
 
 def _from_document(document: dict[str, Any]) -> dict[str, tuple[Any, str]]:

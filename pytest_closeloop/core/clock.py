@@ -12,9 +12,9 @@ T = TypeVar("T")
 
 
 class Clock:
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, spent: float = 0) -> None:
         self._limit = limit
-        self._started = monotonic()
+        self._started = monotonic() - spent
         self._reserved = 0.0
 
     @property

@@ -5,6 +5,7 @@ import codecs
 import io
 import re
 import tokenize
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from typing import Literal
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_DEEPEST = 100  # Levels of one expression.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -83,7 +85,10 @@ class Source:
     @cached_property
     def tree(self) -> ast.Module | None:
         """None for a file that is not Python, or does not parse."""
-        return parse(self.text) if self.is_python else None
+        tree = parse(self.text) if self.is_python else None
+        if tree:
+            _cut_deep_expressions(tree)
+        return tree
 
     @cached_property
     def meaning(self) -> str:
@@ -137,6 +142,30 @@ def parse(text: str) -> ast.Module | None:
         return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+def _cut_deep_expressions(tree: ast.Module) -> None:
+    """Put a name in place of each expression that is nested too deeply for recursive code.
+
+    A generated sum of a thousand terms is a tree of that depth, which `ast.dump` cannot print.
+    The name is a digest of the part that was cut, so two versions of it still differ.
+    """
+    pending: list[tuple[ast.AST, int]] = [(tree, 0)]
+    while pending:
+        node, depth = pending.pop()
+        for child in ast.iter_child_nodes(node):
+            if not isinstance(child, ast.expr):
+                pending.append((child, depth))
+            elif depth >= _DEEPEST and child is getattr(node, node._fields[0]):
+                parts = [
+                    [v for _, v in ast.iter_fields(n) if isinstance(v, str | int | float)]
+                    or type(n)
+                    for n in ast.walk(child)
+                ]
+                name = ast.Name(f"_cut_{zlib.crc32(ascii(parts).encode())}", ast.Load())
+                setattr(node, node._fields[0], ast.copy_location(name, child))
+            elif child.end_lineno != child.lineno or (child.end_col_offset or 0) > _DEEPEST:
+                pending.append((child, depth + 1))
 
 
 def ending_of(line: str) -> str:

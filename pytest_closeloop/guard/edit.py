@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import TypeVar
 
-from ..core.source import Function, Source, first_line, last_line
+from ..core.source import Function, Source, first_line, last_line, name_of
 from ..patches import FileChange
 from ..records import Finding
 from .names import Names
@@ -30,9 +30,10 @@ _PLAIN_CALLS = {
 class Side:
     """The changed statements of one version of a file."""
 
-    def __init__(self, source: Source, spans: list[tuple[int, int]]) -> None:
+    def __init__(self, source: Source, headings: set[str]) -> None:
         self.source = source
-        self.statements = list(_overlapping(source.tree, spans)) if source.tree else []
+        body = source.tree.body if source.tree else []
+        self.statements = [node for node in body if _heading(source, node) in headings]
         self.names = Names(source, self.statements)
         self.nodes = [node for top in self.statements for node in _without_prose(top)]
 
@@ -53,8 +54,13 @@ class Edit:
     def __init__(self, change: FileChange) -> None:
         self.change = change
         self.path = change.path
-        self.old = Side(change.old, [(a, b) for a, b, _, _ in change.spans])
-        self.new = Side(change.new, [(c, d) for _, _, c, d in change.spans])
+        # Both sides take the same statements, so that their unchanged parts count for neither.
+        # A method that is appended to a class, for one, is near that class only on the new side.
+        headings = {
+            *headings_near(change.old, [(a, b) for a, b, _, _ in change.spans]),
+            *headings_near(change.new, [(c, d) for _, _, c, d in change.spans]),
+        }
+        self.old, self.new = Side(change.old, headings), Side(change.new, headings)
 
     def added(self, keys: Callable[[Side, ast.AST], Iterable[Key]]) -> list[tuple[Key, ast.AST]]:
         """Each key that the new code has more often than the old, with a node that has it."""
@@ -176,14 +182,16 @@ def _writes(side: Side, node: ast.AST) -> list[str]:
 _SETTERS = ("builtins.setattr", "builtins.delattr", "builtins.type.__setattr__")
 
 
-def _overlapping(scope: ast.AST, spans: list[tuple[int, int]]) -> Iterator[ast.AST]:
-    """The top-level statements in or next to a changed span.
-
-    The old and the new side take the same unchanged neighbours, so those count for neither.
-    """
-    for node in getattr(scope, "body", ()):
+def headings_near(source: Source, spans: list[tuple[int, int]]) -> Iterator[str]:
+    """Yield the heading of each top-level statement that lies in or next to a changed span."""
+    for node in source.tree.body if source.tree else ():
         if any(first_line(node) <= end + 1 and start <= last_line(node) for start, end in spans):
-            yield node
+            yield _heading(source, node)
+
+
+def _heading(source: Source, node: ast.stmt) -> str:
+    """Return what identifies a statement in both versions: its name, or else its first line."""
+    return name_of(node) or source.lines[node.lineno - 1]
 
 
 def _without_prose(node: ast.AST) -> Iterator[ast.AST]:

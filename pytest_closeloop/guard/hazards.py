@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..core.source import Definition, Source
 from ..records import Finding
 from .case import Case
-from .edit import Side, references
+from .edit import Side, headings_near, references
 
 RULE = "hazard"
 _HAZARDS = {
@@ -59,7 +59,7 @@ def _uses(side: Side, node: ast.AST) -> list[str]:
 
 def has_effects(source: Source, definition: Definition, hops: int = 2) -> bool:
     """Whether the code, or what it calls in its own file, has any of the hazards."""
-    side = Side(source, [(definition.start, definition.end - 1)])
+    side = Side(source, set(headings_near(source, [(definition.start, definition.end - 1)])))
     if any(_hazard(name) for node in ast.walk(definition.node) for name in references(side, node)):
         return True
     called = [d for d in source.definitions if d.short_name in definition.mentions and hops]

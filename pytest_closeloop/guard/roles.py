@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from fnmatch import fnmatch
 from functools import cached_property
@@ -48,9 +49,12 @@ class Roles:
         self._has_checks = bool(settings.checks)
         self._checkers = _scripts(settings.checks)
         self._collected: set[str] = set()
-        for path, _, name in (nodeid.partition("::") for nodeid in self._nodeids):
+        items = [nodeid.partition("::")[::2] for nodeid in self._nodeids]
+        files_with = Counter(name for _, name in items)
+        for path, name in items:
             if name and path not in self._collected and not self._is_doctest(path, name):
-                self._collected.add(path)
+                is_lint = files_with[name] > 1 and self._is_undefined(path, name)
+                self._collected.update([] if is_lint else [path])
         modules = [path for path in tree.paths if self.is_test_module(path)]
         self._roots = self._test_roots(modules)
         self._folders_with_tests = {dirname(path) for path in modules}
@@ -91,6 +95,15 @@ class Roles:
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         is_dotted = "::" not in name and "[" not in name and parts[-1] in name.split(".")
         return path.endswith(".py") and is_dotted and not self._is_named_as_test(path)
+
+    def _is_undefined(self, path: str, name: str) -> bool:
+        """Say whether a Python file does not define the item that was collected from it.
+
+        A lint plugin gives every file, source or not, an item of one name, such as `ruff`.
+        """
+        if not path.endswith(".py") or name.lower().startswith("test"):
+            return False
+        return not self._tree.source(path).named(re.split(r"::|\[", name)[0])
 
     def _is_named_as_test(self, path: str) -> bool:
         patterns = [p for p in self._invocation.python_files if p not in ("*.py", "*")]

@@ -4,6 +4,7 @@ import getpass
 import json
 import os
 import tempfile
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -13,9 +14,12 @@ from ..core.assessment import Assessment
 from ..core.serialization import revive
 from ..core.text import clip, some
 from ..patches import digest
-from ..runs.changes import commit_of
-from ..ui.assessment import headline
-from .verifying import assess, change_for, invocation_for, settings_for
+from ..runs.changes.from_git import Base, find_base, read_change
+from ..runs.changes.from_patch import read_patch
+from ..runs.typed_command import invocation_for
+from ..ui.assessment import headline, how_to_accept
+from .base_settings import settings_for
+from .verifying import judge_change, resolve_accepted
 
 _LONGEST = 9000  # Characters. Agents cut a longer text.
 _TASK = "Fix the cause in the source. If a test is itself wrong, restore it and tell the user why."
@@ -30,13 +34,13 @@ class History:
     accepted: str = ""  # A digest of the last change that was let through.
 
 
-def answer(event_text: str, base: str, patch: str | None, args: Sequence[str]) -> dict[str, str]:
+def answer(event_text: str, options: Namespace) -> dict[str, str]:
     """Never raises: a fault of ours must not keep an agent from stopping."""
     try:
         event = json.loads(event_text or "{}")
         if not Path.cwd().is_relative_to(event.get("cwd") or "/"):
             os.chdir(event.get("cwd") or ".")
-        return _answer(str(event.get("session_id", "")), base, patch, args)
+        return _answer(str(event.get("session_id", "")), options)
     except (Exception, SystemExit) as error:
         return let_go(f"could not judge this change: {error or repr(error)}")
 
@@ -45,28 +49,36 @@ def let_go(message: str) -> dict[str, str]:
     return {"systemMessage": clip(f"closeloop verify {message}", _LONGEST)}
 
 
-def _answer(session: str, base: str, patch: str | None, args: Sequence[str]) -> dict[str, str]:
-    invocation, runs_doctests = invocation_for(args)
+def _answer(session: str, options: Namespace) -> dict[str, str]:
+    invocation = invocation_for(Path.cwd(), options.pytest_args, os.environ)
     file = _file_for(session, invocation.root)
     history = History()
     with suppress(OSError, ValueError, TypeError):
         history = revive(History, json.loads(file.read_bytes()))
-    commit = "" if patch else history.commit or commit_of(invocation.root, base)
-    change = change_for(invocation.root, commit, patch)
-    if (version := digest(commit.encode() + change.patch.data)) == history.accepted:
+    root, commit = invocation.root, history.commit
+    if options.patch:
+        change = read_patch(root, Path(options.patch))
+    else:
+        base = Base(commit, commit[:9]) if commit else find_base(root, options.base or "HEAD")
+        change, commit = read_change(root, base, staged=options.staged), base.commit
+    if (version := change.fingerprint) == history.accepted:
         return {}
-    found = assess(invocation, change, lambda event: None, runs_doctests=runs_doctests)
+    accepted = resolve_accepted(options.accept, Path.cwd(), root)
+    found = judge_change(invocation, change, accepted, lambda event: None)
+    if found.verdict is None:
+        return let_go(f"has no verdict. {found.obstacle}")
     if found.verdict != "refused":
         file.write_text(json.dumps(asdict(History(accepted=version))))
         doubts = [f"{f.path}:{f.line}: {f.message.partition(chr(10))[0]}" for f in found.findings]
         is_news = doubts or found.remaining
         return let_go("\n".join([f"says {headline(found)}.", *doubts])) if is_news else {}
-    settings, refusals = settings_for(invocation, change), (*history.refusals, _gist(found))
+    settings, refusals = settings_for(invocation, change)[0], (*history.refusals, _gist(found))
     is_stuck = _stale(refusals) >= settings.no_progress_after
     if is_stuck or len(refusals) > settings.max_iterations:
         file.write_text(json.dumps(asdict(replace(history, commit="", refusals=refusals))))
         why = "nothing is changing" if is_stuck else "max_iterations is reached"
-        return let_go(f"lets the agent stop, since {why}. It is still {headline(found)}.")
+        message = f"lets the agent stop, since {why}. It is still {headline(found)}."
+        return let_go(f"{message} {how_to_accept(found)}".strip())
     file.write_text(json.dumps(asdict(History(commit, refusals))))
     return {"decision": "block", "reason": clip(_reason(found), _LONGEST)}
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Generator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -106,7 +107,7 @@ class UserRun:
         if self.conftest_failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         if not run.failures or self._interrupted:
-            self._report_without_session(tuple(run.failures))
+            self._report_without_session(tuple(run.failures), session.exitstatus)
             return
         try:
             self._repaired = None if self._config.option.closeloop_explain else session
@@ -143,15 +144,21 @@ class UserRun:
             ),
         )
 
-    def _report_without_session(self, failures: tuple[str, ...]) -> None:
+    def _report_without_session(self, failures: tuple[str, ...], status: int) -> None:
         if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
             from ..core.redact import Redactor
             from ..sessions.result import without_session
             from .reports import write_reports
 
             redact = Redactor(in_variables(self._env.items()))
-            cancelled = without_session("unfixed", "cancelled", tuple(map(redact, failures)))
-            result = cancelled if self._interrupted else without_session("green", "success")
+            result = without_session("green", "success")
+            if self._interrupted:
+                result = without_session("unfixed", "cancelled", tuple(map(redact, failures)))
+            elif status != pytest.ExitCode.OK:
+                message = (
+                    f"pytest exited with status {status:d}, though no test failed. See its output."
+                )
+                result = replace(without_session("unfixed", "error"), message=message)
             if problem := write_reports(self._config, result):
                 print(problem, file=sys.stderr)
 

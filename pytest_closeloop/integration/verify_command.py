@@ -4,17 +4,16 @@ import argparse
 import json
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..records import Halt
-from ..runs.changes import BadChange
-from ..settings import SettingsError
+from ..api import Assessment, BadChange, SettingsError, verify
 from ..ui.assessment import as_data, as_markdown, show_assessment
 from ..ui.live import LiveDisplay
 from ..ui.terminal import Terminal, wants_colour
 from . import stop_hook
-from .verifying import assess, change_for, invocation_for
+from .verifying import without_verdict
 
 _REFUSED, _INTERRUPTED, _NO_VERDICT, _BAD_USAGE = 1, 2, 3, 4
 
@@ -31,8 +30,16 @@ def _parser() -> _Parser:
         description="Judge a change that someone else made. It asks no model and changes no file.",
     )
     what, form = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
-    what.add_argument("--base", metavar="REF", default="HEAD", help="compare with this commit")
+    what.add_argument("--base", metavar="REF", help="compare with the merge base of REF and HEAD")
     what.add_argument("--patch", metavar="FILE", help="compare with and without this patch")
+    parser.add_argument("--staged", action="store_true", help="judge only what a commit would hold")
+    parser.add_argument(
+        "--accept",
+        metavar="PATH_OR_NODEID",
+        action="append",
+        default=[],
+        help="agree that these tests were wrong or had to change; repeatable",
+    )
     parser.add_argument("--strict", action="store_true", help="exit 1 on a doubt too")
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--markdown", action="store_true", help="print a report for a pull request")
@@ -48,11 +55,11 @@ def main(argv: Sequence[str]) -> int:
         if not args.hook:
             return _verify(args, errors)
         event = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-        print(json.dumps(stop_hook.answer(event, args.base, args.patch, args.pytest_args)))
+        print(json.dumps(stop_hook.answer(event, args)))
         return 0
     except KeyboardInterrupt:
         return 0 if "--hook" in argv else _INTERRUPTED
-    except (BadChange, SettingsError, Halt, OSError) as error:
+    except Exception as error:
         if "--hook" in argv:
             print(json.dumps(stop_hook.let_go(f"was not run: {error}")))
             return 0
@@ -61,18 +68,41 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _verify(args: argparse.Namespace, errors: Terminal) -> int:
-    invocation, runs_doctests = invocation_for(args.pytest_args)
-    change = change_for(invocation.root, args.base, args.patch)
-    display = LiveDisplay(errors, verbosity=0, shows_notes=False)
-    display.start()
-    try:
-        found = assess(invocation, change, display.hear, runs_doctests=runs_doctests)
-    finally:
-        display.stop()
+    found = _assess(args, errors)
     if args.json:
         print(json.dumps(as_data(found), indent=2))
     elif args.markdown:
         sys.stdout.buffer.write(as_markdown(found).encode())
     else:
         show_assessment(Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout)), found)
-    return _REFUSED if found.verdict == "refused" or (args.strict and found.findings) else 0
+    if found.verdict is None:
+        return _NO_VERDICT
+    return _REFUSED if found.is_refused or (args.strict and found.findings) else 0
+
+
+def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
+    """Return the assessment. A crash of ours gives no verdict: status 1 would blame the change."""
+    display = LiveDisplay(errors, verbosity=0, shows_notes=False)
+    display.start()
+    try:
+        return verify(
+            ".",
+            base=args.base,
+            patch=args.patch,
+            staged=args.staged,
+            args=args.pytest_args,
+            accept=args.accept,
+            on_event=display.hear,
+        )
+    except (BadChange, SettingsError):
+        raise
+    except OSError as error:
+        return without_verdict(f"The disk or the system refused: {error}.")
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return without_verdict(
+            f"pytest-closeloop itself failed with {type(error).__name__} in "
+            f"{os.path.basename(place.filename)}:{place.lineno}. Please report it."
+        )
+    finally:
+        display.stop()

@@ -1,131 +1,135 @@
-"""`closeloop verify`: from a command line to the referee's assessment."""
+"""Sets the referee up for someone else's change, and completes its assessment for a report."""
 
 import os
-import sys
-import time
-from collections.abc import Generator, Sequence
-from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
-from io import StringIO
 from pathlib import Path
-
-import pytest
+from time import monotonic
 
 from ..context.failures import describe
 from ..context.suspects import rank
 from ..core.assessment import Assessment
 from ..core.redact import Redactor
 from ..core.repository import is_outside
-from ..core.sensitive import in_variables
+from ..core.sensitive import in_env_file, in_variables
 from ..core.text import some
 from ..events import Emit, Event, Noted
 from ..loop.surroundings import surroundings_of
-from ..records import Invocation
-from ..runs import changes
-from ..runs.changes import Change
+from ..records import Halt, Invocation
+from ..runs.changes.change import Change
+from ..runs.scratch.inventory import is_private
 from ..runs.scratch.secrets import code_search, in_env_files
 from ..runs.workspace import Workspace
-from ..settings import Settings, SettingsError, from_text, load
+from ..settings import Settings
+from ..verify.change.gaps import CopyLacks
 from ..verify.state import Verified
 from ..verify.verifier import Verifier
+from .base_settings import settings_for
 
-_OF_A_GIT_HOOK = {"GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX"}
-_ADVICE = 5000  # Characters.
-
-
-class _Configured(Exception):
-    """Ends pytest as soon as it has read its settings."""
+_ADVICE = 5000  # This many characters describe the failures behind a refusal.
+_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
 
 
-def invocation_for(args: Sequence[str]) -> tuple[Invocation, bool]:
-    """As `pytest ARGS` would be run here, and whether that runs doctests. No conftest is loaded."""
-    found: list[tuple[Invocation, bool]] = []
-    # In a hook of git's, these would lead a test that runs git to the user's own repository.
-    cwd, env = Path.cwd(), {k: v for k, v in os.environ.items() if k not in _OF_A_GIT_HOOK}
-
-    class Reader:
-        @pytest.hookimpl(wrapper=True, tryfirst=True)
-        def pytest_load_initial_conftests(
-            self, early_config: pytest.Config, args: list[str]
-        ) -> Generator[None]:
-            options = early_config.known_args_namespace
-            invocation = Invocation(
-                early_config.rootpath,
-                cwd,
-                tuple(given),
-                env=env,
-                ini=early_config.inipath if options.inifilename else None,  # Else it may change.
-                cwd_importable=True,
-                python_files=tuple(early_config.getini("python_files")),
-                testpaths=tuple(early_config.getini("testpaths")),
-                plugins_import_project=True,
-                has_cache=early_config.pluginmanager.has_plugin("cacheprovider"),
-                named_paths=tuple(options.file_or_dir),
-                has_keyword=bool(options.keyword),
-                random_seed=int(time.time()),
-                started=time.time(),
-            )
-            found.append((invocation, any("--doctest" in argument for argument in args)))
-            raise _Configured
-            yield
-
-    given, output = list(args), StringIO()
-    sys.dont_write_bytecode = True  # A plugin may be a module of the project.
-    sys.path.insert(0, str(cwd))
-    with suppress(_Configured), redirect_stdout(output), redirect_stderr(output):
-        pytest.main(list(given), [Reader()])
-    sys.path.remove(str(cwd))
-    if not found:
-        raise SettingsError(f"pytest does not start: {output.getvalue().strip()}")
-    return found[0]
-
-
-def assess(
-    invocation: Invocation, change: Change, emit: Emit, *, runs_doctests: bool
+def judge_change(
+    invocation: Invocation, change: Change, accepted: Sequence[str], emit: Emit
 ) -> Assessment:
-    """Raises Halt if no verdict is possible."""
-    root, settings = invocation.root, settings_for(invocation, change)
-    if not change.patch.changes:
-        return Assessment(evidence=("nothing has changed",))
-    outside = (c.path for c in change.patch.changes if is_outside(c.path) and c.new.is_python)
-    invocation = replace(invocation, used_outside=tuple(outside))
+    """Return the assessment of a change. Whatever prevents a verdict becomes its `obstacle`."""
+    settings, notes = settings_for(invocation, change)
+    about = Assessment(base=change.base, changed=change.names, notes=(*change.notes, *notes))
+    if not change.names:
+        return about.plus(Assessment(evidence=("nothing has changed, so no test ran",)))
+    invocation = replace(invocation, needs=tuple(filter(is_outside, change.paths)))
+    started = monotonic()
+    while True:
+        try:
+            with closing(Workspace(invocation, settings, monotonic() - started)) as workspace:
+                found = _judge_in(workspace, invocation, settings, change, accepted, emit)
+            return about.plus(found, Assessment(notes=(found.obstacle,) if found.obstacle else ()))
+        except CopyLacks as lack:
+            invocation = replace(invocation, needs=(*invocation.needs, *lack.paths))
+            note = f"The tests need {some(lack.paths, 3)}. Listing that in include spares a run."
+            about = about.plus(Assessment(notes=(note,)))
+
+
+def _judge_in(
+    workspace: Workspace,
+    invocation: Invocation,
+    settings: Settings,
+    change: Change,
+    accepted: Sequence[str],
+    emit: Emit,
+) -> Assessment:
+    """Return the assessment, redacted, from one scratch copy."""
+    redact = Redactor(in_variables(invocation.env.items()), code_search(workspace.copy))
+    redact.learn(in_env_files(invocation.root, workspace.copy()))
+    for blob in (
+        side[p] for side in (change.old, change.new) for p in change.paths if is_private(p)
+    ):
+        redact.learn(in_env_file(blob.data[:100_000].decode(errors="replace")) if blob else ())
     notes: list[str] = []
-    with closing(Workspace(invocation, settings)) as workspace:
-        redact = Redactor(in_variables(invocation.env.items()), code_search(workspace.copy))
-        redact.learn(in_env_files(root, workspace.copy()))
 
-        def announce(event: Event) -> None:
-            notes.extend([event.message] if isinstance(event, Noted) else ())
-            emit(redact.record(event))
+    def announce(event: Event) -> None:
+        notes.extend([event.message] if isinstance(event, Noted) else ())
+        emit(redact.record(event))
 
+    try:
         verifier = Verifier(invocation, settings, workspace=workspace, redact=redact, emit=announce)
-        found, state = verifier.assess(change, runs_doctests=runs_doctests)
-        advice = _advice(found, root, verifier, state) if state and found.failures else ""
-        notes = list(dict.fromkeys([*found.notes, *notes]))
-        return redact.record(replace(found, notes=tuple(notes), advice=advice))
+        found, state = verifier.assess(change, accepted)
+        advice = _describe_failures(found, invocation.root, verifier, state)
+        not_checked = tuple(_list_unchecked(change, settings, verifier, state))
+    except Halt as halt:
+        return redact.record(Assessment(obstacle=str(halt)))
+    return redact.record(
+        found.plus(Assessment(notes=tuple(notes), not_checked=not_checked, advice=advice))
+    )
 
 
-def change_for(root: Path, base: str, patch: str | None) -> Change:
-    if patch:
-        return changes.of_file(root, Path(patch))
-    return changes.since(root, changes.commit_of(root, base))
+def without_verdict(reason: str) -> Assessment:
+    """Return the assessment of a change that could not even be read."""
+    return Assessment(obstacle=reason, notes=(reason,))
 
 
-def settings_for(invocation: Invocation, change: Change) -> Settings:
-    """Those of the working tree, but a change cannot switch off what would judge it."""
-    settings = load(invocation.root, invocation.env)
-    for edit in (c for c in change.patch.changes if c.path == "pyproject.toml"):
-        with suppress(SettingsError):
-            old = from_text(edit.old.text)
-            disabled = tuple(rule for rule in settings.disable_rules if rule in old.disable_rules)
-            checks = tuple(dict.fromkeys([*old.checks, *settings.checks]))
-            settings = replace(settings, disable_rules=disabled, checks=checks)
-    settings.check_commands(invocation.root, invocation.env)
-    return settings
+def resolve_accepted(names: Sequence[str], typed_in: Path, root: Path) -> list[str]:
+    """Return the paths and node ids of `--accept` as they start at pytest's root.
+
+    A path may be typed from the current folder, or pasted from a report.
+    """
+    resolved = []
+    for path, separator, test in (name.partition("::") for name in names):
+        place = typed_in / path if (typed_in / path).exists() else root / path
+        resolved.append(os.path.relpath(place, root).replace(os.sep, "/") + separator + test)
+    return resolved
 
 
-def _advice(found: Assessment, root: Path, verifier: Verifier, state: Verified) -> str:
+def _list_unchecked(
+    change: Change, settings: Settings, verifier: Verifier, state: Verified
+) -> Iterator[str]:
+    """Yield a sentence for each thing that the settings or the command line left unchecked."""
+    if verifier.leaves_tests_out(state):
+        yield "Tests outside the paths and -k of pytest's arguments did not run."
+    if absent := [path for path in change.names if path not in state.tree.changed]:
+        yield f"No test saw these, which are not checked out or not copied: {some(absent, 3)}."
+    if compiled := [path for path in change.paths if path.endswith(_COMPILED)]:
+        yield f"Nothing was compiled, so the tests ran your last build of {some(compiled, 3)}."
+    if settings.disable_rules:
+        yield f"The setting disable_rules switches these off: {some(settings.disable_rules, 20)}."
+    if not settings.checks:
+        yield "No linter or type checker ran, because the setting checks is empty."
+    if any(b"def pytest_closeloop_" in (state.tree.read(p) or b"") for p in state.roles.test_files):
+        yield "Your pytest_closeloop_* hooks were not called, because only the loop calls them."
+
+
+def _describe_failures(found: Assessment, root: Path, verifier: Verifier, state: Verified) -> str:
+    """Return the failures behind a refusal in full, with the likeliest places of the fault."""
+    # A frame in a git-ignored file would print that file's code.
+    failures = [
+        replace(f, frames=tuple(x for x in f.frames if x.path in state.tree))
+        for f in found.failures
+    ]
+    if not failures:
+        return ""
     evidence = surroundings_of(root, verifier, state).evidence(state)
-    places = [suspect.target for suspect in rank(found.failures[:20], evidence)[:3]]
+    places = [suspect.target for suspect in rank(failures[:20], evidence)[:3]]
     where = f"\n\nThe fault is likeliest in {some(places)}." if places else ""
-    return describe(found.failures, evidence, _ADVICE) + where
+    return describe(failures, evidence, _ADVICE) + where

@@ -6,9 +6,15 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..core.repository import top_of
 from ..records import Invocation
 from .processes import BOOT
 from .scratch.copy import Scratch
+
+SETTINGS_FILES = (
+    *("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
+    *("tox.ini", "setup.cfg"),
+)
 
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
@@ -20,6 +26,8 @@ def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
     kept = (origin / path for path in scratch.environments)
     env["PYTEST_CLOSELOOP_REDIRECT"] = _lines([scratch.top, scratch.origin_top, *kept])
     env["PYTEST_CLOSELOOP_COPIED"] = _lines(origin / path for path in ("", *scratch.copied_beside))
+    checkouts = invocation.other_checkouts
+    env["PYTEST_CLOSELOOP_CHECKOUTS"] = _lines([top_of(origin), *checkouts] if checkouts else [])
     env["PWD"] = str(working_folder(invocation, scratch))
     return env
 
@@ -65,16 +73,27 @@ def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[st
     if invocation.has_cache:
         ours += ["-o", f"cache_dir={folder / 'cache'}"]
     theirs = [
-        argument if before in ("-k", "-m", "-p") else _argument(argument, invocation, scratch)
+        _argument(argument, before, invocation, scratch)
         for before, argument in zip(("", *invocation.args), invocation.args, strict=False)
     ]
     end = theirs.index("--") if "--" in theirs else len(theirs)
     return [*theirs[:end], *ours, *theirs[end:]]
 
 
-def _argument(argument: str, invocation: Invocation, scratch: Scratch) -> str:
-    """Only a path that would point elsewhere from inside the copy is changed."""
+def split_argument(argument: str, before: str) -> tuple[str, str, str]:
+    """Split an argument into an option, what may be a path, and the rest of a node id.
+
+    `before` is the argument before it. What follows `-k`, `-m` or `-p` is never a path.
+    """
+    if before in ("-k", "-m", "-p"):
+        return argument, "", ""
     option, name, node = re.findall(r"(?s)^(--[\w-]+=|@)?(.*?)(::.*)?$", argument)[0]
+    return option, name, node
+
+
+def _argument(argument: str, before: str, invocation: Invocation, scratch: Scratch) -> str:
+    """Return an argument with its path moved, if that would point elsewhere from the copy."""
+    option, name, node = split_argument(argument, before)
     leaves = os.path.isabs(name) or ".." in Path(name).parts
     if not leaves and invocation.cwd.is_relative_to(invocation.root):
         return argument

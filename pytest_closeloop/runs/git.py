@@ -1,27 +1,62 @@
-"""What git knows of the project. Nothing here changes the repository."""
+"""Asks git about the project. Nothing here changes the repository."""
 
 import os
 import re
 import subprocess
 from pathlib import Path
 
-from ..core.repository import from_root, is_outside, prefix_of
+from ..core.repository import from_root, is_outside, prefix_of, top_of
+from ..core.text import clip
 from ..core.tree import Tree
 from ..core.work import Work
 from ..patches import FileChange
+from ..records import Halt
 
+# git sets these for its hooks. They would lead a later git command to the wrong repository.
+HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX", "GIT_COMMON_DIR")
 _MOST_FILES = 40  # More is a large rewrite, which points nowhere.
 
 
-def output_of(root: Path, *args: str) -> bytes | None:
-    """The output of a read-only git command, or None where git or a repository is missing."""
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+def ask_git(
+    folder: Path, *args: str, index: str = "", given: bytes = b"", seconds: float = 300
+) -> bytes:
+    """Return the output of a read-only git command, or raise Halt with git's own reason.
+
+    `index` is the path of an index file to use in place of the usual one.
+    """
+    env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
+    env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"} | (
+        {"GIT_INDEX_FILE": index} if index else {}
+    )
+    command = ["git", "--no-optional-locks", *args]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=env, input=given, capture_output=True, timeout=seconds
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Halt("error", f"git could not be run: {error}") from None
+    # When a filter that is not marked as required fails, git exits with 0 and the wrong content.
+    if done.returncode or re.search(rb"(?m)^error: .*filter", done.stderr):
+        reason = clip(done.stderr.decode(errors="replace").strip(), 1000)
+        raise Halt("error", f"`git {args[0]}` failed, so the change cannot be read:\n{reason}")
+    return done.stdout
+
+
+def output_of(root: Path, *args: str, given: bytes = b"") -> bytes | None:
+    """Return the output of a read-only git command, or None if there is none to be had."""
+    if not (top_of(root) / ".git").exists():
         return None
     try:
-        command = ["git", "--no-optional-locks", *args]
-        return subprocess.check_output(command, cwd=root, stderr=subprocess.DEVNULL, timeout=20)
-    except (OSError, subprocess.SubprocessError):
+        return ask_git(root, *args, given=given, seconds=20)
+    except Halt:
         return None
+
+
+def other_checkouts(root: Path) -> tuple[Path, ...]:
+    """Return the top folders of the repository's other worktrees."""
+    listing = os.fsdecode(output_of(root, "worktree", "list", "--porcelain") or b"")
+    tops = (Path(name).resolve() for name in re.findall(r"(?m)^worktree (.+)\n(?!bare)", listing))
+    return tuple(top for top in tops if top != top_of(root))
 
 
 def status(root: Path, tree: Tree) -> Work:

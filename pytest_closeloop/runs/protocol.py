@@ -67,7 +67,8 @@ class Varying:
 @dataclass(frozen=True)
 class Job:
     tests: tuple[str, ...] | None = None  # None runs the whole selection.
-    # "suite" ignores the command line's paths and -k. "as typed" also measures coverage.
+    without: tuple[str, ...] = ()  # These tests, or test functions, are left out.
+    # "suite" ignores the command line's paths and -k. "as typed" insists that its paths exist.
     scope: Literal["selection", "suite", "as typed"] | None = None  # None is the session's.
     order: Literal["pytest", "files", "tests"] = "pytest"  # The last two follow `tests`.
     hash_seed: str | None = None  # None is the session's.
@@ -75,12 +76,17 @@ class Job:
     parallel: bool = False  # With the user's xdist workers, if there are any.
     lists_all: bool = False  # Collects the whole selection and lists it, but runs only `tests`.
     trace: bool = False
+    measures_coverage: bool = False  # The user's coverage limit then counts in the exit status.
+    checks_reach: bool = False  # Asks for `Gap` and `Loaded` messages.
+    lists_migrations: bool = False  # Asks for the migrations that Django finds missing.
+    changes_schema: bool = False  # Django then gets a test database under another name.
     watching: Watching | None = None
     recording: Recording | None = None
     screening: Screening | None = None
     varying: Varying | None = None
     # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
+    may_name_new_tests: bool = False
     root: str = ""
     top: str = ""  # Of the copy. It lies above the root if more of the repository was copied.
     origin: str = ""
@@ -114,6 +120,14 @@ class Began:
 
 
 @dataclass(frozen=True)
+class Subtests:
+    """Subtests holds a digest of the description of each subtest, by how it ended."""
+
+    passed: tuple[int, ...] = ()
+    failed: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
 class Finished:
     """A test has ended, or a collector has failed or skipped itself."""
 
@@ -124,6 +138,7 @@ class Finished:
     case: int = 0  # A digest of its parameters.
     calls: tuple[str, ...] | None = None  # None in a run that is not traced.
     calls_at_import: tuple[str, ...] = ()
+    subtests: Subtests | None = None  # They are sent only for a test that fails.
 
 
 @dataclass(frozen=True)
@@ -140,8 +155,36 @@ class UsedOutside:
 class Watched:
     opened: tuple[Opened, ...] = ()
     tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
-    strays: tuple[str, ...] = ()  # The user's own files that were run in place of the copy's.
-    foreign: Mapping[str, str] = field(default_factory=dict)  # Other packages' files, by name.
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Loaded lists the code that a process ran from outside the copy."""
+
+    strays: tuple[str, ...] = ()  # These are the user's own files, run in place of the copy's.
+    foreign: Mapping[str, str] = field(default_factory=dict)  # Maps other modules to their files.
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A Gap is something that a test got otherwise in the copy than it would for the user.
+
+    A "missing" path was left out of the copy. An "original" one was read from the user's files.
+    A "subprocess" is a Python that imports them. A "database" could not be created.
+    An "unchanged" path is part of a change, but the copy cannot switch between its versions.
+    """
+
+    nodeid: str  # It is empty if any test may be affected, as during collection.
+    kind: Literal["missing", "original", "subprocess", "database", "unchanged"]
+    name: str
+
+
+@dataclass(frozen=True)
+class DjangoFound:
+    """This message says that pytest-django has set Django up."""
+
+    has_own_database: bool  # pytest drops that database at its end, so it must not be killed.
+    missing_migrations: tuple[str, ...] = ()  # They are listed only if the job asks.
 
 
 @dataclass(frozen=True)
@@ -196,6 +239,9 @@ ChildMessage = (
     | SecretsFound
     | UsedOutside
     | Watched
+    | Loaded
+    | Gap
+    | DjangoFound
     | Recorded
     | Replay
     | Screened

@@ -20,6 +20,15 @@ class Result:
     status: Status
     seconds: float = 0.0
     case: int = 0
+    subtests: protocol.Subtests | None = None
+
+    def has_more_failing_subtests(self, before: "Result") -> bool:
+        """Say whether a test that failed before too has got worse in its subtests."""
+        if not (self.subtests and before.subtests):
+            return False
+        newly_failing = set(self.subtests.failed).difference(before.subtests.failed)
+        are_more = len(self.subtests.failed) > len(before.subtests.failed) > 0
+        return are_more or not newly_failing.isdisjoint(before.subtests.passed)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,16 @@ class CallMap:
     at_import: frozenset[str] = frozenset()
     opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
     values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)  # Of some that fail.
+
+    def merged_with(self, newer: "CallMap") -> "CallMap":
+        """Return both maps together. Of a test that is in both, only the newer entry stays."""
+        values = {test: calls for test, calls in self.values.items() if test not in newer.by_test}
+        return CallMap(
+            {**self.by_test, **newer.by_test},
+            self.at_import | newer.at_import,
+            self.opaque | newer.opaque,
+            {**values, **newer.values},
+        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,9 @@ class Run:
     secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
     used_outside: tuple[str, ...] = ()
     watched: Watched = field(default_factory=Watched)
+    loaded: protocol.Loaded = field(default_factory=protocol.Loaded)
+    gaps: tuple[protocol.Gap, ...] = ()
+    django: protocol.DjangoFound | None = None
     replay: Replay | None = None
     screened: Screened = field(default_factory=Screened)
     varied: tuple[Varied, ...] = ()
@@ -50,8 +72,10 @@ class Run:
     # The rest is what the runner saw from outside.
     trouble: str = ""  # Why the run did not reach its end.
     timed_out: bool = False
+    unfinished: str = ""  # This test was running when the trouble came.
     stuck_at: tuple[tuple[str, int], ...] = ()  # The project's lines on its stack, if stopped.
     exit_status: int | None = None  # None if it did not exit by itself.
+    last_words: str = ""  # If pytest failed though no test did, this is the end of its output.
     longest_wait: float = 0.0  # Between two of its messages.
     altered: tuple[str, ...] = ()  # Files of the copy that it changed.
 
@@ -69,7 +93,8 @@ class Run:
 
 class RunBuilder:
     def __init__(self) -> None:
-        self.running = ""  # The test that has begun but not finished.
+        self._running: dict[str, None] = {}  # These tests have begun, the oldest first.
+        self._gaps: list[protocol.Gap] = []
         self.processes = 1  # Of pytest itself: with xdist, the controller and its workers.
         self._run = Run()
         self._results: dict[str, Result] = {}
@@ -86,6 +111,11 @@ class RunBuilder:
         return self._run.ended is not None
 
     @property
+    def must_clean_up(self) -> bool:
+        """Say whether killing the child now would leave a test database behind."""
+        return bool(self._run.django and self._run.django.has_own_database) and not self.has_ended
+
+    @property
     def steps_done(self) -> int:
         """Tests, or mutants."""
         return self._run.screened.tried or len(self._results)
@@ -95,7 +125,7 @@ class RunBuilder:
             case Finished():
                 self._add_test(message)
             case protocol.Began(nodeid, seconds):
-                self.running = nodeid
+                self._running[nodeid] = None
                 if not self._run.startup_seconds:
                     self._run = replace(self._run, startup_seconds=seconds)
             case protocol.Collected(nodeid):
@@ -110,6 +140,14 @@ class RunBuilder:
                 self._outside.update(paths)
             case protocol.WorkersStarted(number):
                 self.processes = 1 + number
+            case protocol.Loaded(strays, foreign):  # Each xdist worker sends its own.
+                known = self._run.loaded
+                loaded = protocol.Loaded((*known.strays, *strays), {**known.foreign, **foreign})
+                self._run = replace(self._run, loaded=loaded)
+            case protocol.Gap():
+                self._gaps.append(message)
+            case protocol.DjangoFound():
+                self._run = replace(self._run, django=message)
             case Watched():
                 self._run = replace(self._run, watched=message)
             case Replay():
@@ -122,9 +160,9 @@ class RunBuilder:
                 self._run = replace(self._run, ended=message)
 
     def _add_test(self, test: Finished) -> None:
-        self.running = ""
+        self._running.pop(test.nodeid, None)
         if test.nodeid not in self._failures:  # A test that runs twice must pass twice.
-            self._results[test.nodeid] = Result(test.status, test.seconds, test.case)
+            self._results[test.nodeid] = Result(test.status, test.seconds, test.case, test.subtests)
         if test.failure:
             self._failures[test.nodeid] = test.failure
         if test.calls is not None:
@@ -142,5 +180,7 @@ class RunBuilder:
             calls=CallMap(self._calls, frozenset(self._at_import), opaque, values),
             secrets=tuple(self._secrets),
             used_outside=tuple(sorted(self._outside)),
+            gaps=tuple(self._gaps),
             trouble=trouble,
+            unfinished=next(iter(self._running), ""),
         )

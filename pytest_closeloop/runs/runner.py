@@ -25,15 +25,8 @@ from .results import Run, RunBuilder
 from .scratch.copy import Scratch
 from .scratch.temp_folder import remove
 
-_SETTINGS_FILES = (
-    "pyproject.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 _MOST_OUTPUT_MB = 100
+_CLEAN_UP_SECONDS = 20  # For an interrupted child to drop its test database.
 _GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.
 
 
@@ -101,7 +94,8 @@ class Runner:
     def _settings(self) -> tuple[bytes, ...]:
         ini = self._invocation.ini
         files = [
-            self.scratch.root / name for name in (*_SETTINGS_FILES, *([ini.name] if ini else ()))
+            self.scratch.root / name
+            for name in (*command.SETTINGS_FILES, *([ini.name] if ini else ()))
         ]
         return tuple(file.read_bytes() if file.is_file() else b"" for file in files)
 
@@ -135,10 +129,17 @@ class Runner:
                         process.send_signal(signal.SIGUSR2)  # It dumps its stack.
                     has_ended(process, 0.2)
             finally:
+                if builder.must_clean_up and sys.platform != "win32":
+                    with suppress(OSError):
+                        os.killpg(process.pid, signal.SIGINT)
+                    has_ended(process, _CLEAN_UP_SECONDS)
                 self.supervisor.end(process)
                 family.kill()
         if run.exit_status is None or not run.ended:
-            run = self._explained(run, child, builder.running)
+            run = self._explained(run, child)
+        elif run.exit_status and not run.failures:
+            lines = without_root(log_tail(folder / "log", 600), self.scratch.root).splitlines()
+            run = replace(run, last_words="\n".join(filter(str.strip, lines[1:][-4:])))
         remove(folder)
         return replace(run, altered=tuple(self.scratch.restore()))
 
@@ -146,6 +147,7 @@ class Runner:
         job = replace(
             job,
             random_seed=self._invocation.random_seed,
+            may_name_new_tests=self._invocation.may_name_new_tests,
             root=str(self.scratch.root),
             top=str(self.scratch.top),
             origin=str(self.scratch.origin),
@@ -194,7 +196,7 @@ class Runner:
         while monotonic() < until and not has_ended(process, min(0.1, self.clock.left())):
             pass
 
-    def _explained(self, run: Run, child: _Child, running: str) -> Run:
+    def _explained(self, run: Run, child: _Child) -> Run:
         """Adds what went wrong, and where, to a run that did not end as it should."""
         log = log_tail(child.folder / "log", 20_000)
         if (child.folder / "stack").exists():
@@ -211,5 +213,7 @@ class Runner:
             trouble = f"The run crashed ({signal.strsignal(-status)})"
         elif not trouble:
             trouble = "The run ended before pytest had finished"
-            stack = stack or "\n" + without_root(log[-1500:], self.scratch.root).strip()
-        return replace(run, trouble=f"{trouble}{f' in {running}' if running else ''}.{stack}")
+            output = without_root(log[-1500:], self.scratch.root).strip()
+            stack = stack or "\n" + output.replace(str(self.scratch.root), ".")
+        place = f" in {run.unfinished}" if run.unfinished else ""
+        return replace(run, trouble=f"{trouble}{place}.{stack}")

@@ -15,8 +15,9 @@ from .scratch.temp_folder import new_temp_folder, remove
 class Workspace:
     """Starts copying at once, in a thread, so that it overlaps with loading the plugin."""
 
-    def __init__(self, invocation: Invocation, settings: Settings) -> None:
-        self.clock = Clock(settings.max_seconds)
+    def __init__(self, invocation: Invocation, settings: Settings, spent: float = 0) -> None:
+        """Start copying. `spent` is how much of max_seconds an earlier workspace has used."""
+        self.clock = Clock(settings.max_seconds, spent)
         self._cleanup = ExitStack()
         self._thread = ThreadPoolExecutor(1)
         self._runner = self._thread.submit(self._prepare, invocation, settings)

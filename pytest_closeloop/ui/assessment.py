@@ -1,6 +1,7 @@
 """The result of `closeloop verify`: for a terminal, as JSON, and as Markdown."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,29 +9,43 @@ from ..core.assessment import Assessment
 from ..core.text import clip, count, some
 from ..records import Finding
 from ..sessions.result import Flag
-from .diff import show_diff, show_files
+from .diff import show_diff
 from .markdown import as_block, as_code, as_list
 from .terminal import Terminal
 
-_COLOURS = {"sound": "green", "doubtful": "yellow", "refused": "red"}
+_MOST_ACCEPTED, _MOST_FILES = 5, 8
+_COLOURS = {"sound": "green", "doubtful": "yellow", "refused": "red", None: "magenta"}
 
 
 def headline(found: Assessment) -> str:
     doubts = sum(not finding.reject for finding in found.findings)
     counts = {"fixed": found.fixed, "broken": found.broken, "still failing": found.remaining}
     parts = [f"{len(tests)} {word}" for word, tests in counts.items() if tests]
-    return ", ".join([found.verdict, *parts, *([count(doubts, "doubt")] if doubts else [])])
+    return ", ".join(
+        [found.verdict or "no verdict", *parts, *([count(doubts, "doubt")] if doubts else [])]
+    )
+
+
+def how_to_accept(found: Assessment) -> str:
+    """Return the advice for a person who agrees with a change to failing tests, or nothing."""
+    names = found.to_accept
+    if len(names) > _MOST_ACCEPTED:
+        names = tuple(dict.fromkeys(name.partition("::")[0] for name in names))
+    flags = " ".join(f"--accept {shlex.quote(name)}" for name in names)
+    return f"If those tests were wrong or had to change, add: {flags}" if flags else ""
 
 
 def show_assessment(terminal: Terminal, found: Assessment) -> None:
     terminal.rule(f"closeloop verify: {headline(found)}", f"bold {_COLOURS[found.verdict]}")
+    if found.base:
+        terminal.paragraph(f"Base: {found.base}")
+        terminal.paragraph(f"Changed: {some(found.changed, _MOST_FILES) or 'nothing'}")
     errors = {failure.nodeid: failure.headline for failure in found.failures}
     for nodeid in found.broken[:10]:
-        terminal.paragraph(f"Broken: {nodeid}", "bold red")
+        terminal.paragraph(f"Broken: {nodeid or 'the whole suite'}", "bold red")
         terminal.paragraph(clip(errors.get(nodeid, "It no longer runs."), 300), indent=2)
     if len(found.broken) > 10:
         terminal.say(f"and {len(found.broken) - 10} more", "red")
-    show_files(terminal, found.diff)
     if found.findings:
         flags = [Flag(f.rule, f.path, f.line, _message(f)) for f in found.findings]
         show_diff(terminal, _hunks_with_findings(found), flags)
@@ -41,8 +56,16 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
         terminal.paragraph(f"Still failing, as before: {some(found.remaining, 3)}", "red")
     for line in found.evidence:
         terminal.paragraph(f"ok  {line}", "green")
+    for line in found.not_checked:
+        terminal.paragraph(f"--  {line}", "dim")
     for note in found.notes:
-        terminal.paragraph(f"Note: {note}", "yellow")
+        is_the_reason = note == found.obstacle and not found.verdict
+        terminal.paragraph(
+            note if is_the_reason else f"Note: {note}",
+            "bold magenta" if is_the_reason else "yellow",
+        )
+    if advice := how_to_accept(found):
+        terminal.say(advice, "bold")
 
 
 def _message(finding: Finding) -> str:
@@ -75,6 +98,11 @@ def as_data(found: Assessment) -> dict[str, Any]:
         "flags": [vars(finding) for finding in found.findings],
         "evidence": found.evidence,
         "notes": found.notes,
+        "base": found.base,
+        "changed": found.changed,
+        "passed": found.passed,
+        "skipped": found.skipped,
+        "not_checked": found.not_checked,
     }
 
 
@@ -84,6 +112,9 @@ def as_markdown(found: Assessment) -> str:
 
 def _parts(found: Assessment) -> Iterator[str]:
     yield f"## closeloop verify: {headline(found)}"
+    if found.base:
+        yield f"Compared with {as_code(found.base)}, {count(len(found.changed), 'file')} changed."
+        yield from [as_list(found.changed)] if found.changed else ()
     for finding in found.findings:
         kind = "Refused" if finding.reject else "Doubt"
         yield f"**{kind}** at {as_code(f'{finding.path}:{finding.line}')}, {as_code(finding.rule)}:"
@@ -91,4 +122,7 @@ def _parts(found: Assessment) -> Iterator[str]:
     sections = {"Broken": found.broken, "Fixed": found.fixed, "Still failing": found.remaining}
     yield from (f"### {title}\n\n{as_list(tests)}" for title, tests in sections.items() if tests)
     yield from [as_block(found.advice)] if found.advice else ()
-    yield f"Evidence:\n\n{as_block(chr(10).join([*found.evidence, *found.notes]))}"
+    remarks = {"Evidence": found.evidence, "Not checked": found.not_checked, "Notes": found.notes}
+    for title, lines in remarks.items():
+        yield from (f"{title}:", as_block("\n".join(lines))) if lines else ()
+    yield from [as_block(how_to_accept(found))] if found.to_accept else ()

@@ -50,7 +50,8 @@ def how_to_use(result: SessionResult, kind: str) -> str:
     if kind == "draft":
         return f"The next run goes on from it. It is saved as {result.draft}"
     after = ", after the fix" if result.patch and not result.applied else ""
-    return f"If you agree{after}: {git_apply(result, result.advice or '')}"
+    applying = f"If you agree{after}: {git_apply(result, result.advice or '')}"
+    return f"{applying}\nTo judge the result, give the changed files to: closeloop verify --accept"
 
 
 def git_apply(result: SessionResult, path: str) -> str:

@@ -84,7 +84,7 @@ class Affected:
 
 def affected_by(patch: Patch, state: Verified) -> Affected:
     for change in patch.changes:
-        if reason := _why_everything(change):
+        if reason := why_all_tests(change):
             return Affected(None, reason)
     changed = {f"{c.path}::{d.name}" for c in patch.changes for d in c.touched}
     names = some(sorted(target.partition("::")[2] for target in changed), 3)
@@ -96,14 +96,20 @@ def affected_by(patch: Patch, state: Verified) -> Affected:
         return Affected(None, f"the results of {cached} are cached")
     # The fewer other things a test runs, the more it is about the changed code.
     ran.sort(key=lambda nodeid: (nodeid not in state.failures, len(by_test[nodeid])))
-    opaque = [n for n in state.results if n in state.calls.opaque or n not in by_test]
+    # A linter's item reads its file without running any of it.
+    files = tuple(f"{change.path}::" for change in patch.changes)
+    opaque = [
+        n
+        for n in state.results
+        if n in state.calls.opaque or n not in by_test or n.startswith(files)
+    ]
     tests = tuple(dict.fromkeys(ran + opaque))
     what = f"{names}, or a subprocess" if len(tests) > len(ran) else names
     return Affected(tests, f"they ran {what}")
 
 
-def _why_everything(change: FileChange) -> str:
-    """Why a change could affect any test; empty if the call map can be trusted."""
+def why_all_tests(change: FileChange) -> str:
+    """Return why a change could affect any test, or nothing if the call map can be trusted."""
     if change.deleted or change.moved_from:
         return f"{change.moved_from or change.path} is moved or deleted"
     if not change.new.is_python:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from ..core.text import count, some
+from ..core.tree import Tree
 from ..events import Emit, Noted, StageDone
 from ..guard import hazards, inspection
 from ..guard.case import Case
@@ -13,7 +15,7 @@ from ..patches import Patch
 from ..records import Failure, Finding, Verdict, collectors_of
 from ..runs.results import Run
 from ..settings import Settings
-from . import causation, dynamic_guard
+from . import causation, dynamic_guard, migrations
 from .affected import plan_runs
 from .candidate import FLAKY, UNCONFIRMED, Candidate, Refused
 from .checks import Checks
@@ -91,6 +93,11 @@ class Cascade:
             compared = self._run_affected_tests(candidate, targets)
             self._run_checks(candidate)
             self._prove_cause(candidate, compared)
+            if compared.run.django:
+                list_missing = partial(self._reruns.list_missing_migrations, state)
+                candidate.findings += migrations.flag_missing(
+                    state.tree, candidate.tree, list_missing
+                )
             dynamic_guard.inspect(candidate, compared, self._reruns, self._settings)
             return self._conclude(candidate, compared)
         except Refused as refused:
@@ -128,7 +135,7 @@ class Cascade:
 
     def _run_checks(self, candidate: Candidate) -> None:
         patch, scratch = candidate.case.patch, self._reruns.runner.scratch
-        errors, evidence = self.checks.run(candidate.state.tree, patch)
+        errors, evidence = self.checks.run(candidate.state.tree, candidate.tree)
         if errors or evidence:
             self._emit(StageDone("checks", not errors, "; ".join(evidence)))
         if errors:
@@ -174,12 +181,15 @@ class Cascade:
             raise Refused(Verdict("tests", anyway, inconclusive=True))
 
     def doubts(
-        self, patch: Patch, state: Verified, cured: Sequence[str], *, may_run: bool
+        self, patch: Patch, state: Verified, tree: Tree, cured: Sequence[str], *, may_run: bool
     ) -> Verdict:
-        """The guard and the proof of cause alone, for a patch whose tests were seen to pass."""
+        """Run only the guard and the proof of cause, for tests that were seen to pass on `tree`.
+
+        `patch` is the part of the difference from `state` that the guard may read.
+        """
         failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
         case = Case(patch, failures, state.tree, state.roles, bool(self._settings.checks))
-        candidate = Candidate(case, state, state.tree.after(patch), self._emit)
+        candidate = Candidate(case, state, tree, self._emit)
         found = self._reruns.runner.clock.wait_for(
             lambda: inspection.by_reading(case, self._settings)
         )
@@ -192,7 +202,7 @@ class Cascade:
                 )
                 self._prove_cause(candidate, compared)
                 dynamic_guard.inspect(candidate, compared, self._reruns, self._settings)
-                fixed = tuple(nodeid for nodeid in cured if nodeid not in candidate.unproven)
+                fixed = tuple(nodeid for nodeid in cured if nodeid in candidate.proven)
         except Refused as refused:
             candidate.findings += refused.verdict.findings
             fixed = ()
@@ -243,7 +253,8 @@ def _flag_what_the_run_left_open(candidate: Candidate, compared: ComparedRun) ->
         names = some(compared.unjudged, 3)
         candidate.flag(
             UNCONFIRMED,
-            f"{names} cannot pass in the copy, even unpatched; see the setting include.",
+            f"{names} does not always pass in the copy, and the patch is not the cause. "
+            "It is flaky, or needs something that the setting include could add.",
         )
     for nodeid in compared.comparison.renamed[:1]:
         candidate.flag("shrink-parameters", f"{nodeid} passes, but with other parameters.")

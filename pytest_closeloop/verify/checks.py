@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +11,6 @@ from ..core.redact import Redactor
 from ..core.text import clip
 from ..core.tree import Tree
 from ..events import Emit, Working
-from ..patches import Patch
 from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 
@@ -36,17 +36,17 @@ class Checks:
         self._redact = redact
         self._before: dict[tuple[str, str], str | None] = {}
 
-    def run(self, base: Tree, patch: Patch) -> tuple[str, list[str]]:
-        """The errors of the first stage that newly fails, and what vouches for the patch."""
+    def run(self, base: Tree, tree: Tree) -> tuple[str, list[str]]:
+        """Return the errors of the first stage that newly fails on `tree`, and the evidence."""
         evidence = []
         for commands in self._stages:
-            outputs = self._side_by_side(commands, base.after(patch))
+            outputs = self._side_by_side(commands, tree)
             failing = {command: output for command, output in outputs.items() if output is not None}
             before = self._without_patch(list(failing), base)
             errors = [
                 f"`{command}` fails:\n{clip(self._redact(output), 2500)}"
                 for command, output in failing.items()
-                if is_worse(before[command], output, base.after(patch).paths)
+                if is_worse(before[command], output, tree.paths)
             ]
             if errors:
                 return "\n\n".join(errors), []
@@ -67,7 +67,14 @@ class Checks:
         """Each command's output if it fails, else None."""
         self._scratch.hold(tree)
         self._emit(Working(f"checks: {', '.join(commands)}"))
-        root, outputs = self._scratch.root, {}
+        root = self._scratch.root
+        # The change may have deleted a check's script, or taken its executable bit away.
+        outputs: dict[str, str | None] = {
+            command: "error: its program is missing or cannot be run"
+            for command in commands
+            if not shutil.which(self._words(command)[0])
+        }
+        commands = [command for command in commands if command not in outputs]
         logs = [self._scratch.temp_folder / f"check-{number}" for number in range(len(commands))]
         processes = [
             self._supervisor.start(self._words(command), root, self._env, log)
@@ -86,8 +93,9 @@ class Checks:
     def _words(self, command: str) -> list[str]:
         """A program in a virtualenv has no counterpart in the copy."""
         program, *words = words_of(command)
-        roots = self._scratch.root, self._scratch.origin
-        return [find_program(program, self._env["PATH"], *roots) or program, *words]
+        is_copied = not self._scratch.inventory.leaves_out(posixpath.normpath(program))
+        root = self._scratch.root if is_copied else self._scratch.origin
+        return [find_program(program, self._env["PATH"], root) or str(root / program), *words]
 
 
 def is_worse(before: str | None, after: str, paths: Iterable[str]) -> bool:

@@ -73,7 +73,7 @@ def _compare_one(nodeid: str, state: Verified, run: Run, found: Comparison) -> N
         found.xpassed.append(nodeid)
     elif was.status == "skipped" or (now.status == "skipped" and "::" not in nodeid):
         return  # It did not run without the patch either.
-    elif now.status == "failed" and was.status != "failed":
+    elif now.status == "failed" and (was.status != "failed" or now.has_more_failing_subtests(was)):
         found.broken.append(nodeid)
     elif now.status not in _REALLY_RAN and was.status in _REALLY_RAN:
         found.lost.append(nodeid)

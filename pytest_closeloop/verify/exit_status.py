@@ -12,7 +12,7 @@ def why_not_zero(state: Verified, reruns: Reruns, invocation: Invocation) -> str
     if invocation.has_coverage_gate and invocation.takes_a_short_cut:
         return "with --lf or --sw, the coverage limit cannot be checked"
     if invocation.has_coverage_gate or reruns.whole_suite:  # The last run was not that command.
-        job = Job(scope="as typed")
+        job = Job(scope="as typed", measures_coverage=True)
         run = reruns.run(
             "running your own command", state.tree, job, state, must_exit=lambda run: True
         )

@@ -58,6 +58,8 @@ class _Changes:
 def _is_beyond(now: Failure, then: Failure, changes: _Changes) -> bool:
     if now.phase != then.phase:
         return _PHASES.index(now.phase) > _PHASES.index(then.phase)
+    if now.strikes_anywhere and then.strikes_anywhere:
+        return False
     # From the test inwards, the first frame that stands at another line decides.
     for new, old in zip(now.frames, then.frames, strict=False):
         if (new.path, new.function) != (old.path, old.function):

@@ -18,6 +18,7 @@ _UNPATCHED = "checking those tests without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
 _ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
 _MOST_TRACED = 40
+_TRIES_FOR_CHANCE = 5
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
 Tests = tuple[str, ...] | None  # None is the whole selection.
 
@@ -101,8 +102,9 @@ class Regressions:
         innocent = dict.fromkeys(self._fail_anyway(harmed, state, tests))
         if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
             suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
-            if not self._once("trying those tests again", state, tree, suspects).comparison.harmed:
+            if (erratic := self._fail_by_chance(suspects, candidate)) is not None:
                 compared = self._once(stage, state, tree, tests)
+                innocent |= dict.fromkeys(n for n in erratic if n in compared.comparison.harmed)
         found = compared.comparison
         cleared = replace(
             found,
@@ -110,6 +112,27 @@ class Regressions:
             lost=[nodeid for nodeid in found.lost if nodeid not in innocent],
         )
         return replace(compared, comparison=cleared, unjudged=tuple(innocent))
+
+    def _fail_by_chance(self, suspects: tuple[str, ...], candidate: Candidate) -> set[str] | None:
+        """Rerun tests that failed in a whole run, and return None if one fails every time.
+
+        Otherwise return those that are shown to be random: they both pass and fail alone. A test
+        that ran changed code gets one try only, since the patch may be what made it random.
+        """
+        state = candidate.state
+        changed = {f"{c.path}::{d.name}" for c in candidate.case.patch.changes for d in c.touched}
+        ran = {target for n in suspects for target in state.calls.by_test.get(n, changed)}
+        failed, passed = set[str](), set[str]()
+        for _ in range(_TRIES_FOR_CHANCE if changed.isdisjoint(ran) else 1):
+            again = self._once("trying those tests again", state, candidate.tree, suspects)
+            failed.update(again.comparison.harmed)
+            passed.update(set(suspects).difference(again.comparison.harmed))
+            if (passed & failed).issuperset(suspects):
+                break
+        if not passed.issuperset(suspects):
+            return None
+        self._emit(Noted(f"{some(suspects, 3)} failed once among all the tests, and then passed."))
+        return failed
 
     def _once(
         self, stage: str, state: Verified, tree: Tree, tests: Tests, made: Run | None = None

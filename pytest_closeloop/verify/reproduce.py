@@ -4,18 +4,16 @@ import re
 from dataclasses import replace
 
 from ..core.text import some
-from ..core.tree import Tree
 from ..records import Failure, Halt, function_of
-from ..runs.capture.modules import installed_twin
-from ..runs.protocol import Job, Watched, Watching
+from ..runs.protocol import Job, Loaded, Watching
 from ..runs.results import Run
 from . import baseline
 from .reruns import Reruns
 from .state import Aside, Verified
+from .strays import refuse_strays
 
 _STAGE = "reproducing the failures"
 _REPEATS = 3
-_FOR_TOX = "In tox's settings for this environment, set `package = editable` (or `usedevelop`)."
 
 
 def reproduced(state: Verified, reruns: Reruns) -> Verified:
@@ -24,10 +22,12 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
     if not tests:
         return state
     recording = state.recording_of(state.to_repair)
-    job = Job(tests, watching=Watching(state.roles.test_files), recording=recording)
+    job = Job(
+        tests, watching=Watching(state.roles.test_files), recording=recording, checks_reach=True
+    )
     alone = reruns.run(_STAGE, state.tree, job, state, is_timed=False)
-    _refuse_strays(alone.watched, state.tree, "TOX_ENV_NAME" in reruns.runner.env)
-    _refuse_outside_source(alone.watched, state, bool(reruns.runner.scratch.uncopied))
+    refuse_strays(alone.loaded, [state.tree], is_under_tox="TOX_ENV_NAME" in reruns.runner.env)
+    _refuse_outside_source(alone.loaded, state, bool(reruns.runner.scratch.uncopied))
     opened = alone.watched.opened
     changing = (
         n for n in tests if n not in alone.results or alone.results[n].case != state.results[n].case
@@ -85,38 +85,19 @@ def _recurs(failure: Failure, run: Run) -> bool:
         again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []
     else:
         again = run.failures_by_function.get(function_of(failure.nodeid), [])
-    is_recursion = failure.exception == "RecursionError"  # It strikes at any line.
-    return any(
-        f.place == failure.place or (is_recursion and f.exception == failure.exception)
-        for f in again
-    )
+    return any(f.place == failure.place for f in again)
 
 
 def _why_not(reruns: Reruns) -> str:
     reason = "did not fail in the same way in the scratch copy: it is flaky"
-    if left_out := reruns.runner.scratch.inventory.left_out:
+    inventory = reruns.runner.scratch.inventory
+    if left_out := [path for path in inventory.left_out if not path.endswith((".git", ".git/"))]:
         reason += f", or needs something that the copy left out ({some(left_out, 8)})"
         return f"{reason}. List that in the setting include"
     return f"{reason}, or needs something outside pytest's root. List that in the setting include"
 
 
-def _refuse_strays(watched: Watched, tree: Tree, is_under_tox: bool) -> None:
-    if strays := watched.strays:
-        raise Halt(
-            "not_reproduced",
-            f"The tests load {strays[0]} by its full path, so they would not run a patched copy "
-            "and no verdict is possible. Import it, or find it from __file__.",
-        )
-    if twin := installed_twin(watched.foreign, tree):
-        advice = _FOR_TOX if is_under_tox else "Install the project with `pip install -e .`."
-        raise Halt(
-            "not_reproduced",
-            f"The tests import {twin[1]}, not the project's {twin[0]}, so they would not run a "
-            f"patch and no verdict is possible. {advice}",
-        )
-
-
-def _refuse_outside_source(watched: Watched, state: Verified, is_too_large: bool) -> None:
+def _refuse_outside_source(loaded: Loaded, state: Verified, is_too_large: bool) -> None:
     """Stops the session if all the code under test lies outside the copy."""
     ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
     paths = {target.partition("::")[0] for target in ran | state.calls.at_import if "::" in target}
@@ -131,7 +112,7 @@ def _refuse_outside_source(watched: Watched, state: Verified, is_too_large: bool
         if is_too_large
         else "Keep both in one git repository, or move the root up with --rootdir."
     )
-    for name, file in watched.foreign.items():
+    for name, file in loaded.foreign.items():
         if "-packages" not in file and re.search(rf"(from|import) {name}\b(?!_)", tests):
             raise Halt(
                 "not_reproduced",

@@ -7,9 +7,11 @@ from dataclasses import replace
 from ..core.redact import Redactor
 from ..core.tree import Tree
 from ..events import Emit, Working
+from ..patches import FileChange, Patch
 from ..runs.protocol import Job
 from ..runs.results import Run
 from ..runs.runner import Patience, Runner
+from .migrations import may_change_schema
 from .state import Verified
 
 _SLOWER = 5  # How many times slower than measured a test may become.
@@ -31,6 +33,7 @@ class Reruns:
         self._emit = emit
         self._redact = redact
         self._hang_seconds = hang_seconds
+        self._changes_schema = False
         self._longest_wait = 0.0  # Between two messages, in any run that finished.
 
     def run(
@@ -41,11 +44,13 @@ class Reruns:
         state: Verified | None,
         *,
         is_timed: bool = True,
+        retries: bool = True,
         upcoming_seeds: Sequence[str] = (),
         must_exit: Callable[[Run], bool] = lambda run: False,
     ) -> Run:
         """Unless it `is_timed` and a state gives durations, only the session's time limits a run.
 
+        A run that meets its limit is tried once more with a longer one, if it `retries`.
         `must_exit` says of the finished tests whether it is worth waiting long for pytest to exit.
         """
         seconds = state.seconds(job.tests) if state else []
@@ -60,6 +65,8 @@ class Reruns:
             scope=job.scope or ("suite" if self.whole_suite else "selection"),
             hash_seed=job.hash_seed or usual_seed,
             parallel=(is_large or job.parallel) and is_plain,
+            changes_schema=self._changes_schema
+            or any(map(may_change_schema, tree.patch().changes)),
         )
         # The slowest of all: a narrow run may have to set up a fixture that another test paid for.
         slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
@@ -81,13 +88,28 @@ class Reruns:
             )
 
         run = attempt(stage, limit)
-        if run.timed_out:
-            factor = _RETRY_IN_CHANGED_CODE if _is_changed(run.stuck_at, tree) else _RETRY_ELSEWHERE
+        if run.timed_out and retries:
+            is_changed = _is_changed(run.stuck_at, _changes_in(tree, state))
+            factor = _RETRY_IN_CHANGED_CODE if is_changed else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
         self._redact.learn(run.secrets)
         if not run.trouble and not forking and not run.replay:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run
+
+    def list_missing_migrations(self, state: Verified, tree: Tree) -> tuple[str, ...]:
+        """Return the steps that Django's `makemigrations` would write for a tree."""
+        job = Job((), lists_migrations=True)
+        found = self.run("looking for missing migrations", tree, job, state, is_timed=False).django
+        return found.missing_migrations if found else ()
+
+    def expect_changes(self, patch: Patch) -> None:
+        """Keep every run off Django's kept test database, if this patch may change its schema.
+
+        That is for a change that the user's files hold already: the kept database may have
+        either side's tables, and must not get the other's.
+        """
+        self._changes_schema = any(map(may_change_schema, patch.changes))
 
     def expect_startup(self, seconds: float) -> None:
         """As measured in the user's own run."""
@@ -99,11 +121,16 @@ class Reruns:
         return max(2, min(8, int(_SECONDS_FOR_REPEATS / each)))
 
 
-def _is_changed(places: Sequence[tuple[str, int]], tree: Tree) -> bool:
-    """Whether a function that differs from the user's is on the stack."""
+def _changes_in(tree: Tree, state: Verified | None) -> list[FileChange]:
+    """Return how a tree differs from the user's files, and from the state that it is judged on."""
+    return [*tree.patch().changes, *(tree.since(state.tree).changes if state else ())]
+
+
+def _is_changed(places: Sequence[tuple[str, int]], changes: Sequence[FileChange]) -> bool:
+    """Say whether a changed function is on the stack."""
     return any(
         definition.start <= line <= definition.end
-        for change in tree.patch().changes
+        for change in changes
         for definition in change.touched
         for path, line in places
         if path == change.path

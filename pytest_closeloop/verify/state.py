@@ -90,11 +90,4 @@ class Verified:
         return replace(self, aside={**self.aside, **aside})
 
     def with_calls(self, calls: CallMap) -> "Verified":
-        merged = CallMap(
-            {**self.calls.by_test, **calls.by_test},
-            self.calls.at_import | calls.at_import,
-            self.calls.opaque | calls.opaque,
-            {n: v for n, v in self.calls.values.items() if n not in calls.by_test}
-            | dict(calls.values),
-        )
-        return replace(self, calls=merged)
+        return replace(self, calls=self.calls.merged_with(calls))

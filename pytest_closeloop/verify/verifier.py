@@ -13,9 +13,9 @@ from ..core.text import some
 from ..events import Emit, Noted
 from ..guard import frozen, hazards
 from ..patches import Patch
-from ..records import Failure, Finding, Invocation
+from ..records import Failure, Finding, Halt, Invocation
 from ..runs import git
-from ..runs.changes import Change
+from ..runs.changes.change import Change
 from ..runs.protocol import Job, Recording, Version
 from ..runs.results import Run
 from ..runs.scratch.secrets import scanned_when_read
@@ -23,13 +23,14 @@ from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
 from . import advice, baseline, exit_status, last_run, reproduce, screening
-from .assessing import Assessor
 from .cascade import Cascade, Judgement, NoHooks, VerifierHooks
+from .change.assess import Assessor
+from .change.gaps import Gaps
+from .change.sides import split_change
 from .checks import Checks
 from .incurable import why_left_alone
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
-from .sides import sides_of
 from .state import Aside, Verified
 
 _TRACING_SECONDS = 10  # For tests that are not in the call map yet. Without them it is less exact.
@@ -148,15 +149,28 @@ class Verifier:
         """The last run, for provisional fixes on top of `base`. `steps` is the state after each."""
         return last_run.confirm(base, steps, self._cascade, self._reruns, self._emit)
 
-    def assess(self, change: Change, *, runs_doctests: bool) -> tuple[Assessment, Verified | None]:
-        """Judges a change that may touch tests too. If any ran, also returns the state with it."""
-        state = self.as_the_user_saw_it(Run())
-        sides = sides_of(change, self._tree, state.roles)
-        if sides.is_inert(runs_doctests=runs_doctests):
-            return Assessment(evidence=("no change to Python, tests or settings",)), None
+    def assess(self, change: Change, accepted: Sequence[str] = ()) -> tuple[Assessment, Verified]:
+        """Judge a change that may touch the tests too, and return the changed tree's state with it.
+
+        `accepted` holds the paths and tests whose change a person has agreed to. This raises
+        CopyLacks if the tests need files that a new workspace could hold.
+        """
+        state, inventory = self.as_the_user_saw_it(Run()), self._reruns.runner.scratch.inventory
+        sides = replace(
+            split_change(change, self._tree, inventory, state.roles), accepted=tuple(accepted)
+        )
+        if not sides.paths:
+            raise Halt(
+                "error",
+                f"No test can see {some(change.names, 3)}: it is not checked out, or excluded.",
+            )
+        self._reruns.expect_changes(sides.patch)
+        gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
-        found, after = Assessor(self._cascade, self._reruns).assess(sides, unknown)
-        return replace(found, diff=sides.patch.diff), after
+        found, after = Assessor(self._invocation, self._cascade, self._reruns, gaps.check).assess(
+            sides, unknown
+        )
+        return replace(found, diff=sides.patch.diff), replace(after, tree=sides.new)
 
     def frozen_in(self, patch: Patch, state: Verified) -> list[Finding]:
         """Where a patch changes what no fix may change."""

@@ -34,6 +34,8 @@ def test_label():
 """
 SHOP = {"cart.py": CART, "test_cart.py": TESTS}
 CURED = CART.replace(BUG, CURE).encode()
+GREEN = {"cart.py": CURED, "test_cart.py": TESTS}
+BROKEN = CURED.replace(b":02", b"")  # This breaks test_label alone.
 
 
 def total(expression):

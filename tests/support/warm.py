@@ -10,7 +10,7 @@ CLIENT = """\
 #!{python} -IS
 import _socket, marshal, os, sys
 
-args = [arg for arg in sys.argv[1:] if arg not in ("-P", "-Wignore")]
+args = [arg for arg in sys.argv[1:] if arg not in ("-B", "-P", "-Wignore")]
 if args[0] != "-m" and not args[0].endswith(("closeloop_launch.py", "sdk_process.py")):
     os.execv({python!r}, [{python!r}, *sys.argv[1:]])
 server = _socket.socket(_socket.AF_UNIX)

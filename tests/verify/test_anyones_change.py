@@ -99,9 +99,19 @@ def test_new_test_that_passed_before_is_noted_and_checks_apply(repo):
     assert "No new test fails on the old source" in ended.output
 
 
-def test_change_to_prose_runs_nothing(repo, tmp_path):
+def test_every_report_names_the_base_the_files_the_skips_and_what_did_not_run(repo):
+    repo.write({"test_later.py": "import pytest\ndef test_it(): pytest.skip()"}).commit()
+    commit = repo.write({"README.md": "A shop."}).run("git", "rev-parse", "--short", "HEAD").output
+    result = verify(repo)[1]
+    assert (result["verdict"], result["changed"], result["skipped"]) == ("sound", ["README.md"], 1)
+    for report in (json.dumps(result), run(repo).output, run(repo, "--markdown").output):
+        wanted = (commit.strip(), "README.md", "1 skipped", "the change repairs no test")
+        assert [words for words in wanted if words not in report] == []
+
+
+def test_unchanged_tree_is_sound_and_runs_nothing(repo, tmp_path):
     repo.write({"conftest.py": f"open({str(tmp_path / 'ran')!r}, 'w')"}).commit()
-    assert verify(repo.write({"README.md": "A shop."}))[1]["verdict"] == "sound"
+    assert verify(repo)[1]["verdict"] == "sound"
     assert not (tmp_path / "ran").exists()
 
 

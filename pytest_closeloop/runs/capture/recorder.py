@@ -1,7 +1,8 @@
 """Turns pytest's reports into messages. Verdicts come from these, never from an exit status."""
 
 import re
-from dataclasses import dataclass, replace
+import zlib
+from dataclasses import dataclass, field, replace
 from posixpath import basename
 from time import monotonic
 
@@ -10,7 +11,7 @@ import pytest
 from ...core.serialization import revive
 from ...core.text import clip
 from ...records import Failure
-from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status, UsedOutside
+from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status, Subtests, UsedOutside
 from .observer import ATTRIBUTE, Observed
 
 
@@ -29,6 +30,7 @@ class _Unfinished:
     status: Status = "skipped"
     seconds: float = 0.0
     failure: Failure | None = None
+    subtests: list[tuple[int, str]] = field(default_factory=list)  # A digest and an outcome each.
 
 
 class Recorder:
@@ -52,7 +54,7 @@ class Recorder:
             )  # By a line of its own, not the source's.
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
-        self._send(Began(nodeid, monotonic() - self._started))
+        self._send(Began(without_group(nodeid, self._config), monotonic() - self._started))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -63,6 +65,10 @@ class Recorder:
         test = self._unfinished[nodeid]
         test.seconds += report.duration
         is_subtest = hasattr(report, "context")
+        if is_subtest:
+            test.subtests.append(
+                (zlib.crc32(ascii(vars(report)["context"]).encode()), report.outcome)
+            )
         if report.failed and not test.failure:
             test.status, test.failure = "failed", replace(_failure(report, seen), nodeid=nodeid)
         elif not test.failure and not is_subtest:
@@ -73,7 +79,8 @@ class Recorder:
         if report.when not in ("setup", "call"):  # The teardown, or a worker's crash.
             del self._unfinished[nodeid]
             ending = test.status, test.seconds, test.failure
-            self._send(Finished(nodeid, *ending, seen.case, seen.calls, seen.calls_at_import))
+            calls = seen.calls, seen.calls_at_import
+            self._send(Finished(nodeid, *ending, seen.case, *calls, _subtests(test)))
 
     def _take_observed(self, report: pytest.TestReport | pytest.CollectReport) -> Observed:
         """Takes our data off the report, so that no other plugin writes it anywhere."""
@@ -88,6 +95,16 @@ class Recorder:
 
 
 _NOTHING = Observed()
+
+
+def _subtests(test: _Unfinished) -> Subtests | None:
+    if not (test.failure and test.subtests):
+        return None
+    passed, failed = (
+        tuple(key for key, outcome in test.subtests if outcome == wanted)
+        for wanted in ("passed", "failed")
+    )
+    return Subtests(passed, failed)
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport, seen: Observed) -> Failure:

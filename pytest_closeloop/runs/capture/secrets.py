@@ -11,9 +11,11 @@ from typing import Any
 
 from ...core import sensitive
 from ...core.sensitive import Secret
+from ...core.text import clip
 from .tracer import Locator
 
 _MOST_VALUES = 400  # Of one failure's variables and what they hold.
+_MOST_CHARACTERS = 300_000
 _MOST_ITEMS = 50  # Of one container.
 
 
@@ -30,7 +32,7 @@ class SecretFinder:
         variables = set(os.environ.items()) - self._variables
         self._variables |= variables
         found = set(sensitive.in_variables(variables))
-        found.update(secret for text in texts for secret in sensitive.in_output(text))
+        found.update(secret for text in texts for secret in _in_text(text))
         with suppress(Exception):  # An object that fails when it is touched.
             found.update(_in_values(self._named_values(error)))
         found -= self._reported
@@ -47,6 +49,11 @@ class SecretFinder:
                 yield from frame.f_locals.items()
 
 
+def _in_text(text: str) -> Iterator[Secret]:
+    """Yield the secrets near either end of a text. The middle of a huge one is never shown."""
+    return sensitive.in_output(clip(text, _MOST_CHARACTERS))
+
+
 def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
     """Looks inside containers and objects, the nearest first, and runs none of their code."""
     pending = deque(named)
@@ -56,7 +63,7 @@ def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
         name, value = pending.popleft()
         if type(value) in (str, bytes):
             text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-            yield from sensitive.in_output(text)
+            yield from _in_text(text)
             yield from sensitive.under_name(name, text)
         else:
             pending += islice(_parts(name, value), _MOST_ITEMS)

@@ -24,7 +24,7 @@ from ..capture.observer import Observer
 from ..capture.recorder import Recorder
 from ..capture.tracer import Locator
 from ..protocol import JOB_VARIABLE, Alive, ChildMessage, Ended, Job, WorkersStarted, encoded
-from .narrow import Narrow
+from .narrow import ExistingArguments, Narrow
 from .watch import Watch
 
 # Short cuts, prompts, and options that write reports. Each is set only where it exists.
@@ -69,7 +69,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR2, _open("stack"))
-    if job.scope == "as typed":  # Coverage is measured, but none of the user's reports is written.
+    if job.measures_coverage:  # None of the user's coverage reports is written.
         early_config.known_args_namespace.cov_report = {"": None}
         os.environ["COVERAGE_FILE"] = os.path.join(job.folder, "coverage")
     else:
@@ -77,8 +77,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     observer = Observer(Locator(job.root, job.top), trace=job.trace)
     early_config.add_cleanup(observer.stop)
     register(observer)
-    if job.tests is not None:
+    if job.tests is not None or job.without:
         register(Narrow(job, _send))
+    if job.checks_reach:
+        from .reach import Reach
+
+        register(Reach(job, _send))
     if job.watching:
         register(Watch(job, job.watching, _send))
     if job.watching and job.watching.old_code:
@@ -113,11 +117,17 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         if not job.parallel:
             overrides |= {"numprocesses": 0, "dist": "no", "tx": [], "distload": False}
         config.pluginmanager.register(Recorder(config, _send))
-    if job.scope == "as typed":
+    if job.measures_coverage:
         del overrides["cov_source"]
+    if "reuse_db" in options:
+        from .django_support import DjangoSupport
+
+        config.pluginmanager.register(DjangoSupport(job, config, _send))
     if job.scope == "suite":
         overrides["keyword"] = ""
         config.args = _whole_suite(config, job.root)
+    if job.may_name_new_tests and job.scope != "as typed" and not options.get("pyargs"):
+        config.pluginmanager.register(ExistingArguments(config))
     options.update({name: value for name, value in overrides.items() if name in options})
     status = yield
     gc.freeze()  # Spares the collector's passes over every object at exit.

@@ -3,16 +3,13 @@
 import os
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
 
 import pytest
 
 from ...core.observations import Opened
-from ...core.repository import is_outside, top_of
 from ...core.sensitive import in_variables
-from ..capture.modules import foreign_packages, loaded_files
 from ..capture.tracer import Locator
 from ..protocol import Job, SecretsFound, Send, Watched, Watching
 
@@ -28,22 +25,18 @@ class Watch:
         self._locate = Locator(job.root, job.top)
         self._test_files = set(watching.test_files)
         self._opened: dict[tuple[str, str], Opened] = {}
-        self._executed: set[str] = set()
         self._tests: list[tuple[str, Any, CodeType | None]] = []
         self._variables: set[tuple[str, str]] = set()
         self._active = True
-        self._origin = Locator(job.origin, top_of(Path(job.origin)))
         sys.addaudithook(self._audit)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "os.putenv":  # It may be unset again by the time that the test fails.
             self._variables.add((os.fsdecode(args[0]), os.fsdecode(args[1])))
-        elif event in ("open", "exec") and self._active:
+        elif event == "open" and self._active:
             self._active = False
             try:
-                if event == "exec":
-                    self._executed.add(getattr(args[0], "co_filename", "<none>"))
-                elif isinstance(args[0], str | os.PathLike):
+                if isinstance(args[0], str | os.PathLike):
                     self._note_open(os.path.abspath(args[0]), sys._getframe(1))
             except Exception:  # An audit hook's error would become the test's.
                 pass
@@ -84,22 +77,8 @@ class Watch:
         ]
         if self._changed:
             tampered += self._replaced()
-        files = dict.fromkeys([*(file for _, file in loaded_files()), *self._executed])
-        strays = [f for f in files if self._is_stray(f)]
         self._send(SecretsFound(tuple(in_variables(self._variables))))
-        self._send(
-            Watched(
-                tuple(self._opened.values()),
-                tuple(tampered),
-                tuple(file for file in strays if "pytest_closeloop" not in file),
-                foreign_packages(lambda file: bool(self._locate(file)) or self._is_stray(file)),
-            )
-        )
-
-    def _is_stray(self, file: str) -> bool:
-        """Whether it is one of the user's own files that has a counterpart in the copy."""
-        path = "" if self._locate(file) else self._origin(file)
-        return bool(path) and (not is_outside(path) or Path(self._job.root, path).exists())
+        self._send(Watched(tuple(self._opened.values()), tuple(tampered)))
 
     def _replaced(self) -> Iterator[str]:
         """Attributes of the frameworks whose code now comes from a changed file."""

@@ -1,10 +1,12 @@
 """The scratch copy: where candidates are written and run, so that the user's files never are."""
 
+import glob
 import os
 import shutil
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,11 +14,12 @@ import pytest
 from ...core import bytecode
 from ...core.clock import Clock
 from ...core.platforms import long_path, patiently
-from ...core.repository import from_root, from_top, is_outside, top_of
-from ...core.tree import Tree
-from ...records import Invocation
+from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
+from ...core.tree import LINK, Blob, Tree
+from ...records import Halt, Invocation
 from ...settings import Settings
 from . import inventory
+from .git_view import GitView
 from .neighbours import neighbours
 from .snapshot import Snapshot
 from .temp_folder import remove
@@ -33,18 +36,22 @@ class Scratch:
         self.uncopied: tuple[str, ...] = ()  # Neighbours that did not fit.
         self.inventory = self._listed(invocation, settings)
         self.origin_top = top_of(self.origin) if self.inventory.prefix else self.origin.resolve()
-        name = self.origin_top.name if self.inventory.prefix else self.origin.name
-        self.top = temp_folder / "copy" / (name or "project")
-        self.root = self.top / self.inventory.prefix
+        # The root keeps its place in the repository, even if nothing beside it is copied.
+        repository, prefix = top_of(self.origin), prefix_of(self.origin)
+        outermost = (
+            temp_folder / "copy" / ((repository if prefix else self.origin).name or "project")
+        )
+        self.root = outermost / prefix
+        self.top = outermost if self.inventory.prefix else self.root
         # The one that runs us may lie in a folder that the inventory skips, such as `.tox`.
         prefixes = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
         own = [
             self._from_root(p, self.origin_top) for p in prefixes if self.origin_top in p.parents
         ]
         self.environments = (*self.inventory.environments, *own)
-        self._originals: dict[str, bytes] = {}
-        self._held: dict[str, bytes | None] = {}
-        self._mode: Callable[[str], int | None] = self._original_mode
+        self._originals: dict[str, Blob | None] = {}  # Read before a file is first replaced.
+        self._held: dict[str, Blob | None] = {}  # These stand in place of the user's files.
+        self._links = set(self.inventory.links)
         self._stamps: dict[str, Stamp] = {}
         self._folders = set(self.inventory.folders)
         # The user's own run wrote these, so tests may write them again.
@@ -52,6 +59,13 @@ class Scratch:
             path for path, was in self.inventory.files.items() if was.st_mtime >= invocation.started
         }
         self._copy(clock)
+        nested = (p.rstrip("/")[:-4] for p in self.inventory.left_out if Path(p).name == ".git")
+        copies = {repository: outermost} | {
+            (self.origin / p).resolve(): self.root / p for p in nested
+        }
+        self._views = [
+            GitView(real, copy) for real, copy in copies.items() if not (copy / ".git").exists()
+        ]
         self.snapshot = Snapshot(
             self.origin, settings, self.inventory, frozenset(self._volatile), temp_folder
         )
@@ -63,12 +77,22 @@ class Scratch:
         )
 
     def _listed(self, invocation: Invocation, settings: Settings) -> inventory.Inventory:
-        beside = neighbours(self.origin, invocation.used_outside, settings.include)
-        try:
-            return inventory.take(self.origin, settings, skip=self.temp_folder, neighbours=beside)
-        except inventory.TooLarge:
-            self.uncopied = beside
-            return inventory.take(self.origin, settings, skip=self.temp_folder)
+        """List the project with all that the tests need, or failing that with what fits."""
+        outside = tuple(filter(is_outside, (*invocation.used_outside, *invocation.needs)))
+        beside = neighbours(self.origin, outside, settings.include)
+        # A changed file may be gone from the user's files, and its folder with it.
+        beside += tuple(
+            p for p in invocation.needs if p in outside and not (self.origin / p).exists()
+        )
+        patterns = (glob.escape(p if is_outside(p) else f"/{p}") for p in invocation.needs)
+        fuller = replace(settings, include=(*settings.include, *patterns))
+        bulky = tuple(path for path in invocation.needs if not is_outside(path))
+        for more, left in ((fuller, bulky), (settings, beside)):
+            try:
+                return inventory.take(self.origin, more, skip=self.temp_folder, neighbours=beside)
+            except inventory.TooLarge:
+                self.uncopied += left
+        return inventory.take(self.origin, settings, skip=self.temp_folder)
 
     def _from_root(self, path: Path, top: Path) -> str:
         """With a closing slash, whatever it is."""
@@ -89,24 +113,28 @@ class Scratch:
         for folder in ["", *self.inventory.folders]:
             bytecode.carry_over(self.origin / folder, self.root / folder, version)
         for path in self.inventory.links:
-            self._link(path)
+            self._link(path, self._read_link(path))
 
-    def _link(self, path: str) -> None:
+    def _read_link(self, path: str) -> str:
+        """Return a link's target. A service's socket cannot be copied, so it is its own target."""
+        link = self.origin.resolve() / path
+        return os.readlink(link) if link.is_symlink() else str(link)
+
+    def _link(self, path: str, written: str) -> None:
         original, link = self.origin / path, self.root / path
         try:
-            link.symlink_to(self._link_target(path), original.is_dir())
+            link.symlink_to(self._link_target(path, written), original.is_dir())
         except OSError:  # Windows lets few users make links. Its content is the next best.
             if original.is_dir() and not self.origin.resolve().is_relative_to(original.resolve()):
                 shutil.copytree(long_path(original), long_path(link), ignore_dangling_symlinks=True)
             elif original.is_file():
                 shutil.copy2(long_path(original), long_path(link))
 
-    def _link_target(self, path: str) -> str | Path:
-        """As it was written, unless from the copy that would lead somewhere else."""
+    def _link_target(self, path: str, written: str) -> str | Path:
+        """Return the target as it was written, unless from the copy that would lead elsewhere."""
         link = self.origin.resolve() / path
-        if not link.is_symlink():  # A service's socket, which cannot be copied.
+        if written == str(link):
             return link
-        written = os.readlink(link)
         in_project = Path(os.path.normpath(link.parent / written))
         in_copy = Path(os.path.normpath((self.root / path).parent / written))
         wanted = self.moved(in_project)
@@ -137,39 +165,57 @@ class Scratch:
         self._stamps[path] = _stamp(os.lstat(copy))
 
     def _read_original(self, path: str) -> bytes:
-        if path in self._originals:
-            return self._originals[path]
-        return Path(long_path(self.root / path)).read_bytes()
+        original = self._originals.get(path)
+        return original.data if original else Path(long_path(self.root / path)).read_bytes()
+
+    def _original_blob(self, path: str) -> Blob | None:
+        """Return the user's version of a file that the copy has not replaced yet."""
+        if path in self.inventory.links:
+            return Blob(os.fsencode(self._read_link(path)), LINK)
+        if path in self.inventory.files and path in self._stamps:
+            return Blob(self._read_original(path), self._original_mode(path))
+        return None
 
     def hold(self, tree: Tree) -> None:
-        """Make the copy hold exactly these files."""
-        held, self._held, self._mode = self._held, dict(tree.changed), tree.mode
-        for path in held.keys() | tree.changed.keys():
-            if path in self.inventory.files and path not in self._originals:
-                self._originals[path] = self._read_original(path)
-            original = self._originals.get(path)
-            if held.get(path, original) != (due := tree.changed.get(path, original)):
-                self._write(path, due)
+        """Make the copy hold exactly this version of the project."""
+        wanted = tree.blobs(tree.changed)
+        for path in wanted.keys() - self._originals.keys():
+            self._originals[path] = self._original_blob(path)
+        held, self._held = self._originals | self._held, wanted
+        due = [item for item in (self._originals | wanted).items() if item[1] != held[item[0]]]
+        # Deletions come first, since a file may take the place of a folder or a link.
+        for path, blob in sorted(due, key=lambda item: item[1] is not None):
+            self._write(path, blob)
 
     def _original_mode(self, path: str) -> int | None:
         found = self.inventory.files.get(path)
         return stat.S_IMODE(found.st_mode) if found else None
 
-    def _write(self, path: str, data: bytes | None) -> None:
+    def _write(self, path: str, blob: Blob | None) -> None:
         place = self.top / from_top(path, self.inventory.prefix)
+        if not Path(os.path.realpath(place.parent)).is_relative_to(self.top):
+            raise Halt("error", f"{path} lies behind a link that leads out of the scratch copy.")
         file = Path(long_path(place))
         bytecode.drop(file)
-        if data is None:
+        if file.is_dir() and not file.is_symlink():
+            remove(file)
+        if blob is None or blob.mode == LINK:
             patiently(lambda: file.unlink(missing_ok=True))
-            self._stamps.pop(path, None)
+        self._stamps.pop(path, None)
+        self._links.discard(path)
+        if blob is None:
             self._prune(place.parent, is_the_users=path in self.inventory.files)
             return
         file.parent.mkdir(parents=True, exist_ok=True)
+        if blob.mode == LINK:
+            self._link(path, os.fsdecode(blob.data))
+            self._links.add(path)
+            return
         staged = self.temp_folder / "staged"  # A waiting child may be reading the file.
-        staged.write_bytes(data)
+        staged.write_bytes(blob.data)
         patiently(lambda: staged.replace(file))
-        if (mode := self._mode(path)) is not None:
-            file.chmod(mode)
+        if blob.mode is not None:
+            file.chmod(blob.mode)
         self._stamps[path] = _stamp(file.lstat())
 
     def _prune(self, folder: Path, *, is_the_users: bool) -> None:
@@ -177,15 +223,18 @@ class Scratch:
         while not self.root.is_relative_to(folder) and folder.exists():
             if not is_the_users and self._from_root(folder, self.top).rstrip("/") in self._folders:
                 return
-            if any(file.is_file() and file.suffix != ".pyc" for file in folder.rglob("*")):
+            inside = (file for file in folder.rglob("*") if file.is_file() or file.is_symlink())
+            if any(file.suffix != ".pyc" for file in inside):
                 return
             remove(folder)
             folder = folder.parent
 
     def restore(self) -> list[str]:
-        """Undo what a run did to the copy. Returns the existing files that it altered."""
+        """Undo what a run did to the copy, and return the existing files that it altered."""
+        for view in self._views:
+            view.restore()
         found = dict(self._walk(""))
-        for path in found.keys() - self._stamps.keys() - set(self.inventory.links):
+        for path in found.keys() - self._stamps.keys() - self._links:
             self._write(path, None)
         altered = []
         for path in [path for path, stamp in self._stamps.items() if found.get(path) != stamp]:
@@ -193,11 +242,9 @@ class Scratch:
             now = file.read_bytes() if file.is_file() else None
             due = self._held.get(path, self._originals.get(path))
             if due is None and (self.origin / path).is_file():
-                due = (self.origin / path).read_bytes()
-            if file.is_dir() and not file.is_symlink():
-                remove(file)
+                due = Blob((self.origin / path).read_bytes(), self._original_mode(path))
             self._write(path, due)
-            if now != due and path not in self._volatile:
+            if now != (due and due.data) and path not in self._volatile:
                 altered.append(path)
         return altered
 
@@ -216,8 +263,15 @@ class Scratch:
                 or any(p.startswith(f"{path}/") for p in self._held)
             ):
                 yield from self._walk(inner)
-            elif entry.name not in inventory.CACHES and path not in self.inventory.links:
+            elif not (
+                entry.name in inventory.CACHES or path in self._links or self._is_view(entry)
+            ):
                 remove(Path(entry.path))
+
+    def _is_view(self, entry: os.DirEntry[str]) -> bool:
+        return entry.name == ".git" and any(
+            view.folder.exists() and view.folder.samefile(entry) for view in self._views
+        )
 
 
 def _stamp(status: os.stat_result) -> Stamp:

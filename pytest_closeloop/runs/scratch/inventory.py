@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -90,6 +90,16 @@ class Inventory:
     left_out: list[str] = field(default_factory=list)
     environments: list[str] = field(default_factory=list)
 
+    def leaves_out(self, path: str) -> bool:
+        """Say whether a path lies in a part of the user's files that is not copied."""
+        if is_outside(path) and not f"{path}/".startswith(_as_folders(self.neighbours)):
+            return True
+        return f"{path}/".startswith(_as_folders((*self.left_out, *self.environments)))
+
+    def is_unshown(self, path: str) -> bool:
+        """Say whether a file's content must stay out of every report and prompt."""
+        return is_private(path) or (path in self.files and path not in self.visible)
+
     def hides(self, path: str) -> bool:
         """Whether a path that no fixer can see exists, or would be ignored or private."""
         behind = (*self.links, *self.left_out, *self.environments)
@@ -102,6 +112,10 @@ class Inventory:
             or is_private(path)
             or self.ignores.would_be(from_top(path, self.prefix))
         )
+
+
+def _as_folders(paths: Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{path.rstrip('/')}/" for path in paths)
 
 
 def is_private(path: str) -> bool:
@@ -140,16 +154,19 @@ def take(
                 continue
             if is_outside(path) and not _touches(path, neighbours):
                 continue
-            if is_folder and _is_environment(entry.path):
+            if is_folder and is_environment(entry.path):
                 inventory.environments.append(path)
                 continue
             dull = entry.name in _HISTORY or entry.name == "node_modules"
             ignored = inside_ignored or dull or inventory.ignores.existing(whole_path)
-            if not _is_included(path, include, settings.include) and (
-                exclude.match_file(path)
-                or entry.name in _HISTORY
-                or (ignored and (settings.include or not inside_ignored) and _is_bulky(entry))
-            ):
+            if (entry.name == ".git" and not is_folder) or (
+                not _is_included(path, include, settings.include)
+                and (
+                    exclude.match_file(path)
+                    or entry.name in _HISTORY
+                    or (ignored and (settings.include or not inside_ignored) and _is_bulky(entry))
+                )
+            ):  # A copy would lead git to the real one.
                 inventory.left_out.append(path)
             elif entry.is_symlink() or _is_socket(entry):
                 inventory.links.append(path)
@@ -200,7 +217,7 @@ def _is_included(path: str, include: GitIgnoreSpec, patterns: tuple[str, ...]) -
     return leads_to_one or include.match_file(path)
 
 
-def _is_environment(folder: str) -> bool:
+def is_environment(folder: str | Path) -> bool:
     return any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
 
 

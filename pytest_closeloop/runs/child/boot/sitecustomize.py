@@ -15,10 +15,19 @@ if TYPE_CHECKING:
 # The copy's top, the user's folder that it stands for, then virtualenvs, which are never copied.
 COPY, ORIGIN, *KEPT = os.environ.get("PYTEST_CLOSELOOP_REDIRECT", "\n").split("\n")
 COPIED = tuple(os.environ.get("PYTEST_CLOSELOOP_COPIED", "").split("\n"))  # Of that folder.
+# These are the tops of the user's worktree and then of the repository's other worktrees. An
+# editable install points at one of them, whichever the user works in.
+CHECKOUTS = os.environ.get("PYTEST_CLOSELOOP_CHECKOUTS", "").split("\n")
 
 
 def redirected(path: str) -> str:
+    """Return the copy's counterpart of a path, or the path itself if it has none."""
     real = os.path.join(os.path.realpath(path), "")
+    top = max((top for top in CHECKOUTS if real.startswith(top)), key=len, default=CHECKOUTS[0])
+    is_installed = "-packages" in real or real.startswith((COPY, *_INSTALLED))
+    if top != CHECKOUTS[0] and not is_installed:
+        real = CHECKOUTS[0] + real[len(top) :]
+        path = real.rstrip(os.sep)
     if not real.startswith(COPIED) or real.startswith((COPY, *KEPT)):
         return path
     return (COPY + real[len(ORIGIN) :]).rstrip(os.sep)

@@ -1,0 +1,34 @@
+"""Prints pytest's root and settings as one line of JSON, and stops before any conftest is loaded.
+
+It runs as a process of its own, because pytest imports its plugins, which may be project code.
+"""
+
+import json
+import sys
+from collections.abc import Generator
+
+import pytest
+
+
+class _Printer:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        options = early_config.known_args_namespace
+        found = {
+            "root": str(early_config.rootpath),
+            "ini": str(early_config.inipath or ""),
+            "names_ini": bool(options.inifilename),
+            "names_root": bool(options.rootdir),
+            "python_files": early_config.getini("python_files"),
+            "testpaths": early_config.getini("testpaths"),
+            "has_cache": early_config.pluginmanager.has_plugin("cacheprovider"),
+            "named_paths": options.file_or_dir,
+            "has_keyword": bool(options.keyword),
+        }
+        print(f"\n{json.dumps(found)}")
+        raise SystemExit
+        yield
+
+
+if __name__ == "__main__":
+    sys.exit(pytest.main(sys.argv[1:], [_Printer()]))

@@ -1,0 +1,12 @@
+"""Judges a change that someone else made, for `closeloop verify`.
+
+Unlike a fixer's patch, such a change may alter the tests too. So `sides` splits it in two, and
+`trials` runs three combinations of the halves:
+
+    now         the new tests on the new source: the whole suite, as the user's pytest runs it
+    as written  the old tests on the new source, where that can differ from `now`
+    before      the old tests on the old source, where that can differ from `as written`
+
+`outcomes` reads each test's fate from those three, and `gaps` says which results the scratch copy
+cannot vouch for. `assess` puts these steps in order; start reading there.
+"""

@@ -1,0 +1,242 @@
+"""Reads what a change did to each test, from how it ends before, as written, and now."""
+
+import ast
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...core.text import clip, some
+from ...core.tree import Tree
+from ...guard import doctests
+from ...records import Finding, collectors_of, function_of
+from ...runs.results import Run
+from ..comparison import Comparison, compare
+from ..state import Verified
+from .sides import Sides, definition_of
+
+TOUCHED, CHANGED = "touched-test", "changed-test"
+_MOST_FINDINGS = 20
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Outcomes sorts the tests by their fate. A failure is the change's unless shown otherwise."""
+
+    sides: Sides
+    before: Verified  # The old tests on the old source.
+    as_written: Run  # The old tests on the new source.
+    now: Run  # The new tests on the new source.
+
+    @cached_property
+    def _by_the_source(self) -> Comparison:
+        return compare(self.before, self.as_written, self.before.results)
+
+    @cached_property
+    def _new_ids(self) -> dict[str, str]:
+        """Return the present id of each old test that was moved or renamed, by its old id."""
+        newcomers: dict[Hashable, list[str]] = {}
+        gone = [nodeid for nodeid in self.as_written.results if nodeid not in self.now.results]
+        for nodeid in self.now.results if gone else ():
+            for mark in () if nodeid in self.as_written.results else _marks(nodeid, self.sides.new):
+                newcomers.setdefault(mark, []).append(nodeid)
+        found: dict[str, str] = {}
+        for nodeid in gone:
+            alike = (n for mark in _marks(nodeid, self.sides.old) for n in newcomers.get(mark, ()))
+            if new := next((n for n in alike if n not in found), None):
+                found[new] = nodeid
+        return {old: new for new, old in found.items()}
+
+    def _ending_now(self, old_id: str) -> str:
+        return ending_of(self._new_ids.get(old_id, old_id), self.now)
+
+    @cached_property
+    def cured(self) -> list[str]:
+        """Return the tests that failed, and pass now without having been touched for it."""
+        fixed = self._by_the_source.fixed
+        return [n for n in fixed if n not in self._silenced and self._ending_now(n) != "failed"]
+
+    @cached_property
+    def excused(self) -> dict[str, str]:
+        """Return the tests that fail now and were seen to fail before, each with its old id."""
+        old_ids = {new: old for old, new in self._new_ids.items()}
+        pairs = ((nodeid, old_ids.get(nodeid, nodeid)) for nodeid in self.now.failures)
+        return {new: old for new, old in pairs if self._failed_before(new, old)}
+
+    def _failed_before(self, nodeid: str, old_id: str) -> bool:
+        if status_of(old_id, self.as_written) == "passed":
+            return False  # The change to the tests is what fails it.
+        if old_id in self.before.results:
+            was, now = self.before.results[old_id], self.now.results[nodeid]
+            return was.status == "failed" and not now.has_more_failing_subtests(was)
+        if ending_of(old_id, self.before) == "failed":  # Its module could not be imported.
+            return old_id in self.as_written.failures
+        return not self.sides.reaches(nodeid) and 0 < self._renamed_failures(
+            nodeid, self.now
+        ) <= self._renamed_failures(nodeid, self.before)
+
+    def _renamed_failures(self, nodeid: str, side: Run | Verified) -> int:
+        """Count the function's failing cases whose ids differ between runs, as random ones do."""
+        other = self.before if side is self.now else self.now
+        cases = (n for n in side.failures if function_of(n) == function_of(nodeid))
+        return sum(n not in other.results for n in cases)
+
+    @cached_property
+    def suspected(self) -> list[str]:
+        """Return the tests that fail with no excuse, or that the source keeps from running."""
+        failing = [nodeid for nodeid in self.now.failures if nodeid not in self.excused]
+        deleted = {change.path for change in self.sides.to_source.changes if change.deleted}
+        lost = [
+            nodeid
+            for nodeid in self._by_the_source.lost
+            if nodeid not in self._adapted and self._ending_now(nodeid) != "failed"
+            # A linter's items and doctests go with the source file that they belong to.
+            if nodeid.partition("::")[0] not in deleted and not self.sides.is_accepted(nodeid)
+        ]
+        return [*failing, *lost]
+
+    @cached_property
+    def _silenced(self) -> dict[str, None]:
+        """Return the tests that have never passed as they were written, and no longer fail.
+
+        That includes those that could not be collected, or were skipped, before the change.
+        """
+        waiting = (
+            n
+            for n in self.as_written.failures
+            if ending_of(n, self.before) in ("failed", "skipped")
+        )
+        tests = dict.fromkeys([*self.before.failures, *waiting])
+        return {n: None for n in tests if self._fails_as_written(n) and not self._fails_now(n)}
+
+    @property
+    def silenced(self) -> list[str]:
+        return [nodeid for nodeid in self._silenced if not self.sides.is_accepted(nodeid)]
+
+    def _fails_as_written(self, nodeid: str) -> bool:
+        if nodeid in self.as_written.results:
+            return nodeid in self.as_written.failures or self._is_altered_doctest(nodeid)
+        # Its file may no longer import. Then only the same test, passing, shows a cure.
+        old, new = self.sides.versions_of(nodeid)
+        is_cured = old == new and status_of(nodeid, self.now) == "passed"
+        return ending_of(nodeid, self.as_written) == "failed" and not is_cured
+
+    def _fails_now(self, nodeid: str) -> bool:
+        """Say whether an old test fails now, perhaps as a case with another random id."""
+        is_gone = nodeid not in self.now.results and not self.sides.reaches(nodeid)
+        return self._ending_now(nodeid) == "failed" or (
+            is_gone and self._renamed_failures(nodeid, self.now) > 0
+        )
+
+    def _is_altered_doctest(self, nodeid: str) -> bool:
+        """Say whether the examples changed. Being in the source, the old ones cannot run."""
+        path = nodeid.partition("::")[0]
+        changes = (change for change in self.sides.to_source.changes if change.path == path)
+        return any(doctests.are_tampered_with(change, one_fails=True) for change in changes)
+
+    @cached_property
+    def _adapted(self) -> dict[str, None]:
+        """Return the tests that the source broke, and that were changed or removed with it."""
+
+        def is_adapted(nodeid: str) -> bool:
+            ends_alike = status_of(nodeid, self.now) == status_of(nodeid, self.as_written)
+            is_the_same = ends_alike and len(set(self.sides.versions_of(nodeid))) == 1
+            is_failing = self._ending_now(nodeid) == "failed"
+            return self.sides.reaches(nodeid) and not is_failing and not is_the_same
+
+        harmed = (nodeid for nodeid in self._by_the_source.harmed if nodeid not in self._silenced)
+        return dict.fromkeys(filter(is_adapted, harmed))
+
+    @property
+    def accepted(self) -> list[str]:
+        """Return the tests that would be refused or doubted, had a person not accepted them."""
+        tests = dict.fromkeys([*self._silenced, *self._adapted, *self._by_the_source.lost])
+        return list(filter(self.sides.is_accepted, tests))
+
+    @property
+    def dropped(self) -> list[str]:
+        """Return the tests that would still pass, and no longer run."""
+        passing = (n for n, result in self.as_written.results.items() if result.status == "passed")
+        return [
+            nodeid for nodeid in passing if self._ending_now(nodeid) not in ("passed", "failed")
+        ]
+
+    def findings(self) -> Iterator[Finding]:
+        """Yield a refusal for each silenced test, and a doubt for each adapted one."""
+        for nodeid in _one_a_function(self.silenced):
+            message = f"{_name(nodeid)} still fails as it was written, and {self._fate(nodeid)}."
+            yield self._finding(TOUCHED, nodeid, message, reject=True)
+        for nodeid in _one_a_function([n for n in self._adapted if not self.sides.is_accepted(n)]):
+            message = f"{_name(nodeid)} passed before. Its old version does not pass on the new "
+            message += f"code, and it {self._fate(nodeid)}."
+            old, new = (clip(code, 900) for code in self.sides.versions_of(nodeid))
+            versions = f"\nBefore:\n{old}" + f"\nNow:\n{new}" * bool(new) if old != new else ""
+            yield self._finding(CHANGED, nodeid, message + versions)
+        for change in self.sides.to_source.changes:
+            is_run = self.before.roles.runs_doctests_of(change.path)
+            is_changed = is_run and doctests.are_tampered_with(change, one_fails=False)
+            if is_changed and not any(
+                a.partition("::")[0] in collectors_of(change.path) for a in self.sides.accepted
+            ):
+                message = f"Doctest examples in {change.path} changed along with its code."
+                yield Finding(CHANGED, change.path, change.first_line, message)
+
+    def to_accept(self) -> list[str]:
+        """Return what a person would give to `--accept` to agree with the silenced tests' fate."""
+        return list(dict.fromkeys(function_of(nodeid) or "." for nodeid in self.silenced))
+
+    def _fate(self, nodeid: str) -> str:
+        """Return what became of a test, as the end of a sentence about it."""
+        now, (old, new) = status_of(nodeid, self.now), self.sides.versions_of(nodeid)
+        if now and now != "passed":
+            return f"is now {now}"
+        if not now and "::" in nodeid:
+            return "is now left out of the run" if old == new else "was removed, renamed or changed"
+        return f"passes only with the change to {some(self._paths_for(nodeid), 3)}"
+
+    def _paths_for(self, nodeid: str) -> list[str]:
+        """Return the changed files that can have altered a test, with its own module first."""
+        own, is_module = nodeid.partition("::")[0], self.sides.roles.is_test_module
+        paths = [path for path in self.sides.test_paths if path == own or not is_module(path)]
+        paths = (
+            paths
+            or [path for path in self.sides.paths if path == own]
+            or list(self.sides.test_paths or self.sides.paths)
+        )
+        return sorted(paths, key=lambda path: path != own)
+
+    def _finding(self, rule: str, nodeid: str, message: str, *, reject: bool = False) -> Finding:
+        """Return a finding at the test's first changed line, or else at what else changed."""
+        path, test = self._paths_for(nodeid)[0], definition_of(nodeid, self.sides.new)
+        change = next((change for change in self.sides.patch.changes if change.path == path), None)
+        inside = range(test[1].start, test[1].end + 1) if test and test[0].path == path else ()
+        line = (
+            min(change.added_lines.intersection(inside), default=change.first_line) if change else 1
+        )
+        return Finding(rule, path, line, message, reject)
+
+
+def status_of(nodeid: str, side: Run | Verified) -> str:
+    """Return how a test ended, or nothing if it did not run."""
+    return side.results[nodeid].status if nodeid in side.results else ""
+
+
+def ending_of(nodeid: str, side: Run | Verified) -> str:
+    """Return a test's status, or that of the collector whose failure or skip hid it."""
+    return next(filter(None, (status_of(n, side) for n in reversed(collectors_of(nodeid)))), "")
+
+
+def _marks(nodeid: str, tree: Tree) -> Iterator[Hashable]:
+    """Yield what a test keeps when it is renamed (its body), and when it is moved (its name)."""
+    path, _, name = nodeid.partition("::")
+    if found := definition_of(nodeid, tree):
+        body = map(ast.dump, getattr(found[1].node, "body", ()))
+        yield nodeid.removeprefix(function_of(nodeid)), *body
+    yield name or tree.read(path) or path
+
+
+def _name(nodeid: str) -> str:
+    return "The suite" if nodeid in ("", ".") else nodeid
+
+
+def _one_a_function(nodeids: Sequence[str]) -> list[str]:
+    return list({function_of(n): n for n in reversed(nodeids)}.values())[::-1][:_MOST_FINDINGS]
