@@ -7,15 +7,15 @@ from ..records import Brief, Excerpt, Failure
 from . import changes
 from .evidence import Evidence
 from .failures import describe
-from .imports import about_missing_names
-from .overview import overview
+from .imports import describe_missing_names
+from .overview import describe_project
 from .packing import is_within, pack
 from .suspects import rank
 
-_NAMED = 30
-_FOR_ANOTHER_GROUP = 7000  # Characters, at most.
-_CLOSEST = 5  # Suspects that are shown for a later failure.
-_LISTED_GROUPS = 30
+_MOST_NAMED = 30
+_OTHER_GROUP_SIZE = 7000  # Characters, at most.
+_MOST_LATER_SUSPECTS = 5  # Suspects that are shown for a later failure.
+_MOST_LISTED_GROUPS = 30
 
 
 def full_brief(
@@ -23,21 +23,21 @@ def full_brief(
 ) -> Brief:
     """The first prompt about a group of failures, in at most `size` characters."""
     sections = [f"# The failure\n\n{describe(failures, evidence, min(size // 3, 6000))}"]
-    sections.append(changes.by_the_developer(suspects, evidence, size // 6))
-    sections.append(about_missing_names(failures, evidence, size // 3))
+    sections.append(changes.describe_uncommitted(suspects, evidence, size // 6))
+    sections.append(describe_missing_names(failures, evidence, size // 3))
     room = size - len("\n\n".join(sections)) - min(size // 8, 2000)
     code, shown = pack(suspects, failures, evidence, room)
     if shown:
         sections.append(f"# The code, likeliest first\n\n{code}")
     unshown = [s for s in suspects if not is_within(s, shown) and not _is_among(s, shown)]
     if unshown:
-        names = _by_file(unshown[: min(_NAMED, size // 500)])
+        names = _list_by_file(unshown[: min(_MOST_NAMED, size // 500)])
         sections.append(f"# Other suspects, which you can READ\n\n{names}")
-    sections.append(overview(failures, shown, evidence, size // (30 if shown else 8)))
+    sections.append(describe_project(failures, shown, evidence, size // (30 if shown else 8)))
     return Brief("\n\n".join(filter(None, sections)), shown)
 
 
-def _by_file(suspects: Sequence[Excerpt]) -> str:
+def _list_by_file(suspects: Sequence[Excerpt]) -> str:
     names: dict[str, list[str]] = {}
     for suspect in suspects:
         names.setdefault(suspect.path, []).append(suspect.name)
@@ -58,15 +58,15 @@ def next_brief(
     shown: Sequence[Excerpt],
     size: int,
     *,
-    lead: bool = True,
+    is_main: bool = True,
 ) -> Brief:
     """For a conversation that is under way: more failures, with the code not yet `shown`."""
     parts = (
         describe(failures, evidence, size // 3),
-        about_missing_names(failures, evidence, size // 3, lead),
+        describe_missing_names(failures, evidence, size // 3, is_main),
     )
     described = "\n\n".join(filter(None, parts))
-    unseen = [s for s in suspects[:_CLOSEST] if not is_within(s, shown)]
+    unseen = [s for s in suspects[:_MOST_LATER_SUSPECTS] if not is_within(s, shown)]
     code, more = pack(unseen, failures, evidence, size - len(described))
     return Brief(f"{described}\n\n{code}".strip(), more)
 
@@ -76,17 +76,17 @@ def with_other_groups(
 ) -> Brief:
     """Adds as many groups in full as fit into `size` characters in all, and lists the rest."""
     text, shown, left = brief.text, brief.shown, list(others)
-    for_the_list = min(size // 12, 200 * len(others))
-    while left and size - for_the_list - len(text) > _FOR_ANOTHER_GROUP // 10:
+    list_room = min(size // 12, 200 * len(others))
+    while left and size - list_room - len(text) > _OTHER_GROUP_SIZE // 10:
         other = next_brief(
-            left[0], rank(left[0], evidence), evidence, shown, _FOR_ANOTHER_GROUP, lead=False
+            left[0], rank(left[0], evidence), evidence, shown, _OTHER_GROUP_SIZE, is_main=False
         )
         section = f"\n\n# Another failure, to fix in the same reply if you can\n\n{other.text}"
-        if len(text) + len(section) > size - for_the_list:
+        if len(text) + len(section) > size - list_room:
             break
         text, shown, left = text + section, (*shown, *other.shown), left[1:]
     if left:
-        most = max(min(_LISTED_GROUPS, (size - len(text)) // 200), 1)
+        most = max(min(_MOST_LISTED_GROUPS, (size - len(text)) // 200), 1)
         lines = [clip(f"{group[0].nodeid}: {group[0].headline}", 190) for group in left[:most]]
         lines += [f"and {len(left) - most} more"] * (len(left) > most)
         text += "\n\n# Further failures, which come later\n\n" + "\n".join(lines)

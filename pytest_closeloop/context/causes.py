@@ -11,21 +11,21 @@ from .imports import facts_about_missing_name
 from .suspects import rank
 from .values import call_lines
 
-_FLOOR = 0.5  # Of the best score.
+_LEAST_SHARE = 0.5  # Of the best score.
 
 
 def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -> Cause:
     first, suspects = failures[0], rank(failures, evidence)[:most_leads]
-    likely = [suspect for suspect in suspects if suspect.score >= _FLOOR * suspects[0].score]
+    likely = [suspect for suspect in suspects if suspect.score >= _LEAST_SHARE * suspects[0].score]
     return Cause(
         tuple(failure.nodeid for failure in failures),
         clip(first.headline, 300),
-        tuple(_facts(first, evidence)),
-        tuple(_lead(suspect, first, evidence) for suspect in likely),
+        tuple(_facts_about(first, evidence)),
+        tuple(_as_lead(suspect, first, evidence) for suspect in likely),
     )
 
 
-def _facts(failure: Failure, evidence: Evidence) -> Iterator[str]:
+def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
     for frame in failure.frames[-1:]:
         code = f": {frame.code}" if frame.path in evidence.tree else ""
         yield f"at {frame.path}:{frame.line}{code}"
@@ -42,7 +42,7 @@ def _facts(failure: Failure, evidence: Evidence) -> Iterator[str]:
     yield from facts_about_missing_name(failure, evidence)
 
 
-def _lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:
+def _as_lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:
     _, definitions = evidence.find(suspect.target)
     lines = [frame.line for frame in failure.frames if frame.path == suspect.path]
     line = definitions[-1].node.lineno if definitions else (lines or [1])[-1]

@@ -8,13 +8,13 @@ from ..records import Excerpt
 from .evidence import Evidence
 from .failures import fenced
 
-_MAY_BE_MEANT = (
+_MAY_BE_DELIBERATE = (
     "These may hold the fault. They may also be deliberate: then finish them, do not undo them, "
     "and consider that a test may be what is out of date."
 )
 
 
-def by_the_developer(suspects: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
+def describe_uncommitted(suspects: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
     """The status of the working tree, and its diff as far as that touches the suspects."""
     work = evidence.work
     paths = dict.fromkeys(
@@ -23,12 +23,12 @@ def by_the_developer(suspects: Sequence[Excerpt], evidence: Evidence, size: int)
         if suspect.target in evidence.recently_changed or not suspect.name
     )
     changes = (work.changes[path] for path in paths if path in work.changes)
-    patch = Patch(tuple(_by_lines(change) for change in changes if change.before is not None))
-    parts = ["\n".join(_status(evidence, max(size // 250, 3))), as_diff(patch, size)]
+    patch = Patch(tuple(_with_lf_endings(c) for c in changes if c.before is not None))
+    parts = ["\n".join(_status_lines(evidence, max(size // 250, 3))), as_diff(patch, size)]
     if not any(parts):
         return ""
     return "\n\n".join(
-        filter(None, ["# The developer's uncommitted changes", _MAY_BE_MEANT, *parts])
+        filter(None, ["# The developer's uncommitted changes", _MAY_BE_DELIBERATE, *parts])
     )
 
 
@@ -40,7 +40,7 @@ def as_diff(patch: Patch, size: int) -> str:
     return files * (len(diff) > size) + fenced(clip(diff, size), "diff")
 
 
-def _status(evidence: Evidence, most: int) -> Iterator[str]:
+def _status_lines(evidence: Evidence, most: int) -> Iterator[str]:
     work = evidence.work
     renamed = [f"{old} -> {new}" for old, new in work.renamed.items()]
     kinds = {"Renamed": renamed, "Deleted": work.deleted, "New": work.new, "Edited": work.changed}
@@ -49,7 +49,7 @@ def _status(evidence: Evidence, most: int) -> Iterator[str]:
             yield f"{kind}: {some(sorted(paths, key=lambda path: not path.endswith('.py')), most)}"
 
 
-def _by_lines(change: FileChange) -> FileChange:
+def _with_lf_endings(change: FileChange) -> FileChange:
     """With plain line endings: under `core.autocrlf` those of a commit are not the file's."""
     old, new = (side.text.encode(errors="replace") for side in (change.old, change.new))
     return FileChange(change.path, old, new)

@@ -39,7 +39,7 @@ class Evidence:
     def file_of(self, module: str) -> str:
         return min(self.modules.get(module, [""]), key=len)
 
-    def holding(self, word: str, *, editable: bool = True) -> Iterator[Source]:
+    def files_containing(self, word: str, *, editable: bool = True) -> Iterator[Source]:
         """The Python files, of the source or else of the tests, in which a word occurs."""
         needle = word.encode(errors="replace")
         for path in self.tree.paths:

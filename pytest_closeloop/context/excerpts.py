@@ -40,8 +40,8 @@ def render(
 
 def definition_text(source: Source, definitions: list[Definition], terse: bool = False) -> str:
     real = [d for d in definitions if not is_overload(d.node)] or definitions
-    parts = ["\n".join(_lines(source, definition, terse)) for definition in real]
-    head = [*imports_for(source, real), *headers(source, real[0])] if real else []
+    parts = ["\n".join(_definition_lines(source, definition, terse)) for definition in real]
+    head = [*imports_for(source, real), *class_headers(source, real[0])] if real else []
     return fenced("\n".join([*head, "\n\n".join(parts)]))
 
 
@@ -63,7 +63,7 @@ def lines_to_show(source: Source, failures: Sequence[Failure]) -> tuple[int, int
     return max(line - _WINDOW, 1), min(line + _WINDOW, len(source.lines))
 
 
-def _lines(source: Source, definition: Definition, terse: bool) -> list[str]:
+def _definition_lines(source: Source, definition: Definition, terse: bool) -> list[str]:
     prose = docstring_of(definition.node) if terse else None
     if not prose or last_line(prose) - prose.lineno < _LONG_DOCSTRING:
         return source.lines[definition.start - 1 : definition.end]
@@ -81,7 +81,7 @@ def imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
                 yield ast.unparse(ast.ImportFrom(statement.module, names, statement.level))
 
 
-def headers(source: Source, definition: Definition) -> Iterator[str]:
+def class_headers(source: Source, definition: Definition) -> Iterator[str]:
     """The `class` lines above a method."""
     for outer in source.definitions:
         node = outer.node

@@ -26,14 +26,14 @@ def describe(
 ) -> str:
     """One or two failures in full, the rest by name. `known` tests' code is left out."""
     chosen = representatives(tuple(failures), 2 if size > 3000 else 1)
-    told = set(known)
-    parts = [_one(failure, evidence, size // len(chosen), told) for failure in chosen]
+    shown = set(known)
+    parts = [_describe_one(failure, evidence, size // len(chosen), shown) for failure in chosen]
     if rest := [failure for failure in failures if failure not in chosen]:
-        parts.append(_also_failing(rest, {failure.headline for failure in chosen}, size))
+        parts.append(_list_by_error(rest, {failure.headline for failure in chosen}, size))
     return "\n\n".join(parts)
 
 
-def _also_failing(failures: Sequence[Failure], known: set[str], size: int) -> str:
+def _list_by_error(failures: Sequence[Failure], known: set[str], size: int) -> str:
     """By their errors, so that one of another kind is not hidden in a count."""
     by_error: dict[str, list[str]] = {}
     for failure in failures:
@@ -47,24 +47,26 @@ def _also_failing(failures: Sequence[Failure], known: set[str], size: int) -> st
     return "\n".join([*lines, *([f"Also failing: {some(rest, 3)}"] if rest else [])])
 
 
-def _one(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> str:
+def _describe_one(failure: Failure, evidence: Evidence, size: int, shown: set[str]) -> str:
     """`told` holds the tests and fixtures whose code has been shown, and gains this one's."""
     lines = [f"{failure.nodeid[:300]} {_PHASES.get(failure.phase, 'fails')}"]
-    if failure.test not in told:
-        lines += _test_code(failure, evidence, size // 2, told)
+    if failure.test not in shown:
+        lines += _test_code(failure, evidence, size // 2, shown)
     if failure.parameters:
         lines.append(f"Parameters: {clip(_assignments(failure.parameters), size // 6)}")
     lines.append(clip(f"{failure.exception}: {failure.message}".strip(), size // 3))
     if failure.compared and not all(part in "\n".join(lines) for part in failure.compared):
         lines.append(f"Compared: {' '.join(failure.compared)}")
-    said = "\n".join(lines)
-    lines.append(_last_lines(_frames(failure.frames, failure, said, evidence), size // 3))
+    earlier = "\n".join(lines)
+    lines.append(
+        _last_lines(_describe_frames(failure.frames, failure, earlier, evidence), size // 3)
+    )
     if failure.raised_in:
         lines.append(f"  raised in {failure.raised_in}")
     if failure.signature:
         lines.append(f"Its signature is {failure.signature}")
     if failure.cause_frames:
-        place = _frames(failure.cause_frames, failure, "\n".join(lines), evidence)
+        place = _describe_frames(failure.cause_frames, failure, "\n".join(lines), evidence)
         lines.append(f"The cause was raised\n{tail(place, size // 5)}")
     if failure.output.strip():
         lines.append(f"Output:\n{tail(failure.output, size // 8)}")
@@ -73,7 +75,9 @@ def _one(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> str
     return "\n".join(filter(None, lines))
 
 
-def _frames(frames: Sequence[Frame], failure: Failure, said: str, evidence: Evidence) -> str:
+def _describe_frames(
+    frames: Sequence[Frame], failure: Failure, earlier: str, evidence: Evidence
+) -> str:
     """Without the parameters, and without long values that have been `said` before."""
     lines = []
     for frame in frames:
@@ -84,7 +88,7 @@ def _frames(frames: Sequence[Frame], failure: Failure, said: str, evidence: Evid
         values = {
             name: text
             for name, text in sorted(frame.values.items(), key=lambda pair: pair[0] == "self")
-            if failure.parameters.get(name) != text and (len(text) < 30 or text not in said)
+            if failure.parameters.get(name) != text and (len(text) < 30 or text not in earlier)
         }
         if values:
             sizes = accumulate(len(name) + len(text) for name, text in values.items())
@@ -92,7 +96,7 @@ def _frames(frames: Sequence[Frame], failure: Failure, said: str, evidence: Evid
                 name: values[name] for name, size in zip(values, sizes, strict=True) if size <= 800
             }
             lines.append(f"     with {_assignments(fitting)}")
-            said += lines[-1]
+            earlier += lines[-1]
     return "\n".join(lines)
 
 
@@ -106,18 +110,18 @@ def _assignments(values: Mapping[str, str]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in values.items())
 
 
-def _test_code(failure: Failure, evidence: Evidence, size: int, told: set[str]) -> Iterator[str]:
+def _test_code(failure: Failure, evidence: Evidence, size: int, shown: set[str]) -> Iterator[str]:
     test = evidence.test_of(failure)
     if test is None:
         yield from _failing_statement(failure, evidence, size)
         return
-    code = around_failure(*test, failure, size)
-    told.add(failure.test)
-    for source, definition in _support(failure, *test, evidence):
+    code = code_around_failure(*test, failure, size)
+    shown.add(failure.test)
+    for source, definition in _supporting_code(failure, *test, evidence):
         target = f"{source.path}::{definition.name}"
-        if target not in told and len(code) + len(source.code(definition)) < size:
+        if target not in shown and len(code) + len(source.code(definition)) < size:
             code = f"{source.code(definition)}\n\n{code}"
-            told.add(target)
+            shown.add(target)
     yield fenced(code)
 
 
@@ -132,7 +136,7 @@ def _failing_statement(failure: Failure, evidence: Evidence, size: int) -> Itera
                 yield fenced(clip("\n".join(source.lines[start - 1 : end]), size))
 
 
-def _support(
+def _supporting_code(
     failure: Failure, source: Source, test: Definition, evidence: Evidence
 ) -> Iterator[tuple[Source, Definition]]:
     """The helpers on the traceback, the fixtures, and what the test names in its own file."""
@@ -152,7 +156,7 @@ def _is_autouse(source: Source, fixture: Definition) -> bool:
     return "autouse=True" in "".join(source.lines[fixture.start - 1 : fixture.node.lineno])
 
 
-def around_failure(source: Source, test: Definition, failure: Failure, size: int) -> str:
+def code_around_failure(source: Source, test: Definition, failure: Failure, size: int) -> str:
     """A long test is cut to its signature and the lines around the failure."""
     if len(code := source.code(test)) <= size:
         return code

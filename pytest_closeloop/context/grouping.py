@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from ..records import Failure, function_of
 from .evidence import Evidence
 from .missing import what_is_missing
-from .suspects import executed
+from .suspects import rank_executed
 
 _LEADING = 3  # Groups that share one of their few best suspects are merged,
 _CLOSE = 0.8  # if it scores this near to the best in both.
@@ -14,11 +14,11 @@ _CLOSE = 0.8  # if it scores this near to the best in both.
 def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure, ...]]:
     alike: dict[Hashable, list[Failure]] = {}
     for failure in failures:
-        alike.setdefault(_likeness(failure, evidence), []).append(failure)
+        alike.setdefault(_grouping_key(failure, evidence), []).append(failure)
     groups: list[list[Failure]] = []
     by_suspect: dict[str, list[Failure]] = {}
     for members in alike.values():
-        suspects = executed(members[:20], evidence)[:_LEADING]
+        suspects = rank_executed(members[:20], evidence)[:_LEADING]
         leading = [s.target for s in suspects if s.score >= _CLOSE * suspects[0].score]
         group = next((by_suspect[target] for target in leading if target in by_suspect), None)
         if group is None:
@@ -30,7 +30,7 @@ def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tupl
     return sorted(map(tuple, groups), key=lambda members: members[0].phase != "collect")
 
 
-def _likeness(failure: Failure, evidence: Evidence) -> Hashable:
+def _grouping_key(failure: Failure, evidence: Evidence) -> Hashable:
     if missing := what_is_missing(failure):
         return frozenset(missing)
     if failure.frames and evidence.editable(failure.frames[-1].path):

@@ -1,9 +1,9 @@
 """What a model needs to know when a module, a name or a keyword is missing."""
 
 import ast
-import difflib
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from itertools import islice
 
 from ..core.source import Source, bound_name, imports_in
@@ -21,8 +21,8 @@ _MOST_USES, _MOST_USES_OF_A_MEMBER = 40, 12
 _MOST_NAMES, _MOST_TEST_FILES = 30, 300
 
 
-def about_missing_names(
-    failures: Sequence[Failure], evidence: Evidence, size: int, lead: bool = True
+def describe_missing_names(
+    failures: Sequence[Failure], evidence: Evidence, size: int, is_main: bool = True
 ) -> str:
     """A section of the brief, in about `size` characters. Empty if no name is missing.
 
@@ -36,9 +36,9 @@ def about_missing_names(
     parts = [*_whereabouts(name, owner, evidence)] if is_import else []
     if is_import and (path := evidence.file_of(owner)):
         parts.append(outline(evidence.tree.source(path)))
-    if uses := list(_uses(name, failure, evidence, size // 250)):
+    if uses := list(_find_uses(name, failure, evidence, size // 250)):
         parts.append("\n".join([f"Where the source has `{name}`:", *uses]))
-    lacking = _lacking_in_tests(evidence) if is_import and lead else {}
+    lacking = _missing_test_imports(evidence) if is_import and is_main else {}
     if others := [dotted for dotted in lacking if not f".{dotted}".endswith(f".{name}")]:
         parts.append(f"The tests also import these, which are missing: {some(others, _MOST_NAMES)}")
     if code := _tests_that_use(lacking, size - sum(map(len, parts))):
@@ -57,17 +57,17 @@ def _whereabouts(name: str, owner: str, evidence: Evidence) -> Iterator[str]:
     installed, short = evidence.installed, name.rpartition(".")[2]
     own, theirs = evidence.file_of(owner), installed.file_of(owner)
     module = evidence.tree.source(own) if own else installed.source(theirs)
-    moved = [f"{file.path}::{short}" for file in evidence.holding(short) if file.named(short)]
+    moved = [f"{f.path}::{short}" for f in evidence.files_containing(short) if f.named(short)]
     moved += [new for old, new in evidence.work.renamed.items() if module_of(old).endswith(name)]
     if theirs and not own:
-        moved += [module_of(file.path) for file in islice(installed.defining(owner, name), 3)]
+        moved += [module_of(file.path) for file in islice(installed.files_defining(owner, name), 3)]
     if moved:
         yield f"`{name}` is now in {some(moved, 3)}"
-    elif close := difflib.get_close_matches(name, _names_in(module) if owner else evidence.modules):
+    elif close := get_close_matches(name, _bound_names(module) if owner else evidence.modules):
         yield f"names like `{name}`: {some(close)}"
 
 
-def _uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterator[str]:
+def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterator[str]:
     word = re.escape(short := name.rpartition(".")[2])
     if failure.exception == "ModuleNotFoundError":
         pattern = rf"\b(from|import) .*\b{word}\b|(?<![\w.]){re.escape(name)}\.\w"
@@ -78,13 +78,13 @@ def _uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterato
     else:
         pattern = rf"\b{word}\b"
     search, most = re.compile(pattern).search, min(most, _MOST_USES)
-    hits = (hit for source in evidence.holding(short) for hit in hits_in(source, search))
+    hits = (hit for source in evidence.files_containing(short) for hit in hits_in(source, search))
     yield from islice(hits, most)
     if next(hits, None):
         yield "(and more)"
 
 
-def _names_in(module: Source) -> set[str]:
+def _bound_names(module: Source) -> set[str]:
     """What a module binds, or may bind. The variables of its functions are not among them."""
     nodes = list(ast.walk(module.tree)) if module.tree else []
     functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
@@ -102,11 +102,11 @@ def _names_in(module: Source) -> set[str]:
     return names
 
 
-def _lacking_in_tests(evidence: Evidence) -> dict[str, list[Source]]:
+def _missing_test_imports(evidence: Evidence) -> dict[str, list[Source]]:
     """The dotted names that tests import from the project in vain, with the files that do."""
     resolver, bound = Resolver(evidence.tree, evidence.file_of), dict[str, set[str]]()
     lacking: dict[str, list[Source]] = {}
-    for test in islice(evidence.holding("import", editable=False), _MOST_TEST_FILES):
+    for test in islice(evidence.files_containing("import", editable=False), _MOST_TEST_FILES):
         for statement in imports_in(test.tree) if test.tree else ():
             if not isinstance(statement, ast.ImportFrom):
                 continue
@@ -117,12 +117,12 @@ def _lacking_in_tests(evidence: Evidence) -> dict[str, list[Source]]:
             if not (is_new_module or evidence.editable(path)):
                 continue
             source = evidence.tree.source(path)
-            names = bound.get(path) or bound.setdefault(path, _names_in(source))
+            names = bound.get(path) or bound.setdefault(path, _bound_names(source))
             for name in (alias.name for alias in statement.names):
                 is_there = name in names or name == "*" or "__getattr__" in names
                 if not is_there and not (
                     resolver.imported_file(test, f"{module}.{name}".lstrip("."), level)
-                    or resolver.within(source, [name])
+                    or resolver.resolve_in(source, [name])
                 ):
                     lacking.setdefault(f"{module}.{name}", []).append(test)
     return lacking

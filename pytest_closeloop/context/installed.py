@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..core.source import Source
 
-_FORMS = ("{}/__init__.py", "{}.py", "{}/__init__.pyi", "{}.pyi")
+_MODULE_FILES = ("{}/__init__.py", "{}.py", "{}/__init__.pyi", "{}.pyi")
 _MOST_SEARCHED = 2000  # Files of one package.
 
 
@@ -34,9 +34,9 @@ class Installed:
     def _holds_libraries(self, folder: Path) -> bool:
         if folder.name.endswith("-packages") or str(folder) == sysconfig.get_path("stdlib"):
             return True
-        return not self._is_the_projects(folder) and any(folder.glob("*.dist-info"))
+        return not self._is_in_project(folder) and any(folder.glob("*.dist-info"))
 
-    def _is_the_projects(self, path: Path) -> bool:
+    def _is_in_project(self, path: Path) -> bool:
         return self._project is not None and path.resolve().is_relative_to(self._project)
 
     def _file(self, path: str) -> Path | None:
@@ -45,7 +45,7 @@ class Installed:
         for folder in self._folders:
             if os.path.isfile(file := folder / path):
                 leads_elsewhere = not file.resolve().is_relative_to(folder.resolve())
-                return None if leads_elsewhere and self._is_the_projects(file) else file
+                return None if leads_elsewhere and self._is_in_project(file) else file
         return None
 
     def __contains__(self, path: str) -> bool:
@@ -61,10 +61,10 @@ class Installed:
         return self._sources[path]
 
     def file_of(self, module: str) -> str:
-        paths = (form.format(module.replace(".", "/")) for form in _FORMS)
+        paths = (form.format(module.replace(".", "/")) for form in _MODULE_FILES)
         return next((path for path in paths if path in self), "")
 
-    def defining(self, module: str, name: str) -> Iterator[Source]:
+    def files_defining(self, module: str, name: str) -> Iterator[Source]:
         """The files of a module's package that define a name. It may have moved, or load late."""
         package = module.partition(".")[0]
         pattern = re.compile(rf"(?m)^(?:(?:async )?def|class) {re.escape(name)}\b".encode())

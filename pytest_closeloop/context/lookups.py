@@ -23,8 +23,8 @@ def answer(
     TRACE runs the first of the failing `tests` that is known to call the function.
     """
     asked = [lookup.partition(" ")[::2] for lookup in lookups[:MOST_LOOKUPS]]
-    targets = {subject: _function(subject, evidence) for verb, subject in asked if verb == "TRACE"}
-    callers = {target: _caller(target, tests, evidence) for target in targets.values() if target}
+    targets = {name: _trace_target(name, evidence) for verb, name in asked if verb == "TRACE"}
+    callers = {t: _calling_test(t, tests, evidence) for t in targets.values() if t}
     traced = {
         test: evidence.trace([target for target in callers if callers[target] == test], test)
         for test in dict.fromkeys(callers.values())
@@ -34,10 +34,10 @@ def answer(
     for done, (verb, subject) in enumerate(asked):
         room = (size - sum(map(len, parts))) // min(len(asked) - done, 2)
         if verb == "FIND":
-            text = _find(subject, evidence, redact)
+            text = _answer_find(subject, evidence, redact)
         elif verb == "TRACE":
             test = callers.get(targets[subject], "")
-            text = _trace(subject, targets[subject], test, traced.get(test, {}), evidence)
+            text = _answer_trace(subject, targets[subject], test, traced.get(test, {}), evidence)
         else:
             found = read(subject, evidence, room)
             text, shown = found.text, [*shown, *found.shown]
@@ -50,18 +50,18 @@ def answer(
     return Brief("\n\n".join(parts), tuple(shown))
 
 
-def _caller(target: str, tests: Sequence[str], evidence: Evidence) -> str:
+def _calling_test(target: str, tests: Sequence[str], evidence: Evidence) -> str:
     return next((test for test in tests if target in evidence.calls.get(test, ())), tests[0])
 
 
-def _function(subject: str, evidence: Evidence) -> str:
+def _trace_target(subject: str, evidence: Evidence) -> str:
     """The one project function that a TRACE names, as a target; else empty."""
     path, _, name = subject.removesuffix("()").partition("::")
     path, name = (path, name.replace("::", ".")) if name else ("", path)
     found = {
         f"{source.path}::{definition.name}": (source.path, definition.name) == (path, name)
         for editable in (True, False)
-        for source in evidence.holding(name.rpartition(".")[2], editable=editable)
+        for source in evidence.files_containing(name.rpartition(".")[2], editable=editable)
         if not path
         or f"/{source.path}".endswith(f"/{path}")
         or source.path == evidence.file_of(path)
@@ -72,7 +72,7 @@ def _function(subject: str, evidence: Evidence) -> str:
     return best[0] if len(best) == 1 else ""
 
 
-def _trace(
+def _answer_trace(
     subject: str, target: str, test: str, traced: Mapping[str, Calls], evidence: Evidence
 ) -> str:
     if not target:
@@ -84,7 +84,7 @@ def _trace(
     return "\n".join([f"TRACE {target} in {test}", *call_lines(target, traced[target])])
 
 
-def _find(text: str, evidence: Evidence, redact: Redact) -> str:
+def _answer_find(text: str, evidence: Evidence, redact: Redact) -> str:
     def place(path: str) -> tuple[bool, bool]:
         return not path.endswith(".py"), not evidence.editable(path)
 

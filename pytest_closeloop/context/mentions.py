@@ -10,21 +10,21 @@ from .evidence import Evidence
 from .missing import what_is_missing
 from .references import Resolver
 
-_BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _SIBLING, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
+_BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _NAMESAKE, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
 _SMALL_CLASS = 25  # Lines.
-_MOST_ALIKE = 6  # Definitions of one name. With more, the name says nothing.
+_MOST_NAMESAKES = 6  # Definitions of one name. With more, the name says nothing.
 _INERT = re.compile(r"= *[\w.]*(TypeVar|ParamSpec|getLogger)\(")
 _WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) ")
 
 
-def by_the_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
+def named_by_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
     """A function that was called wrongly, or a module or class that lacks a name."""
     called = _WRONG_CALL.match(failure.headline)
     name = called[1] if called else "".join(what_is_missing(failure)[1:])
     owner, _, member = name.rpartition(".")
     if name and not called and (module := evidence.file_of(name)):
         yield Excerpt(module, "", _BY_THE_ERROR, "named by the error")
-    for source in evidence.holding(name.partition(".")[0]) if name else ():
+    for source in evidence.files_containing(name.partition(".")[0]) if name else ():
         # A dataclass has no `__init__` of its own.
         for found in source.named(name)[-1:] or source.named(owner * (member == "__init__")):
             is_large = found.kind == "class" and found.end - found.start > 3 * _SMALL_CLASS
@@ -32,7 +32,7 @@ def by_the_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
                 yield Excerpt(source.path, one.name, _BY_THE_ERROR, "named by the error")
 
 
-def by_the_test(
+def named_by_test(
     failure: Failure, ran: set[str], evidence: Evidence, resolver: Resolver
 ) -> Iterator[Excerpt]:
     if not (found := evidence.test_of(failure)):
@@ -60,7 +60,7 @@ def holds_data(source: Source, assignment: Definition) -> bool:
     return not is_an_alias and not _INERT.search(source.lines[assignment.start - 1])
 
 
-def not_reached(
+def unreached_methods(
     failure: Failure, leading: Sequence[Excerpt], ran: set[str], evidence: Evidence
 ) -> Iterator[Excerpt]:
     """Methods that the rest of the test names, and namesakes of the `leading` suspects."""
@@ -70,17 +70,17 @@ def not_reached(
     for name in sorted(later | {name for name in methods if not name.startswith("__")}):
         found = [
             (source.path, definition.name)
-            for source in evidence.holding(f"def {name}(")
+            for source in evidence.files_containing(f"def {name}(")
             if source.path in paths or name in methods
             for definition in source.called(name)
             if definition.parent and not definition.nested
             if f"{source.path}::{definition.name}" not in ran
         ]
-        for path, method in found if len(found) <= _MOST_ALIKE else ():
+        for path, method in found if len(found) <= _MOST_NAMESAKES else ():
             if name in later:
                 yield Excerpt(path, method, _NOT_REACHED, "the test has yet to reach it")
             else:
-                yield Excerpt(path, method, _SIBLING, "its namesake in another class is a suspect")
+                yield Excerpt(path, method, _NAMESAKE, "its namesake in another class is a suspect")
 
 
 def names_in_test(failure: Failure, evidence: Evidence) -> tuple[set[str], set[str]]:

@@ -14,16 +14,16 @@ from .evidence import Evidence
 _MOST_PACKAGES = 10
 
 
-def overview(
+def describe_project(
     failures: Sequence[Failure], shown: Sequence[Excerpt], evidence: Evidence, size: int
 ) -> str:
-    packages = dict.fromkeys(_packages(failures[0], shown, evidence))
+    packages = dict.fromkeys(_packages_used(failures[0], shown, evidence))
     versions = dict.fromkeys(filter(None, map(evidence.installed.version_of, packages)))
     running = ", ".join([f"Python {platform.python_version()}", *list(versions)[:_MOST_PACKAGES]])
-    return f"# The project\n\nIt runs on {running}.\n{listing(shown, evidence, size)}"
+    return f"# The project\n\nIt runs on {running}.\n{_list_files(shown, evidence, size)}"
 
 
-def _packages(failure: Failure, shown: Sequence[Excerpt], evidence: Evidence) -> Iterator[str]:
+def _packages_used(failure: Failure, shown: Sequence[Excerpt], evidence: Evidence) -> Iterator[str]:
     """Those that the error names, then those that the code on the way imports."""
     modules = [place.partition("::")[0] for place in (failure.raised_in, failure.signature)]
     paths = [*(f.path for f in reversed(failure.frames)), *(excerpt.path for excerpt in shown)]
@@ -39,7 +39,7 @@ def _packages(failure: Failure, shown: Sequence[Excerpt], evidence: Evidence) ->
             yield package
 
 
-def listing(shown: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
+def _list_files(shown: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
     """The files by folder, those near the shown code first. The rest are counted."""
     folders: dict[str, list[str]] = {}
     for path in evidence.tree.paths:

@@ -14,7 +14,7 @@ from .references import Resolver
 
 _LARGEST_FILE = 2_000_000
 _RANGE = re.compile(r"(.+?)(?:::?| lines? |#)L?(\d{1,9})(?:\s*(?:-|\u2013|:|to)\s*L?(\d{1,9}))?")
-_AFTER_A_LINE = 60  # Lines that are shown when only the first is given.
+_DEFAULT_LINES = 60  # Lines that are shown when only the first is given.
 _NOT_EDITABLE = " (installed; it cannot be edited)"
 
 
@@ -22,19 +22,19 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
     """What does not fit into `room` characters is cut at a line, with the READ that goes on."""
     ranged = _RANGE.fullmatch(target)
     path, _, name = (ranged[1] if ranged else target).partition("::")
-    place = _in_the_project(posixpath.normpath(path), name.replace("::", "."), evidence)
+    place = _find_in_project(posixpath.normpath(path), name.replace("::", "."), evidence)
     is_installed = place is None
-    source, name = place or _installed(path, name.replace("::", "."), evidence) or (None, "")
+    source, name = place or _find_installed(path, name.replace("::", "."), evidence) or (None, "")
     if source is None:
-        return Brief(f"READ {target}: {_why_not(posixpath.normpath(path), evidence)}", ())
+        return Brief(f"READ {target}: {_why_unreadable(posixpath.normpath(path), evidence)}", ())
     if not is_text(source.data):
         return Brief(f"READ {target}: not a text file of a readable size.", ())
     label = module_of(source.path) if is_installed else source.path
     note = _NOT_EDITABLE if is_installed else ""
-    first, last, definitions = 1, len(source.lines), _named(source, name)
+    first, last, definitions = 1, len(source.lines), _definitions_named(source, name)
     if ranged:
         first = max(int(ranged[2]), 1)
-        last = min(int(ranged[3] or first + _AFTER_A_LINE), last)
+        last = min(int(ranged[3] or first + _DEFAULT_LINES), last)
     elif definitions:
         name = definitions[0].name
         codes = (definition_text(source, definitions, terse) for terse in (False, True))
@@ -44,32 +44,32 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
                 text, () if is_installed else (Excerpt(source.path, name, 0, "looked up"),)
             )
         first, last = definitions[-1].start, definitions[-1].end
-    text, is_whole = _page(source, label + note, first, last, room - 200)
+    text, is_whole = _render_lines(source, label + note, first, last, room - 200)
     if name and not definitions:
         text = f"READ {target}: no such definition. {outline(source)}\n\n{text if is_whole else ''}"
     excerpt = Excerpt(source.path, "", 0, "looked up", is_partial=not is_whole)
     return Brief(text.strip(), () if is_installed else (excerpt,))
 
 
-def _in_the_project(path: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
     """By its path, by the end of that, or as a module."""
     tree = evidence.tree
     paths = [path] if path in tree else [p for p in tree.paths if p.endswith(f"/{path}")]
     resolver = Resolver(tree, evidence.file_of)
     if len(paths) == 1:
         source = tree.source(paths[0])
-        if not name or _named(source, name):
+        if not name or _definitions_named(source, name):
             return source, name
-        found = resolver.within(source, name.split("."))  # Imported or inherited.
+        found = resolver.resolve_in(source, name.split("."))  # Imported or inherited.
     else:
-        found = resolver.by_public_name(f"{path}.{name}".rstrip("."))
+        found = resolver.resolve_dotted(f"{path}.{name}".rstrip("."))
         source = tree.source(evidence.file_of(path))
     if found:
         return found[0], found[1].name if found[1] else ""
     return (source, name) if source.path else None
 
 
-def _installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+def _find_installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
     installed = evidence.installed
     module = module.rpartition("-packages/")[2]  # As a traceback names it.
     module = module_of(module) if module.endswith((".py", ".pyi")) else module
@@ -77,10 +77,10 @@ def _installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str]
     dotted = f"{module}.{name}".rstrip(".")
     if not name and (path := installed.file_of(module)):
         return installed.source(path), ""
-    found = resolver.by_public_name(dotted)
+    found = resolver.resolve_dotted(dotted)
     if not found:
         names = name.split(".") if name else [module.rpartition(".")[2]]
-        places = (resolver.within(file, names) for file in installed.defining(module, names[0]))
+        places = (resolver.resolve_in(f, names) for f in installed.files_defining(module, names[0]))
         found = next(filter(None, places), None)
     if found:
         return found[0], found[1].name if found[1] else ""
@@ -88,13 +88,13 @@ def _installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str]
     return (installed.source(path), name) if path else None
 
 
-def _named(source: Source, name: str) -> list[Definition]:
+def _definitions_named(source: Source, name: str) -> list[Definition]:
     """By its qualified name or, if that leaves no doubt, by its own."""
     alike = source.called(name)
     return source.named(name) or (alike if len({d.name for d in alike}) == 1 else [])
 
 
-def _why_not(path: str, evidence: Evidence) -> str:
+def _why_unreadable(path: str, evidence: Evidence) -> str:
     paths = evidence.tree.paths
     inside = [p for p in paths if path == "." or p.startswith(f"{path}/")]
     similar = inside or [p for p in paths if p.endswith(f"/{posixpath.basename(path)}")]
@@ -102,7 +102,7 @@ def _why_not(path: str, evidence: Evidence) -> str:
     return f"no file of that name, and no module with Python source, can be read.{advice}"
 
 
-def _page(source: Source, label: str, first: int, last: int, room: int) -> tuple[str, bool]:
+def _render_lines(source: Source, label: str, first: int, last: int, room: int) -> tuple[str, bool]:
     """Lines under a heading, and whether they are the whole file."""
     total, path = len(source.lines), label.partition(" (")[0]
     if first > last:

@@ -8,7 +8,8 @@ from typing import Protocol
 from ..core.source import Definition, Source, bound_name, imports_in
 
 Found = tuple[Source, Definition]
-_HOPS = 6  # Through imports or base classes.
+Resolved = tuple[Source, Definition | None]
+_MOST_HOPS = 6  # Through imports or base classes.
 
 
 class Sources(Protocol):
@@ -24,23 +25,25 @@ class Resolver:
         self._file_of = file_of
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}
 
-    def by_public_name(self, dotted: str) -> tuple[Source, Definition | None] | None:
+    def resolve_dotted(self, dotted: str) -> Resolved | None:
         """What `package.module.Class.method` stands for. A module has no definition."""
         parts = dotted.split(".")
         for start in range(1, len(parts) + 1):
             path = self._file_of(".".join(parts[:start]))
-            if path and (found := self.within(self._files.source(path), parts[start:])):
+            if path and (found := self.resolve_in(self._files.source(path), parts[start:])):
                 return found
         return None
 
-    def within(self, source: Source, names: list[str]) -> tuple[Source, Definition | None] | None:
+    def resolve_in(self, source: Source, names: list[str]) -> Resolved | None:
         found: Definition | None = None
         for name in names:
-            if found is None and (path := self._module(source, name)):
+            if found is None and (path := self._module_file(source, name)):
                 source = self._files.source(path)
                 continue
             meanings = (
-                self._member(source, found.name, name) if found else self._global(source, name)
+                self._find_member(source, found.name, name)
+                if found
+                else self._find_global(source, name)
             )
             if not meanings:
                 return None
@@ -55,68 +58,70 @@ class Resolver:
         local = self._bindings(source, node) if not isinstance(node, ast.Module) else {}
         seen: set[tuple[str, str]] = set()
         for part in ast.walk(node):
-            for found in self._meanings(source, part, owner, local):
+            for found in self._resolve_node(source, part, owner, local):
                 if (key := (found[0].path, found[1].name)) not in seen:
                     seen.add(key)
                     yield found
 
     def imported_files(self, source: Source) -> list[str]:
-        return list(dict.fromkeys(path for path, _ in self._imported(source).values()))
+        return list(dict.fromkeys(path for path, _ in self._imports_of(source).values()))
 
-    def _meanings(
+    def _resolve_node(
         self, source: Source, node: ast.AST, owner: str, local: dict[str, tuple[str, str]]
     ) -> list[Found]:
         match node:
             case ast.Name(name) if name in local:
-                return self._global(self._files.source(local[name][0]), local[name][1])
+                return self._find_global(self._files.source(local[name][0]), local[name][1])
             case ast.Name(name):
-                return self._global(source, name)
+                return self._find_global(source, name)
             case ast.Attribute(ast.Name("self" | "cls"), name) if owner:
-                return self._member(source, owner, name)
+                return self._find_member(source, owner, name)
             case ast.Attribute(ast.Name(base), name):
-                path, inner = local.get(base) or self._imported(source).get(base, ("", base))
+                path, inner = local.get(base) or self._imports_of(source).get(base, ("", base))
                 if not inner:
-                    return self._global(self._files.source(path), name)
-                classes = self._meanings(source, node.value, owner, local)
-                return [m for file, c in classes for m in self._member(file, c.name, name)]
+                    return self._find_global(self._files.source(path), name)
+                classes = self._resolve_node(source, node.value, owner, local)
+                return [m for file, c in classes for m in self._find_member(file, c.name, name)]
         return []
 
-    def _module(self, source: Source, name: str) -> str:
+    def _module_file(self, source: Source, name: str) -> str:
         """The file of the module that a name stands for. Empty if it stands for none."""
         match [found.node for found in source.named(name)]:
             case [*_, ast.Assign(value=ast.Name(other))]:  # As in `abc = _collections_abc`.
                 name = other
             case [_, *_]:
                 return ""
-        path, inner = self._imported(source).get(name, ("", ""))
+        path, inner = self._imports_of(source).get(name, ("", ""))
         return "" if inner else path
 
-    def _global(self, source: Source, name: str, hops: int = _HOPS) -> list[Found]:
+    def _find_global(self, source: Source, name: str, hops: int = _MOST_HOPS) -> list[Found]:
         if found := source.named(name):
             match found[-1].node:
                 case ast.Assign(value=ast.Name(other)) if hops:  # Another name for something.
-                    return self._global(source, other, hops - 1) or [(source, found[-1])]
+                    return self._find_global(source, other, hops - 1) or [(source, found[-1])]
             return [(source, found[-1])]
-        imported = self._imported(source)
+        imported = self._imports_of(source)
         stands_in = b"sys.modules[__name__] =" in source.data[-200:]  # For another module.
         starred = [(path, name) for path, inner in imported.values() if inner == "*" or stands_in]
         for path, inner in ([imported[name]] if name in imported else starred) if hops else ():
-            if inner and (meanings := self._global(self._files.source(path), inner, hops - 1)):
-                return meanings
+            if inner and (there := self._find_global(self._files.source(path), inner, hops - 1)):
+                return there
         return []
 
-    def _member(self, source: Source, owner: str, name: str, hops: int = _HOPS) -> list[Found]:
+    def _find_member(
+        self, source: Source, owner: str, name: str, hops: int = _MOST_HOPS
+    ) -> list[Found]:
         if found := source.named(f"{owner}.{name}"):
             return [(source, found[-1])]
         bases = [b for c in source.named(owner) if hops for b in getattr(c.node, "bases", ())]
         return [
             member
             for base in bases
-            for file, parent in self._meanings(source, _without_arguments(base), "", {})
-            for member in self._member(file, parent.name, name, hops - 1)
+            for file, parent in self._resolve_node(source, _without_arguments(base), "", {})
+            for member in self._find_member(file, parent.name, name, hops - 1)
         ]
 
-    def _imported(self, source: Source) -> dict[str, tuple[str, str]]:
+    def _imports_of(self, source: Source) -> dict[str, tuple[str, str]]:
         if source.path not in self._imports:
             self._imports[source.path] = self._bindings(source, source.tree) if source.tree else {}
         return self._imports[source.path]

@@ -12,14 +12,14 @@ from ..core.source import Definition, Function, Source, code_of, names_in, varia
 from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
 from .evidence import Evidence
-from .excerpts import headers, imports_for, render
-from .failures import around_failure, fenced
+from .excerpts import class_headers, imports_for, render
+from .failures import code_around_failure, fenced
 
 # The wrong result in a sentence; examples without the faulty body, which such a model tends
 # to copy; or the test itself.
 Angle = Literal["sentence", "examples", "test"]
 _WAY_OUT = "If the test itself is wrong, say GIVE UP."
-_SENTENCES = 3
+_MOST_SENTENCES = 3
 _TINY_BODY = 5  # Lines.
 
 
@@ -38,40 +38,29 @@ def short_brief(
     source, found = evidence.find(suspect.target)
     hint = "\n".join(filter(None, [failures[0].hint, news and f"{news} {_WAY_OUT}"]))
     if not found:
-        lines = [
-            render(suspect, evidence, failures),
-            "",
-            _failure_text(failures[0], evidence),
-            hint,
-        ]
-        return _brief([*lines, "Reply with the whole corrected file."], suspect)
+        lines = [render(suspect, evidence, failures), "", _failure_text(failures[0], evidence)]
+        return _join_brief(lines, hint, "Reply with the whole corrected file.", suspect)
     definition = found[-1]
     noun = "function" if definition.kind == "function" else "code"
     examples = _examples(failures[0], definition, evidence) if angle == "examples" else []
-    if examples and (outline := _outline(source, definition)):
-        lines = [
-            "Write this Python function:",
-            "",
-            fenced(outline),
-            "",
-            *examples,
-            failures[0].hint,
-        ]
-        return _brief([*lines, "Reply with only the function in one python code block."], suspect)
-    sentences = [sentence(failure, evidence) for failure in failures[:_SENTENCES]]
+    if examples and (outline := _signature_if_tiny(source, definition)):
+        lines = ["Write this Python function:", "", fenced(outline), "", *examples]
+        task = "Reply with only the function in one python code block."
+        return _join_brief(lines, failures[0].hint, task, suspect)
+    sentences = [_describe_result(failure, evidence) for failure in failures[:_MOST_SENTENCES]]
     if angle == "test" or not sentences[0]:
         sentences = [_failure_text(failures[0], evidence)]
-    lines = [fenced(_code(source, definition)), "", *dict.fromkeys(filter(None, sentences)), hint]
+    code = fenced(_code_in_context(source, definition))
+    lines = [code, "", *dict.fromkeys(filter(None, sentences))]
     task = f"Fix the bug in `{definition.short_name}`. Reply with only the corrected {noun}"
-    return _brief([*lines, f"{task} in one python code block."], suspect)
+    return _join_brief(lines, hint, f"{task} in one python code block.", suspect)
 
 
-def _brief(lines: list[str], suspect: Excerpt) -> Brief:
-    *body, hint, task = lines
+def _join_brief(body: list[str], hint: str, task: str, suspect: Excerpt) -> Brief:
     return Brief("\n".join([*body, *filter(None, [hint]), task]), (suspect,))
 
 
-def _outline(source: Source, definition: Definition) -> str:
+def _signature_if_tiny(source: Source, definition: Definition) -> str:
     """The signature and docstring of a function so short that rewriting it loses nothing."""
     node = definition.node
     if not isinstance(node, Function) or definition.parent or not code_of(node):
@@ -91,7 +80,7 @@ def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> l
             claim, names = _claim(node.test), set(names_in(node.test))
             if claim and definition.short_name in names and variables.isdisjoint(names):
                 found.append(f"`{ast.unparse(claim[0])}` should return {claim[1]}.")
-    return found[: 2 * _SENTENCES]
+    return found[: 2 * _MOST_SENTENCES]
 
 
 def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
@@ -108,16 +97,12 @@ def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
     return None
 
 
-def _code(source: Source, definition: Definition) -> str:
-    lines = [
-        *imports_for(source, [definition]),
-        *headers(source, definition),
-        source.code(definition),
-    ]
-    return "\n".join(lines)
+def _code_in_context(source: Source, definition: Definition) -> str:
+    head = [*imports_for(source, [definition]), *class_headers(source, definition)]
+    return "\n".join([*head, source.code(definition)])
 
 
-def sentence(failure: Failure, evidence: Evidence) -> str:
+def _describe_result(failure: Failure, evidence: Evidence) -> str:
     """As in "`f(4)` returned 6 but should return 10."; empty if the test is not so simple."""
     test = evidence.test_of(failure)
     frame = next((f for f in failure.frames if test and f.path == test[0].path), None)
@@ -147,5 +132,5 @@ def _failure_text(failure: Failure, evidence: Evidence) -> str:
     if test is None:
         place = f" at `{failure.frames[-1].code}`" if failure.frames else ""
         return f"It fails{place} with {failure.exception}: {clip(failure.message, 400)}"
-    code = fenced(dedent(around_failure(*test, failure, 800)))
+    code = fenced(dedent(code_around_failure(*test, failure, 800)))
     return f"This test fails with `{clip(failure.headline, 300)}`:\n{code}"

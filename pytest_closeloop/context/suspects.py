@@ -19,21 +19,22 @@ from .words import likeness, words_in
 
 _HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
 _ASSERTED = 0.5  # As near as this on the traceback is what the failing statement names.
-_ALIKE, _SIZE = 0.4, 0.5  # The most that the words and the size of its code add.
+_SHARED_WORDS, _SIZE = 0.4, 0.5  # The most that the words and the size of its code add.
 _RAISED = re.compile(r"raised (?!Stop|GeneratorExit)")  # A framework may make a response of it.
 _LARGE = 30  # Statements.
 _UNCOMMITTED = 1.2
 _CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
 _CONSIDERED, _FOLLOWED, _SAMPLED = 150, 20, 5
-_WITH_SIBLINGS, _WITH_CALLERS, _MOST_CALLERS = 2, 3, 4
+_WITH_NAMESAKES, _WITH_CALLERS, _MOST_CALLERS = 2, 3, 4
 _CALLER = 0.6  # Of the score of a leading suspect that it calls.
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     """The definitions that may hold the fault, likeliest first."""
     resolver = Resolver(evidence.tree, evidence.file_of)
-    candidates = [s for s in executed(failures, evidence)[:_CONSIDERED] if _is_code(s, evidence)]
-    suspects = {s.target: s for s in _by_their_code(candidates, failures, evidence)}
+    executed = rank_executed(failures, evidence)[:_CONSIDERED]
+    candidates = [suspect for suspect in executed if _is_code(suspect, evidence)]
+    suspects = {s.target: s for s in _rescore_by_code(candidates, failures, evidence)}
     ran = {target for failure in failures for target in evidence.calls.get(failure.nodeid, ())}
     top = max((suspect.score for suspect in suspects.values()), default=1.0)
 
@@ -47,28 +48,28 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         return taken
 
     for failure in failures[:_SAMPLED]:
-        leading = _best(suspects.values())[:_WITH_SIBLINGS]
+        leading = _best_first(suspects.values())[:_WITH_NAMESAKES]
         named = (
-            *mentions.by_the_error(failure, evidence),
-            *mentions.by_the_test(failure, ran, evidence, resolver),
+            *mentions.named_by_error(failure, evidence),
+            *mentions.named_by_test(failure, ran, evidence, resolver),
             *(
-                mentions.not_reached(failure, leading, ran, evidence)
+                mentions.unreached_methods(failure, leading, ran, evidence)
                 if failure is failures[0]
                 else ()
             ),
         )
         offer(replace(suspect, score=suspect.score * top) for suspect in named)
-    offer(list(_callers(_best(suspects.values()), ran, evidence)))
-    frontier = _best(suspects.values())[:_FOLLOWED]
+    offer(list(_callers(_best_first(suspects.values()), ran, evidence)))
+    frontier = _best_first(suspects.values())[:_FOLLOWED]
     for _ in range(2):
         found = [new for old in frontier for new in _referred_to(old, ran, evidence, resolver)]
-        frontier = _best(offer(found))[:_FOLLOWED]
+        frontier = _best_first(offer(found))[:_FOLLOWED]
     if not any(suspect.score >= 1 for suspect in suspects.values()):
         offer(_files_in_reach(failures[0], evidence, resolver))
-    return _best(suspects.values())
+    return _best_first(suspects.values())
 
 
-def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
+def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     """What the failing tests ran, best first. Parses no file but the tests'."""
     nearness: dict[str, float] = {}
     failed: Counter[str] = Counter()
@@ -83,7 +84,7 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     }
     best = max(ochiai.values(), default=1.0)
     in_names = words_in(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
-    in_texts = words_in(" ".join(_text(failure, evidence) for failure in failures[:_SAMPLED]))
+    in_texts = words_in(" ".join(_test_text(failure, evidence) for failure in failures[:_SAMPLED]))
     asserted = {
         name for f in failures[:_SAMPLED] for name in mentions.names_in_test(f, evidence)[0]
     }
@@ -99,39 +100,39 @@ def executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
             reason += ", named where the test fails"
         near = nearness.get(target, _ASSERTED * (name.rpartition(".")[2] in asserted))
         score = score / best + _HINT * (near + shared)
-        suspects.append(_with_history(Excerpt(path, name, score, reason), evidence))
-    return _best(suspects)
+        suspects.append(_boost_if_uncommitted(Excerpt(path, name, score, reason), evidence))
+    return _best_first(suspects)
 
 
-def _by_their_code(
+def _rescore_by_code(
     suspects: Sequence[Excerpt], failures: Sequence[Failure], evidence: Evidence
 ) -> Iterator[Excerpt]:
     """Code that speaks of the same things as the test gains, and so does code that does more."""
     found = {suspect.target: evidence.find(suspect.target) for suspect in suspects}
     codes = {target: "\n".join(map(file.code, named)) for target, (file, named) in found.items()}
     query = " ".join(
-        f"{f.nodeid.partition('::')[2]} {_text(f, evidence)}" for f in failures[:_SAMPLED]
+        f"{f.nodeid.partition('::')[2]} {_test_text(f, evidence)}" for f in failures[:_SAMPLED]
     )
     alike = likeness(codes, query)
     for suspect in suspects:
         nodes = (node for one in found[suspect.target][1] for node in ast.walk(one.node))
         statements = sum(isinstance(node, ast.stmt) for node in nodes) or _LARGE
         size = min(math.log(statements, _LARGE), 1)
-        gain, reason = _ALIKE * alike[suspect.target] + _SIZE * size, suspect.reason
+        gain, reason = _SHARED_WORDS * alike[suspect.target] + _SIZE * size, suspect.reason
         calls = evidence.values.get(failures[0].nodeid, {}).get(suspect.target)
         if calls and _RAISED.match(calls.kept[-1].outcome) and "traceback" not in reason:
             gain, reason = gain + _HINT, f"{reason}, raised an error that was caught"
         yield replace(suspect, score=suspect.score + gain, reason=reason)
 
 
-def _with_history(suspect: Excerpt, evidence: Evidence) -> Excerpt:
+def _boost_if_uncommitted(suspect: Excerpt, evidence: Evidence) -> Excerpt:
     if suspect.target not in evidence.recently_changed:
         return suspect
     reason = f"{suspect.reason}, changed since the last commit"
     return replace(suspect, score=suspect.score + _UNCOMMITTED, reason=reason)
 
 
-def _best(suspects: Iterable[Excerpt]) -> list[Excerpt]:
+def _best_first(suspects: Iterable[Excerpt]) -> list[Excerpt]:
     return sorted(suspects, key=lambda suspect: (-suspect.score, suspect.target))
 
 
@@ -148,7 +149,7 @@ def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, f
         yield frame.path + name, 0.5 ** (len(frames) - place)
 
 
-def _text(failure: Failure, evidence: Evidence) -> str:
+def _test_text(failure: Failure, evidence: Evidence) -> str:
     test = evidence.test_of(failure)
     return f"{test[0].code(test[1]) if test else ''} {failure.message[:500]}"
 
@@ -179,7 +180,7 @@ def _referred_to(
             if is_constant or (found.kind != "class" and f"{file.path}::{found.name}" not in ran):
                 score = suspect.score * (_CONSTANT if is_constant else _NEVER_RAN)
                 excerpt = Excerpt(file.path, found.name, score, f"used by {suspect.name}")
-                yield _with_history(excerpt, evidence)
+                yield _boost_if_uncommitted(excerpt, evidence)
         folder = source.path.rpartition("/")[0]
         for text in _strings(definition.node):
             path = f"{folder}/{text}".lstrip("/")

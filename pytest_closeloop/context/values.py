@@ -16,15 +16,15 @@ def call_lines(target: str, calls: Calls, most: int | None = None) -> Iterator[s
     if most is not None and len(kept) > most:
         first, last = kept[: most > 1], kept[-max(most - 1, 1) :]
     known: set[str] = set()
-    yield from dict.fromkeys(_line(name, call, known, most is None) for call in first)
+    yield from dict.fromkeys(_describe_call(name, call, known, most is None) for call in first)
     if left_out := calls.count - len(first) - len(last):
         yield f"... {count(left_out, 'more call')}"
-    yield from dict.fromkeys(_line(name, call, known, most is None) for call in last)
+    yield from dict.fromkeys(_describe_call(name, call, known, most is None) for call in last)
     if not calls.is_complete:
         yield "(the test made too many calls to record them all)"
 
 
-def _line(name: str, call: Call, known: set[str], in_full: bool) -> str:
+def _describe_call(name: str, call: Call, known: set[str], in_full: bool) -> str:
     """`known` holds the long arguments of earlier lines, which are not repeated."""
     arguments = {
         key: "(as before)" if f"{key}={text}" in known else text

@@ -6,16 +6,15 @@ from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
 
-_DULL = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
+_STOP_WORDS = {"test", "self", "the", "assert", "is", "in", "not", "to", "of", "py", "def", "get"}
+_ENDING = re.compile(r"(?<=...)(ing|ed|er|es|s|e)$")
 
 
 @lru_cache(maxsize=4096)
 def words_in(text: str) -> frozenset[str]:
     """Without their endings, and with names taken apart."""
     words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
-    return frozenset(
-        re.sub(r"(?<=...)(ing|ed|er|es|s|e)$", "", word) for word in words if word not in _DULL
-    )
+    return frozenset(_ENDING.sub("", word) for word in words if word not in _STOP_WORDS)
 
 
 def likeness(texts: Mapping[str, str], query: str) -> dict[str, float]:

@@ -35,7 +35,7 @@ def place_headed(block: Block, pieces: list[Piece], source: Source) -> list[Plac
         elif piece.name:
             is_heading = piece.name in block.name.split(".")
             is_noise = piece in examples or piece.looks_like_a_test
-            scope = _scope(block, piece, source)
+            scope = _scope_of(block, piece, source)
             placed.append(Placed(piece, source.path, scope, is_heading or not is_noise))
         elif piece.indent and source.named(block.name):
             raise EditError(f"Send the whole of {block.name}, or use search and replace.")
@@ -44,7 +44,7 @@ def place_headed(block: Block, pieces: list[Piece], source: Source) -> list[Plac
     return placed
 
 
-def _scope(block: Block, piece: Piece, source: Source) -> str:
+def _scope_of(block: Block, piece: Piece, source: Source) -> str:
     parts = block.name.split(".") if block.name else []
     known = {definition.parent for definition in source.called(piece.name)}
     if piece.name in parts[1:]:
@@ -58,7 +58,7 @@ def _scope(block: Block, piece: Piece, source: Source) -> str:
         return ""
     owners = known - {""} or known
     if len(owners) > 1:
-        raise _ambiguous(piece, [f"{source.path}::{owner}.{piece.name}" for owner in owners])
+        raise _ambiguity_error(piece, [f"{source.path}::{owner}.{piece.name}" for owner in owners])
     if not owners and piece.is_method:
         classes = [d.name for d in source.definitions if d.kind == "class"]
         if len(classes) != 1:
@@ -74,7 +74,7 @@ def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) ->
     if not sources:
         return []
     has_code = any(isinstance(piece.node, Scope) for piece in pieces)
-    matches = {piece: _match(piece, shown, sources) for piece in pieces if piece.name}
+    matches = {piece: _home_of(piece, shown, sources) for piece in pieces if piece.name}
     first = next(filter(None, matches.values()), None)
     path, owner = first or (sources[0].path, "")
     examples = examples_in(pieces, read(path))
@@ -93,7 +93,9 @@ def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) ->
     return placed
 
 
-def _match(piece: Piece, shown: Sequence[Excerpt], sources: list[Source]) -> tuple[str, str] | None:
+def _home_of(
+    piece: Piece, shown: Sequence[Excerpt], sources: list[Source]
+) -> tuple[str, str] | None:
     found = {
         (source.path, definition.name)
         for source in sources
@@ -108,10 +110,10 @@ def _match(piece: Piece, shown: Sequence[Excerpt], sources: list[Source]) -> tup
     found = seen or found
     found = {(p, n) for p, n in found if ("." in n) == piece.is_method} or found
     if len(found) > 1:
-        raise _ambiguous(piece, [f"{path}::{name}" for path, name in found])
+        raise _ambiguity_error(piece, [f"{path}::{name}" for path, name in found])
     return next(((path, name.rpartition(".")[0]) for path, name in found), None)
 
 
-def _ambiguous(piece: Piece, targets: list[str]) -> EditError:
+def _ambiguity_error(piece: Piece, targets: list[str]) -> EditError:
     options = some(sorted(targets))
     return EditError(f"`{piece.name}` could be {options}. Put one on the line above the block.")

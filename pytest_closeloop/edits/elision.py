@@ -46,10 +46,10 @@ def refuse_elision(change: FileChange) -> None:
     for number in added:
         line = new.lines[number - 1].strip()
         if number not in legitimate and not removed[line] and _replaces_code(change, number):
-            raise incomplete(change.path, line)
+            raise incomplete_error(change.path, line)
 
 
-def incomplete(where: str, line: str) -> EditError:
+def incomplete_error(where: str, line: str) -> EditError:
     return EditError(f"The code for {where} is incomplete at `{line.strip()}`. Write it in full.")
 
 

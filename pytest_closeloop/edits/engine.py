@@ -18,15 +18,15 @@ def carry_out(plan: Plan, source: Source) -> list[str]:
     """The file's new lines."""
     if not plan.touched:
         return source.lines
-    from .transform import transformed  # libcst takes a quarter of a second to load.
+    from .transform import edit_with_libcst  # libcst takes a quarter of a second to load.
 
     step = step_of(source.tree, source.lines)
     lines: list[str] = []
     position = 0
     for statements, start, stop in _stretches(plan, source):
-        edited = transformed(plan, source, statements, range(start, stop), step)
+        edited = edit_with_libcst(plan, source, statements, range(start, stop), step)
         if edited is None:
-            edited = fallback.edited(plan, source, statements, range(start, stop), step)
+            edited = fallback.edit_by_lines(plan, source, statements, range(start, stop), step)
         lines += [*source.lines[position:start], *edited]
         position = stop
     return [*lines, *source.lines[position:]]
@@ -40,9 +40,7 @@ def _stretches(plan: Plan, source: Source) -> Iterator[tuple[list[ast.stmt], int
     chosen = set()
     for node in plan.touched:
         place = bisect_right(starts, first_line(node)) - 1
-        chosen |= (
-            {place, place + 1} if node in plan.deleted else {place}
-        )  # It may become the first.
+        chosen |= {place, place + 1} if node in plan.deleted else {place}
     for place in sorted(chosen):  # Statements that share a line go together.
         while 0 < place < len(body) and last_line(body[place - 1]) == starts[place]:
             chosen.add(place := place - 1)

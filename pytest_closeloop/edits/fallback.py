@@ -11,7 +11,7 @@ from .plan import Insertion, Plan
 from .splicing import EditError, lines_of
 
 
-def edited(
+def edit_by_lines(
     plan: Plan, source: Source, statements: list[ast.stmt], stretch: range, file_step: str
 ) -> list[str]:
     """As `transform.transformed`, but it cannot keep a part that a reply leaves out."""
@@ -23,7 +23,7 @@ def edited(
         step = step_of(node, source.lines) or file_step
         if node in plan.after:
             end = comments_end(source.lines, node)
-            lines[end:end] = _inserted(plan.after[node], indent, step, source)
+            lines[end:end] = _inserted_lines(plan.after[node], indent, step, source)
         if node in plan.deleted:
             del lines[top : comments_end(source.lines, node)]
         elif rewrite := plan.rewritten.get(node):
@@ -35,12 +35,12 @@ def edited(
             form_feed = margin[: margin.rfind("\f") + 1]
             lines[start : last_line(node)] = [form_feed + first.lstrip("\f"), *rest]
         if insertion := plan.before.get(node):
-            new = _inserted(insertion, indent, step, source)[insertion.gaps[0] :]
+            new = _inserted_lines(insertion, indent, step, source)[insertion.gaps[0] :]
             lines[top:top] = [*new, *[""] * insertion.gaps[-1]]
     return lines[stretch.start :]
 
 
-def _inserted(insertion: Insertion, indent: str, step: str, source: Source) -> list[str]:
+def _inserted_lines(insertion: Insertion, indent: str, step: str, source: Source) -> list[str]:
     lines = []
     for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False):
         comments = [indent + comment for comment in piece.comments_above]
@@ -48,7 +48,7 @@ def _inserted(insertion: Insertion, indent: str, step: str, source: Source) -> l
     return lines
 
 
-def merged_into_broken_file(source: Source, pieces: list[Piece], code: str) -> list[str]:
+def merge_into_broken_file(source: Source, pieces: list[Piece], code: str) -> list[str]:
     """The file does not parse, so its definitions are found by their indentation."""
     reply = lines_of(code.strip("\n"))
     if _is_whole_file(reply, source):
@@ -56,7 +56,7 @@ def merged_into_broken_file(source: Source, pieces: list[Piece], code: str) -> l
     lines = list(source.lines)
     for piece in (piece for piece in pieces if not piece.looks_like_a_test):
         for part in (part for part in piece.members or [piece] if part.name):
-            start, stop = _extent(lines, part.name, source.path)
+            start, stop = _find_extent(lines, part.name, source.path)
             step = step_of(part.node, part.block)
             new = laid_out(part, indent_of(lines[start]), step, source)
             while start and _is_decorator(new[0]) and _is_decorator(lines[start - 1]):
@@ -79,7 +79,7 @@ def _is_whole_file(reply: list[str], source: Source) -> bool:
     return not is_shorter and changed < (len(source.lines) + len(reply)) / 2
 
 
-def _extent(lines: list[str], name: str, path: str) -> tuple[int, int]:
+def _find_extent(lines: list[str], name: str, path: str) -> tuple[int, int]:
     opening = re.compile(rf"\s*(async\s+)?(def|class)\s+{name}\b|{name}\s*[:=]")
     starts = [number for number, line in enumerate(lines) if name in line and opening.match(line)]
     if len(starts) != 1:

@@ -12,9 +12,9 @@ from ..patches import FileChange, Patch
 from ..records import Block, Deletion, Move, Proposal, Replacement
 from . import blocks
 from .blocks import Placed
-from .fallback import merged_into_broken_file
+from .fallback import merge_into_broken_file
 from .marks import with_marks_restored
-from .merging import merged, without
+from .merging import delete_definition, merge_pieces
 from .pieces import split
 from .replace import replace_hunk, replace_text
 from .splicing import EditError, spliced, text_of, with_text
@@ -38,7 +38,7 @@ class Files:
         try:
             for edit in self._proposal.edits:
                 if isinstance(edit, Block):
-                    self._take(edit)
+                    self._add_block(edit)
                     continue
                 self._merge_pending()
                 if isinstance(edit, Replacement):
@@ -50,10 +50,10 @@ class Files:
             self._merge_pending()
         except RecursionError:
             raise EditError("The code is nested too deeply. Use search and replace.") from None
-        self._settle()
+        self._flush_texts()
         return self._tree
 
-    def _settle(self) -> None:
+    def _flush_texts(self) -> None:
         """Turns the edited texts into bytes of the tree."""
         tree = self._tree
         changes = (
@@ -64,26 +64,26 @@ class Files:
         self._texts, self._parsed = {}, {}
 
     def _delete(self, edit: Deletion) -> None:
-        path = self._existing(edit.path, edit.name.rpartition(".")[2])
+        path = self._locate_existing(edit.path, edit.name.rpartition(".")[2])
         if edit.name and self._source(path).tree is None:
             raise EditError(f"{path} does not parse as Python. Use search and replace.")
         was_there = self._tree.source(path).named(edit.name)
         if was_there and not self._source(path).named(edit.name):
             return  # An earlier edit of this reply has removed it.
         if edit.name:
-            self._write(path, without(self._source(path), edit.name).text)
+            self._write(path, delete_definition(self._source(path), edit.name).text)
         else:
-            self._settle()
+            self._flush_texts()
             gone = FileChange(path, self._tree.read(path), b"", deleted=True)
             self._tree = self._tree.after(Patch((gone,)))
 
     def _move(self, edit: Move) -> None:
-        self._settle()
-        path, written = self._existing(edit.path, ""), self._checked(edit.path)
+        self._flush_texts()
+        path, written = self._locate_existing(edit.path, ""), self._checked_path(edit.path)
         folder = path.removesuffix(written) if path.endswith(written) else ""
         to = edit.to + posixpath.basename(path) if edit.to.endswith("/") else edit.to
         # If the reply left the old path's folder out, it did the same with the new.
-        target = self._checked(to if to.startswith(folder) else folder + to)
+        target = self._checked_path(to if to.startswith(folder) else folder + to)
         if target == path and edit.to != edit.path:
             raise EditError(f"{path} would keep its name: letter case alone makes no other file.")
         if self._exists(target):
@@ -94,7 +94,7 @@ class Files:
             Patch((gone, FileChange(target, None, data, moved_from=path)))
         )
 
-    def _existing(self, written: str, content: str) -> str:
+    def _locate_existing(self, written: str, content: str) -> str:
         if not self._exists(path := self._locate(written, content)):
             raise EditError(f"There is no file {path}.")
         return path
@@ -119,9 +119,12 @@ class Files:
 
     def _replace(self, edit: Replacement) -> None:
         is_creation = not edit.old.strip()
-        if edit.path:
-            path = self._checked(edit.path) if is_creation else self._existing(edit.path, edit.old)
-        elif not (path := self._holder(edit.old) or self._holder(edit.new * edit.whole_lines)):
+        hunk_result = edit.new if edit.whole_lines else ""
+        if edit.path and is_creation:
+            path = self._checked_path(edit.path)
+        elif edit.path:
+            path = self._locate_existing(edit.path, edit.old)
+        elif not (path := self._shown_file_with(edit.old) or self._shown_file_with(hunk_result)):
             raise EditError("Put the file's path on the line above each edit.")
         text = self._text(path)
         old, new = (self._redactor.restore(side, text) for side in (edit.old, edit.new))
@@ -134,20 +137,20 @@ class Files:
         else:
             self._write(path, new.rstrip("\n") + "\n")
 
-    def _take(self, block: Block) -> None:
+    def _add_block(self, block: Block) -> None:
         shown = self._proposal.shown
         if block.path:
             path = self._locate(
-                block.path, block.name.rpartition(".")[2] or _first_name(block.code)
+                block.path, block.name.rpartition(".")[2] or _first_header(block.code)
             )
         else:
             path = shown[0].path if shown else ""
         paths = [path] if block.path else dict.fromkeys(excerpt.path for excerpt in shown)
         code, source = block.code, self._source(path)
         for one in paths:
-            code = self._as_in_the_file(code, one)
+            code = self._restore_originals(code, one)
         if source.is_python and source.tree is None:
-            self._write(path, text_of(merged_into_broken_file(source, split(code), code)))
+            self._write(path, text_of(merge_into_broken_file(source, split(code), code)))
         elif not block.path:
             self._pending += blocks.place_unheaded(split(code), shown, self._source)
         elif source.tree and source.tree.body:
@@ -158,7 +161,7 @@ class Files:
         else:
             raise EditError(f"{path} is not Python. Use search and replace for it.")
 
-    def _as_in_the_file(self, code: str, path: str) -> str:
+    def _restore_originals(self, code: str, path: str) -> str:
         """With the secrets and the typographic marks that the model did not retype."""
         source = self._source(path)
         code = self._redactor.restore(code, source.text)
@@ -178,9 +181,9 @@ class Files:
         for item in pending:
             by_path.setdefault(item.path, []).append(item)
         for path, items in by_path.items():
-            self._write(path, merged(self._source(path), items, self._note).text)
+            self._write(path, merge_pieces(self._source(path), items, self._note).text)
 
-    def _checked(self, written: str) -> str:
+    def _checked_path(self, written: str) -> str:
         """The path in its normal form, if a file may be there."""
         if PLACEHOLDER.search(written):
             written = self._redactor.restore(written, "\n".join(self._tree.paths))
@@ -209,7 +212,7 @@ class Files:
 
     def _locate(self, written: str, content: str) -> str:
         """`cart.py` may stand for `src/shop/cart.py`, and git puts `a/` in front."""
-        path = self._checked(written)
+        path = self._checked_path(written)
         if self._exists(path):
             return path
         alike = [
@@ -224,7 +227,7 @@ class Files:
             self._note(f"{path} was taken to mean {found[0]}. An empty SEARCH creates a new file.")
         return found[0] if found else path
 
-    def _holder(self, old: str) -> str:
+    def _shown_file_with(self, old: str) -> str:
         """The one file that was shown and holds this text, if there is one."""
         shown = {excerpt.path for excerpt in self._proposal.shown}
         paths = [path for path in shown if old.strip() and old in self._text(path)]
@@ -237,6 +240,6 @@ def _is_real_definition(item: Placed) -> bool:
     return isinstance(item.piece.node, Scope) and not (item.piece.looks_like_a_test or is_homeless)
 
 
-def _first_name(code: str) -> str:
+def _first_header(code: str) -> str:
     found = re.search(r"^[ \t]*(?:async )?((?:def|class) \w+)", code, re.MULTILINE)
     return found[1] if found else ""

@@ -19,11 +19,11 @@ Import = ast.Import | ast.ImportFrom
 def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
     """Adds the reply's imports that the file lacks."""
     assert source.tree
-    missing = list(_missing(source, items, note))
+    missing = list(_missing_imports(source, items, note))
     if not missing:
         return source
     # Only the top of the file changes, and it is read again after each import.
-    leading = _leading(source.tree)
+    leading = _leading_imports(source.tree)
     last = leading[-1] if leading else (code_of(source.tree) or source.tree.body)[:1][0]
     end = comments_end(source.lines, last)
     head = with_text(source, text_of(source.lines[:end]))
@@ -34,37 +34,37 @@ def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
         if bound_name(single.names[0]) in elsewhere and not _is_submodule(single.names[0]):
             note(f"`{ast.unparse(single)}` was not added: that name is imported further down.")
         else:
-            head = _add(head, single)
+            head = _add_import(head, single)
     return with_text(source, text_of([*head.lines, *source.lines[end:]]))
 
 
-def _missing(source: Source, items: Sequence[Placed], note: Note) -> Iterator[Import]:
+def _missing_imports(source: Source, items: Sequence[Placed], note: Note) -> Iterator[Import]:
     """One statement for each name."""
     imports = [item for item in items if isinstance(item.piece.node, Import)]
     if not imports or not source.tree:
         return
-    known = {ast.dump(single) for old in imports_in(source.tree) for single in _singles(old)}
-    used = _names([source.tree])
-    in_examples = _names([item.piece.node for item in items])
+    known = {ast.dump(single) for old in imports_in(source.tree) for single in _split_by_name(old)}
+    used = _variable_names([source.tree])
+    in_examples = _variable_names([item.piece.node for item in items])
     for item in imports:
-        for single in _singles(item.piece.node):
+        for single in _split_by_name(item.piece.node):
             name, text = bound_name(single.names[0]), ast.unparse(single)
             if ast.dump(single) in known or source.named(name):  # An example imports what it shows.
                 continue
             known.add(ast.dump(single))
             # With no use at all it is there for its effect, or for other modules to import.
-            is_for_its_own_sake = name not in in_examples and _order(single)[0] != 1
+            is_for_its_own_sake = name not in in_examples and _sort_key(single)[0] != 1
             if item.wanted or name in used or is_for_its_own_sake:
                 yield single
             else:
                 note(f"Left out as an example, or as unused: `{text}`.")
 
 
-def _names(trees: Sequence[ast.AST]) -> set[str]:
+def _variable_names(trees: Sequence[ast.AST]) -> set[str]:
     return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
-def _singles(statement: ast.stmt) -> Iterator[Import]:
+def _split_by_name(statement: ast.stmt) -> Iterator[Import]:
     if isinstance(statement, ast.Import):
         yield from (ast.Import([alias]) for alias in statement.names)
     elif isinstance(statement, ast.ImportFrom):
@@ -75,9 +75,9 @@ def _is_submodule(alias: ast.alias) -> bool:
     return "." in alias.name and not alias.asname
 
 
-def _add(head: Source, single: Import) -> Source:
+def _add_import(head: Source, single: Import) -> Source:
     assert head.tree
-    [alias], leading = single.names, _leading(head.tree)
+    [alias], leading = single.names, _leading_imports(head.tree)
     editable = [old for old in leading if owns_its_lines(old, head)]
     names = [(statement, name) for statement in editable for name in statement.names]
     for old, name in names:
@@ -85,16 +85,16 @@ def _add(head: Source, single: Import) -> Source:
         if bound_name(name) == bound_name(alias) != "*" and not is_package:
             # The name now comes from somewhere else.
             if len(old.names) == 1:
-                return _rewritten(head, old, ast.unparse(single))
-            return _add(_with_names(head, old, drop=name), single)
+                return _rewrite_import(head, old, ast.unparse(single))
+            return _add_import(_with_names(head, old, drop=name), single)
     for old in editable:
         is_joinable = isinstance(old, ast.ImportFrom) and "*" not in (old.names[0].name, alias.name)
-        if is_joinable and _order(old) == _order(single):
+        if is_joinable and _sort_key(old) == _sort_key(single):
             return _with_names(head, old, add=alias)
-    return _edited(head, _insertion(head.tree, single, leading))
+    return _apply_plan(head, _plan_insertion(head.tree, single, leading))
 
 
-def _leading(tree: ast.Module) -> list[Import]:
+def _leading_imports(tree: ast.Module) -> list[Import]:
     """The imports at the top of the file."""
     found: list[Import] = []
     for node in tree.body:
@@ -105,7 +105,7 @@ def _leading(tree: ast.Module) -> list[Import]:
     return found
 
 
-def _order(statement: Import) -> tuple[int, bool, str]:
+def _sort_key(statement: Import) -> tuple[int, bool, str]:
     """As isort has it: `__future__`, the standard library, others, then relative imports."""
     if isinstance(statement, ast.Import):
         module, level = statement.names[0].name, 0
@@ -116,11 +116,11 @@ def _order(statement: Import) -> tuple[int, bool, str]:
     return section, isinstance(statement, ast.ImportFrom), "." * level + module
 
 
-def _insertion(tree: ast.Module, single: Import, leading: list[Import]) -> Plan:
-    new, order = (_piece(ast.unparse(single)),), _order(single)
-    above = next((old for old in reversed(leading) if _order(old) <= order), None)
-    below = next((old for old in leading if _order(old) > order), None)
-    joins_above, joins_below = (bool(old and _order(old)[0] == order[0]) for old in (above, below))
+def _plan_insertion(tree: ast.Module, single: Import, leading: list[Import]) -> Plan:
+    new, order = (_piece(ast.unparse(single)),), _sort_key(single)
+    above = next((old for old in reversed(leading) if _sort_key(old) <= order), None)
+    below = next((old for old in leading if _sort_key(old) > order), None)
+    joins_above, joins_below = (bool(s and _sort_key(s)[0] == order[0]) for s in (above, below))
     if above and (joins_above or not joins_below):
         return Plan(after={above: Insertion(new, (0 if joins_above else 1, 0))})
     if below:
@@ -135,16 +135,16 @@ def _with_names(
 ) -> Source:
     from .import_names import with_names  # It loads libcst.
 
-    return _rewritten(head, old, with_names(head.lines, old, add, drop))
+    return _rewrite_import(head, old, with_names(head.lines, old, add, drop))
 
 
-def _rewritten(head: Source, old: Import, code: str) -> Source:
-    return _edited(head, Plan(rewritten={old: Rewrite(_piece(code))}))
+def _rewrite_import(head: Source, old: Import, code: str) -> Source:
+    return _apply_plan(head, Plan(rewritten={old: Rewrite(_piece(code))}))
 
 
 def _piece(code: str) -> Piece:
     return split(code)[0]
 
 
-def _edited(head: Source, plan: Plan) -> Source:
+def _apply_plan(head: Source, plan: Plan) -> Source:
     return with_text(head, text_of(carry_out(plan, head)))

@@ -62,9 +62,9 @@ def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[i
     """
     own_step = step_of(piece.node, piece.block)
     found: dict[int, str] = {}
-    for start, stop, is_docstring in _long_strings(piece):
+    for start, stop, is_docstring in _multiline_strings(piece):
         as_sent = piece.lines[start:stop]
-        moved = [_restepped(line, piece.indent, indent, own_step, step) for line in as_sent]
+        moved = [_shift_string_line(line, piece.indent, indent, own_step, step) for line in as_sent]
         if moved != as_sent:
             has_sent, has_moved = ("\n".join(["", *s]) in source.text for s in (as_sent, moved))
             moves = is_docstring if has_sent == has_moved else has_moved
@@ -73,12 +73,12 @@ def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[i
     return found
 
 
-def _restepped(line: str, old: str, new: str, old_step: str, new_step: str) -> str:
+def _shift_string_line(line: str, old: str, new: str, old_step: str, new_step: str) -> str:
     is_in_body = old_step and new_step and line.startswith(old + old_step)
     return shifted(line, old + old_step, new + new_step) if is_in_body else shifted(line, old, new)
 
 
-def _long_strings(piece: Piece) -> Iterator[tuple[int, int, bool]]:
+def _multiline_strings(piece: Piece) -> Iterator[tuple[int, int, bool]]:
     top = first_line(piece.node)
     prose = {doc.value for node in ast.walk(piece.node) if (doc := docstring_of(node))}
     prose |= {piece.node.value} if isinstance(piece.node, ast.Expr) else set()

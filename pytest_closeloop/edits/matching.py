@@ -59,7 +59,7 @@ def counterparts(
     elif len(rest) == 1 and rest[0].name:
         found[rest[0]] = _likeliest(rest[0], list(unmatched), source)
     elif rest:
-        raise _ambiguous(rest[0], source)
+        raise _ambiguity_error(rest[0], source)
     return found
 
 
@@ -71,9 +71,9 @@ def _likeliest(piece: Piece, nodes: list[ast.stmt], source: Source) -> ast.stmt:
     }
     best, second = sorted(nodes, key=likeness.__getitem__, reverse=True)[:2]
     if likeness[best] - likeness[second] < 0.05:
-        raise _ambiguous(piece, source)
+        raise _ambiguity_error(piece, source)
     return best
 
 
-def _ambiguous(piece: Piece, source: Source) -> EditError:
+def _ambiguity_error(piece: Piece, source: Source) -> EditError:
     return EditError(f"{source.path} has {piece.label} more than once. Use search and replace.")

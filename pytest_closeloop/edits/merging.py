@@ -13,28 +13,28 @@ from .planner import Note, plan_for, plan_to_delete
 from .splicing import EditError, text_of, with_text
 
 
-def merged(source: Source, items: Sequence[Placed], note: Note) -> Source:
+def merge_pieces(source: Source, items: Sequence[Placed], note: Note) -> Source:
     original = source
     pending = [item for item in items if not item.piece.is_import]
     while pending:  # What goes into a class or function comes after the whole of that.
         wholes = {item.name for item in pending if isinstance(item.piece.node, Scope)}
-        ready = [item for item in pending if wholes.isdisjoint(_enclosing(item.scope))]
-        pending = [item for item in pending if not wholes.isdisjoint(_enclosing(item.scope))]
-        source = _after(plan_for(source, ready, note), source)
+        ready = [item for item in pending if wholes.isdisjoint(_enclosing_scopes(item.scope))]
+        pending = [item for item in pending if not wholes.isdisjoint(_enclosing_scopes(item.scope))]
+        source = _apply_plan(plan_for(source, ready, note), source)
     _note_what_stays(original, items, note)
     return with_imports(source, items, note)
 
 
-def without(source: Source, name: str) -> Source:
-    return _after(plan_to_delete(source, name), source)
+def delete_definition(source: Source, name: str) -> Source:
+    return _apply_plan(plan_to_delete(source, name), source)
 
 
-def _enclosing(scope: str) -> list[str]:
+def _enclosing_scopes(scope: str) -> list[str]:
     parts = scope.split(".")
     return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
 
 
-def _after(plan: Plan, source: Source) -> Source:
+def _apply_plan(plan: Plan, source: Source) -> Source:
     if not plan.touched:
         return source
     edited = with_text(source, text_of(carry_out(plan, source)))

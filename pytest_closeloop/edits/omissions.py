@@ -13,7 +13,7 @@ from .pieces import Piece
 from .plan import Part
 
 
-def kept_of_function(old: Function, new: Function) -> frozenset[Part]:
+def function_parts_to_keep(old: Function, new: Function) -> frozenset[Part]:
     kept: set[Part] = set()
     if docstring_of(old) and not docstring_of(new) and _has_block(old) and _has_block(new):
         kept.add("docstring")
@@ -37,7 +37,7 @@ def _contradicts_decorators(old: Function, new: Function) -> bool:
     return bool(decorators & {"property", "cached_property"}) and len(now) != 1
 
 
-def kept_of_class(old: ast.ClassDef, new: ast.ClassDef) -> frozenset[Part]:
+def class_parts_to_keep(old: ast.ClassDef, new: ast.ClassDef) -> frozenset[Part]:
     if dumps(code_of(old)) == dumps(code_of(new)):
         return frozenset()  # The header is all that changed.
     kept: set[Part] = set()

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..core.source import Function, Scope, first_line, last_line, name_of, names_in
+from ..core.source import Function, Scope, bound_name, first_line, last_line, name_of, names_in
 from .pieces import Piece
 from .plan import Insertion, Plan
 
@@ -30,14 +30,14 @@ def insert(
     for place, pieces in by_place.items():
         above = [body[place - 1] if place else None, *(piece.node for piece in pieces)]
         below = [*above[1:], body[place] if place < len(body) else None]
-        gaps = tuple(_gap(a, b, is_module) for a, b in zip(above, below, strict=True))
+        gaps = tuple(_gap_between(a, b, is_module) for a, b in zip(above, below, strict=True))
         side, neighbour = (
             (plan.before, body[place]) if place < len(body) else (plan.after, body[-1])
         )
         side[neighbour] = Insertion(tuple(pieces), gaps)
 
 
-def _gap(above: ast.stmt | None, below: ast.stmt | None, is_module: bool) -> int:
+def _gap_between(above: ast.stmt | None, below: ast.stmt | None, is_module: bool) -> int:
     if above is None or below is None:
         return 0
     if isinstance(above, Scope) or isinstance(below, Scope):
@@ -65,7 +65,7 @@ class _Body:
         for place, node in versions:
             self._defined_by |= dict.fromkeys(_bound_by(node), place + 1)
         for node, rewrite in plan.rewritten.items():
-            if (index := self._index(node)) is not None:
+            if (index := self._index_of(node)) is not None:
                 versions.append((index, rewrite.piece.node))
         for place, node in versions:
             self._note_uses(node, place)
@@ -79,19 +79,19 @@ class _Body:
         node, name = addition.piece.node, addition.piece.name
         needed = (self._defined_by.get(used, 0) for used in _used_on_import(node))
         latest = self._first_use_on_import.get(name, len(self._body))
-        place = max([min(self._preferred(addition), latest), *needed])
+        place = max([min(self._preferred_place(addition), latest), *needed])
         self._placed[addition.piece] = place
         self._defined_by |= dict.fromkeys(_bound_by(node), place)
         self._note_uses(node, place)
         return place
 
-    def _preferred(self, addition: Addition) -> int:
+    def _preferred_place(self, addition: Addition) -> int:
         node, name, previous = addition.piece.node, addition.piece.name, addition.previous
-        before = self._index(addition.following)
+        before = self._index_of(addition.following)
         if isinstance(previous, Piece):
             after, previous = self._placed.get(previous), previous.node
         else:
-            after = None if (index := self._index(previous)) is None else index + 1
+            after = None if (index := self._index_of(previous)) is None else index + 1
         if isinstance(node, Scope):
             above_user = self._first_use.get(name) if self._is_module else None
             options = [before, after, above_user, self._end]
@@ -103,14 +103,11 @@ class _Body:
             ]
         else:
             is_docstring = isinstance(getattr(node, "value", None), ast.Constant) and not previous
-            options = [
-                0 if is_docstring and isinstance(node, ast.Expr) else after,
-                before,
-                self._end,
-            ]
+            first = 0 if is_docstring and isinstance(node, ast.Expr) else after
+            options = [first, before, self._end]
         return next(option for option in options if option is not None)
 
-    def _index(self, node: ast.stmt | None) -> int | None:
+    def _index_of(self, node: ast.stmt | None) -> int | None:
         """Of the statement that is or holds an old one."""
         if node is None or not self._starts[0] <= node.lineno <= last_line(self._body[-1]):
             return None
@@ -127,7 +124,7 @@ class _Body:
 
 def _bound_by(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.Import | ast.ImportFrom):
-        return [(alias.asname or alias.name).partition(".")[0] for alias in node.names]
+        return [bound_name(alias) for alias in node.names]
     return [name] if (name := name_of(node)) else []
 
 

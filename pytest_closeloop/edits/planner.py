@@ -16,7 +16,7 @@ from ..core.source import (
 from ..core.text import some
 from . import omissions, placement
 from .blocks import Placed
-from .elision import incomplete, is_placeholder, needs_no_body
+from .elision import incomplete_error, is_placeholder, needs_no_body
 from .layout import comments_end
 from .matching import counterparts, identity
 from .pieces import Piece
@@ -34,7 +34,7 @@ def plan_for(source: Source, items: Sequence[Placed], note: Note) -> Plan:
     """
     planner = _Planner(source, note)
     planner.merge(items)
-    return planner.finished()
+    return planner.finish()
 
 
 def plan_to_delete(source: Source, name: str) -> Plan:
@@ -129,18 +129,18 @@ class _Planner:
                 raise EditError(f"The code for {item.name} has no body. Write it out in full.")
         for line in piece.comments_below:
             if is_placeholder(line) and line.strip() not in old_text:
-                raise incomplete(item.name, line)
+                raise incomplete_error(item.name, line)
         _require_own_lines(old, self._source)
         if isinstance(old, Function) and isinstance(new, Function):
-            self._rewrite(old, item, Rewrite(piece, omissions.kept_of_function(old, new)))
+            self._rewrite(old, item, Rewrite(piece, omissions.function_parts_to_keep(old, new)))
         else:
             self._rewrite(old, item, Rewrite(piece))
 
     def _change_class(self, old: ast.ClassDef, item: Placed) -> None:
         piece, new = item.piece, item.piece.node
         assert isinstance(new, ast.ClassDef)
-        keeps = omissions.kept_of_class(old, new)
-        if _header(old, keeps) != _header(new, keeps):
+        keeps = omissions.class_parts_to_keep(old, new)
+        if _header_key(old, keeps) != _header_key(new, keeps):
             self._rewrite(old, item, Rewrite(piece, keeps, header_only=True))
         elif keeps:
             self._note_kept(item.name, sorted(keeps))
@@ -164,9 +164,9 @@ class _Planner:
         if parts:
             self._note(f"Kept of {name}, though your code left it out: {some(list(parts), 12)}.")
 
-    def finished(self) -> Plan:
+    def finish(self) -> Plan:
         by_scope: dict[str, list[Addition]] = {}
-        accepted = self._accepted()
+        accepted = self._accepted_additions()
         for item, addition in self._new.values():
             if item in accepted:
                 by_scope.setdefault(item.scope, []).append(addition)
@@ -176,7 +176,7 @@ class _Planner:
             placement.insert(additions, self._body(scope), self._plan, is_module=not scope)
         return self._plan
 
-    def _accepted(self) -> set[Placed]:
+    def _accepted_additions(self) -> set[Placed]:
         """The new pieces that are wanted, and those that the code uses."""
         items = [item for item, _ in self._new.values()]
         accepted = {item for item in items if item.wanted}
@@ -205,14 +205,11 @@ class _Planner:
         return owners[-1].body
 
 
-def _header(node: ast.ClassDef, without: frozenset[str]) -> list[str]:
+def _header_key(node: ast.ClassDef, without: frozenset[str]) -> list[str]:
     bases = [] if "bases" in without else [*node.bases, *node.keywords]
     decorators = [] if "decorators" in without else node.decorator_list
-    return [
-        *omissions.dumps([*bases, *getattr(node, "type_params", ())]),
-        "",
-        *omissions.dumps(decorators),
-    ]
+    type_params = getattr(node, "type_params", ())
+    return [*omissions.dumps([*bases, *type_params]), "", *omissions.dumps(decorators)]
 
 
 def _globals_in(statement: ast.stmt) -> set[str]:

@@ -16,7 +16,7 @@ def replace_text(path: str, text: str, old: str, new: str) -> str:
     if start < 0:
         return _replace_loosely(path, lines_of(text), old, new)
     if text.find(old, start + 1) >= 0:
-        raise _ambiguous(path)
+        raise _ambiguity_error(path)
     end = start + len(old)
     margin = text[text.rfind("\n", 0, start) + 1 : start]
     if not new and not margin.strip() and text[end : end + 1] == "\n":
@@ -35,12 +35,12 @@ def replace_text(path: str, text: str, old: str, new: str) -> str:
 def _replace_loosely(path: str, lines: list[str], old: str, new: str) -> str:
     """Matches whole lines, whatever their indentation."""
     wanted = lines_of(old.strip("\n"))
-    starts = _starts(wanted, lines, str.strip)
+    starts = _find_starts(wanted, lines, str.strip)
     if len(starts) > 1:
-        raise _ambiguous(path)
+        raise _ambiguity_error(path)
     if not starts:
         raise EditError(f"The SEARCH text is not in {path}. Copy it exactly from the code.")
-    return _with_lines(lines, starts[0], wanted, lines_of(new.strip("\n")))
+    return _replace_lines(lines, starts[0], wanted, lines_of(new.strip("\n")))
 
 
 def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
@@ -51,21 +51,21 @@ def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
         for side in (hunk.old, hunk.new)
     )
     new = new if hunk.new else []
-    starts = _starts(old, lines, str.rstrip) or _starts(old, lines, str.strip)
-    if not starts and len(_starts(new, lines, str.rstrip)) == 1:
+    starts = _find_starts(old, lines, str.rstrip) or _find_starts(old, lines, str.strip)
+    if not starts and len(_find_starts(new, lines, str.rstrip)) == 1:
         return text  # The diff only shows what a definition beside it has already changed.
     if not starts:
         raise EditError(f"A hunk's old lines are not in {path}. Copy them exactly from the code.")
-    if len(starts) > 1 and (top := _line_of(hunk.below, lines)) is not None:
+    if len(starts) > 1 and (top := _find_anchors(hunk.below, lines)) is not None:
         starts = [start for start in starts if start >= top][:1] or starts
     if len(starts) > 1:
         starts = [start for start in starts if start + 1 == hunk.line]
     if len(starts) != 1:
         raise EditError(f"A hunk's old lines occur more than once in {path}. Add more context.")
-    return _with_lines(lines, starts[0], old, new)
+    return _replace_lines(lines, starts[0], old, new)
 
 
-def _line_of(anchors: Sequence[str], lines: list[str]) -> int | None:
+def _find_anchors(anchors: Sequence[str], lines: list[str]) -> int | None:
     """Where the last of these stands, each below the one before. None if that is not certain."""
     top = None
     for anchor in anchors:
@@ -76,13 +76,13 @@ def _line_of(anchors: Sequence[str], lines: list[str]) -> int | None:
     return top
 
 
-def _starts(wanted: list[str], lines: list[str], bare: Callable[[str], str]) -> list[int]:
-    wanted, lines = [*map(bare, wanted)], [*map(bare, lines)]
+def _find_starts(wanted: list[str], lines: list[str], normalize: Callable[[str], str]) -> list[int]:
+    wanted, lines = [*map(normalize, wanted)], [*map(normalize, lines)]
     firsts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
     return [n for n in firsts if lines[n : n + len(wanted)] == wanted]
 
 
-def _with_lines(lines: list[str], start: int, old: list[str], new: list[str]) -> str:
+def _replace_lines(lines: list[str], start: int, old: list[str], new: list[str]) -> str:
     end = start + len(old)
     return text_of([*lines[:start], *_reindented(new, old, lines[start:end]), *lines[end:]])
 
@@ -104,5 +104,5 @@ def _reindented(new: list[str], theirs: list[str], ours: list[str]) -> list[str]
     return [adapt(line) for line in new]
 
 
-def _ambiguous(path: str) -> EditError:
+def _ambiguity_error(path: str) -> EditError:
     return EditError(f"The SEARCH text occurs more than once in {path}. Include more of it.")

@@ -20,19 +20,19 @@ class _Unsupported(Exception):
     """Valid Python that libcst refuses, or does not reproduce."""
 
 
-def transformed(
+def edit_with_libcst(
     plan: Plan, source: Source, statements: list[ast.stmt], lines: range, step: str
 ) -> list[str] | None:
     """The edited lines of these top-level statements. None if libcst cannot handle the code."""
     try:
-        module = _parsed(text_of(source.lines[lines.start : lines.stop]))
+        module = _parse_exactly(text_of(source.lines[lines.start : lines.stop]))
         editor = _Editor(plan, source, statements, step, is_top=lines.start == 0)
         return lines_of(module.visit(editor).code)
     except (_Unsupported, cst.CSTValidationError, RecursionError):
         return None
 
 
-def _parsed(code: str) -> cst.Module:
+def _parse_exactly(code: str) -> cst.Module:
     """The lines above the first statement become that statement's own, as with all others."""
     try:
         module = cst.parse_module(code)
@@ -64,16 +64,16 @@ class _Editor(cst.CSTTransformer):
         return not isinstance(node, cst.BaseSmallStatement | cst.BaseExpression)
 
     def leave_Module(self, original_node: cst.Module, updated_node: cst.Module) -> cst.Module:
-        body, rest = self._edited(original_node.body, updated_node.body, opens=self._is_top)
+        body, rest = self._edit_body(original_node.body, updated_node.body, opens=self._is_top)
         return updated_node.with_changes(body=body, footer=[*rest, *updated_node.footer])
 
     def leave_IndentedBlock(
         self, original_node: cst.IndentedBlock, updated_node: cst.IndentedBlock
     ) -> cst.IndentedBlock:
-        body, rest = self._edited(original_node.body, updated_node.body, opens=True)
+        body, rest = self._edit_body(original_node.body, updated_node.body, opens=True)
         return updated_node.with_changes(body=body, footer=[*rest, *updated_node.footer])
 
-    def _edited(
+    def _edit_body(
         self, originals: Sequence[Statement], statements: Sequence[Statement], *, opens: bool
     ) -> tuple[list[Statement], list[cst.EmptyLine]]:
         """A body with the plan carried out, and the comments that are left over at its end.
@@ -87,27 +87,27 @@ class _Editor(cst.CSTTransformer):
             nodes = self._nodes_of(original)
             node, above = nodes[0], [*carried, *statement.leading_lines]
             if opens and not body and original is not originals[0]:
-                above = above[_blanks(above) :]
+                above = above[_leading_blanks(above) :]
             own = first_line(node) - 1 - comments_start(self._source.lines, node)
             apart, attached = above[: len(above) - own], above[len(above) - own :]
             for insertion in (plan.before[one] for one in nodes if one in plan.before):
-                new = self._inserted(insertion, node)
+                new = self._inserted_statements(insertion, node)
                 if insertion.takes_over or (opens and not body):  # A file's header stays on top.
                     new[0] = _led_by(new[0], [*apart, *[_BLANK] * _ends_in_comment(apart)])
                     apart = []
                 body += new
-                apart = [*[_BLANK] * (insertion.gaps[-1] - _blanks(apart)), *apart]
+                apart = [*[_BLANK] * (insertion.gaps[-1] - _leading_blanks(apart)), *apart]
             carried = []
             if node in plan.deleted:
-                carried = apart[: len(apart) - _blanks(apart[::-1])]
+                carried = apart[: len(apart) - _leading_blanks(apart[::-1])]
             else:
                 if rewrite := plan.rewritten.get(node):
-                    statement = self._rewritten(statement, node, rewrite)
+                    statement = self._rewrite(statement, node, rewrite)
                 body.append(statement.with_changes(leading_lines=[*apart, *attached]))
                 if rewrite and not rewrite.header_only:
                     body += self._last_comments(original, node)
             for insertion in (plan.after[one] for one in nodes if one in plan.after):
-                new = self._inserted(insertion, node)
+                new = self._inserted_statements(insertion, node)
                 body += [_led_by(new[0], []), *new[1:]] if opens and not body else new
         return body, carried
 
@@ -116,9 +116,9 @@ class _Editor(cst.CSTTransformer):
         is_simple = isinstance(statement, cst.SimpleStatementLine)
         return [self._paired[one] for one in (statement.body if is_simple else [statement])]
 
-    def _inserted(self, insertion: Insertion, neighbour: ast.stmt) -> list[Statement]:
+    def _inserted_statements(self, insertion: Insertion, neighbour: ast.stmt) -> list[Statement]:
         return [
-            self._statement(piece, neighbour).with_changes(
+            self._parse_piece(piece, neighbour).with_changes(
                 leading_lines=[
                     *[_BLANK] * gap,
                     *(cst.EmptyLine(comment=cst.Comment(text)) for text in piece.comments_above),
@@ -127,8 +127,8 @@ class _Editor(cst.CSTTransformer):
             for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False)
         ]
 
-    def _rewritten(self, old: Statement, node: ast.stmt, rewrite: Rewrite) -> Statement:
-        new = self._statement(rewrite.piece, node)
+    def _rewrite(self, old: Statement, node: ast.stmt, rewrite: Rewrite) -> Statement:
+        new = self._parse_piece(rewrite.piece, node)
         if "decorators" in rewrite.keeps:
             new = _with_parts(new, old, "decorators", "lines_after_decorators")
         if "bases" in rewrite.keeps:
@@ -152,12 +152,12 @@ class _Editor(cst.CSTTransformer):
             for line in lines
         ]
 
-    def _statement(self, piece: Piece, neighbour: ast.stmt) -> Statement:
+    def _parse_piece(self, piece: Piece, neighbour: ast.stmt) -> Statement:
         """A reply's statement, ready to stand beside `neighbour`."""
         indent = indent_of(self._source.lines[first_line(neighbour) - 1])
         step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several.
         lines = laid_out(piece, indent, step, self._source)
-        module = _parsed(text_of(["if 1:", *lines] if indent else lines))
+        module = _parse_exactly(text_of(["if 1:", *lines] if indent else lines))
         statement: Statement = module.body[0]
         if indent:
             statement = statement.body.body[0]
@@ -205,10 +205,10 @@ def _with_parts(new: Statement, old: Statement, *names: str) -> Statement:
 def _led_by(statement: Statement, lines: list[cst.EmptyLine]) -> Statement:
     """With these lines in place of the blank ones above it."""
     own = statement.leading_lines
-    return statement.with_changes(leading_lines=[*lines, *own[_blanks(own) :]])
+    return statement.with_changes(leading_lines=[*lines, *own[_leading_blanks(own) :]])
 
 
-def _blanks(lines: Sequence[cst.EmptyLine]) -> int:
+def _leading_blanks(lines: Sequence[cst.EmptyLine]) -> int:
     """How many blank lines come first."""
     return next((place for place, line in enumerate(lines) if line.comment), len(lines))
 

@@ -18,20 +18,20 @@ def examples_in(pieces: Sequence[Piece], source: Source) -> set[Piece]:
     has_main = any(map(_is_main, source.tree.body))
     loose = [p for p in loose if p.name not in known and not (has_main and _is_main(p.node))]
     loose = [piece for piece in loose if not (piece.name.isupper() or piece.name.startswith("_"))]
-    examples = {piece for piece in loose if _shows(piece.node, defined, defined & known)}
+    examples = {piece for piece in loose if _is_demonstration(piece.node, defined, defined & known)}
     # Their inputs are examples too, and so is whatever uses their results.
     for ordered in (loose[::-1], loose):
         involved: set[str] = set()
         for piece in ordered:
-            if piece in examples or (piece.name in involved) or involved & _reads(piece.node):
+            if piece in examples or (piece.name in involved) or involved & _names_read(piece.node):
                 examples.add(piece)
                 involved |= (
-                    {piece.name} if ordered is loose else _reads(piece.node) - known - defined
+                    {piece.name} if ordered is loose else _names_read(piece.node) - known - defined
                 )
     return examples
 
 
-def _shows(node: ast.stmt, defined: set[str], existing: set[str]) -> bool:
+def _is_demonstration(node: ast.stmt, defined: set[str], existing: set[str]) -> bool:
     match node:
         case ast.Assert() | ast.Expr(ast.Call(ast.Name("print"))):
             return True
@@ -50,8 +50,8 @@ def _shows(node: ast.stmt, defined: set[str], existing: set[str]) -> bool:
 
 
 def _is_main(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and "__name__" in _reads(node.test)
+    return isinstance(node, ast.If) and "__name__" in _names_read(node.test)
 
 
-def _reads(node: ast.AST) -> set[str]:
+def _names_read(node: ast.AST) -> set[str]:
     return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
