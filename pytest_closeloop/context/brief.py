@@ -1,4 +1,4 @@
-"""Packs a failure and its suspects into a task of a given size."""
+"""Writes the brief: a group of failures and its suspects, as text of a given size."""
 
 from collections.abc import Sequence
 
@@ -12,16 +12,20 @@ from .overview import describe_project
 from .packing import is_within, pack
 from .suspects import rank
 
-_MOST_NAMED = 30
-_OTHER_GROUP_SIZE = 7000  # Characters, at most.
-_MOST_LATER_SUSPECTS = 5  # Suspects that are shown for a later failure.
+_MOST_NAMED = 30  # The most suspects that are listed by name, without their code.
+_OTHER_GROUP_SIZE = 7000  # The most characters for each further group in a brief.
+_MOST_LATER_SUSPECTS = 5  # The most suspects that `next_brief` shows.
 _MOST_LISTED_GROUPS = 30
 
 
 def full_brief(
     failures: Sequence[Failure], suspects: Sequence[Excerpt], evidence: Evidence, size: int
 ) -> Brief:
-    """The first prompt about a group of failures, in at most `size` characters."""
+    """Write the first prompt about a group of failures, in at most `size` characters.
+
+    The failure, the uncommitted changes and any missing names each get a capped share. The
+    suspects' code gets the rest, less a reserve for the two lists at the end.
+    """
     sections = [f"# The failure\n\n{describe(failures, evidence, min(size // 3, 6000))}"]
     sections.append(changes.describe_uncommitted(suspects, evidence, size // 6))
     sections.append(describe_missing_names(failures, evidence, size // 3))
@@ -38,6 +42,7 @@ def full_brief(
 
 
 def _list_by_file(suspects: Sequence[Excerpt]) -> str:
+    """List the suspects with one line for each file, as in `cart.py::total, label`."""
     names: dict[str, list[str]] = {}
     for suspect in suspects:
         names.setdefault(suspect.path, []).append(suspect.name)
@@ -60,7 +65,11 @@ def next_brief(
     *,
     is_main: bool = True,
 ) -> Brief:
-    """For a conversation that is under way: more failures, with the code not yet `shown`."""
+    """Describe further failures in a conversation that is under way.
+
+    Code that is already `shown` is not repeated. `is_main` is false for a group that is only
+    appended to the brief of another.
+    """
     parts = (
         describe(failures, evidence, size // 3),
         describe_missing_names(failures, evidence, size // 3, is_main),
@@ -74,7 +83,10 @@ def next_brief(
 def with_other_groups(
     brief: Brief, others: Sequence[Sequence[Failure]], evidence: Evidence, size: int
 ) -> Brief:
-    """Adds as many groups in full as fit into `size` characters in all, and lists the rest."""
+    """Return the brief with other groups of failures appended, in about `size` characters in all.
+
+    As many groups as fit are described in full. The rest get one line each, or are only counted.
+    """
     text, shown, left = brief.text, brief.shown, list(others)
     list_room = min(size // 12, 200 * len(others))
     while left and size - list_room - len(text) > _OTHER_GROUP_SIZE // 10:

@@ -1,4 +1,4 @@
-"""The failures by their causes, for a person to read."""
+"""Sums up a group of failures for a person, as `--closeloop-explain` shows it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -11,10 +11,11 @@ from .imports import facts_about_missing_name
 from .suspects import rank
 from .values import call_lines
 
-_LEAST_SHARE = 0.5  # Of the best score.
+_LEAST_SHARE = 0.5  # A suspect needs this share of the best score to be shown as a lead.
 
 
 def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -> Cause:
+    """Return a group's error, what is known about it, and up to `most_leads` likely suspects."""
     first, suspects = failures[0], rank(failures, evidence)[:most_leads]
     likely = [suspect for suspect in suspects if suspect.score >= _LEAST_SHARE * suspects[0].score]
     return Cause(
@@ -26,6 +27,7 @@ def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -
 
 
 def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
+    """Yield short lines on where the error was raised, with which values, and what caused it."""
     for frame in failure.frames[-1:]:
         code = f": {frame.code}" if frame.path in evidence.tree else ""
         yield f"at {frame.path}:{frame.line}{code}"
@@ -43,6 +45,7 @@ def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
 
 
 def _as_lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:
+    """Return the suspect with its line number and its calls in the failing test."""
     _, definitions = evidence.find(suspect.target)
     lines = [frame.line for frame in failure.frames if frame.path == suspect.path]
     line = definitions[-1].node.lineno if definitions else (lines or [1])[-1]

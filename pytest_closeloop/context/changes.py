@@ -1,4 +1,4 @@
-"""What has changed since the last commit: by the developer, and by the loop."""
+"""Shows changes to a model: the developer's uncommitted work, or any patch as a diff."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,11 @@ _MAY_BE_DELIBERATE = (
 
 
 def describe_uncommitted(suspects: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
-    """The status of the working tree, and its diff as far as that touches the suspects."""
+    """Write the brief's section on uncommitted changes, or return "" if there are none.
+
+    It lists the changed files, and has a diff only of those that hold a changed suspect or are
+    suspects as a whole.
+    """
     work = evidence.work
     paths = dict.fromkeys(
         suspect.path
@@ -33,7 +37,10 @@ def describe_uncommitted(suspects: Sequence[Excerpt], evidence: Evidence, size: 
 
 
 def as_diff(patch: Patch, size: int) -> str:
-    """If it has to be cut, all of its files are named."""
+    """Return a patch as a fenced diff, cut to about `size` characters.
+
+    A diff that is cut is preceded by a list of its files, since the cut may hide some.
+    """
     if not (diff := patch.diff.rstrip()):
         return ""
     files = f"In {some([change.path for change in patch.changes], 30)}:\n"
@@ -41,6 +48,7 @@ def as_diff(patch: Patch, size: int) -> str:
 
 
 def _status_lines(evidence: Evidence, most: int) -> Iterator[str]:
+    """Yield a line for each kind of change, naming up to `most` files, Python files first."""
     work = evidence.work
     renamed = [f"{old} -> {new}" for old, new in work.renamed.items()]
     kinds = {"Renamed": renamed, "Deleted": work.deleted, "New": work.new, "Edited": work.changed}
@@ -50,6 +58,10 @@ def _status_lines(evidence: Evidence, most: int) -> Iterator[str]:
 
 
 def _with_lf_endings(change: FileChange) -> FileChange:
-    """With plain line endings: under `core.autocrlf` those of a commit are not the file's."""
+    """Return the change with every line ending as a line feed.
+
+    Under `core.autocrlf` a commit's endings differ from the file's, so every line would look
+    changed.
+    """
     old, new = (side.text.encode(errors="replace") for side in (change.old, change.new))
     return FileChange(change.path, old, new)

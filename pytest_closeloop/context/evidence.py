@@ -1,4 +1,4 @@
-"""What is known about the project when a brief is written."""
+"""Holds what is known about the project when suspects are ranked or a brief is written."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,35 +12,44 @@ from ..core.work import Work
 from ..records import Failure
 from .installed import Installed
 
-# Runs a test, and returns the calls of some functions with their local variables.
+# Takes targets and a test's id. Runs the test, and returns each target's calls with their locals.
 Trace = Callable[[Sequence[str], str], Mapping[str, Calls]]
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """Evidence is the project's files, together with what was recorded while its tests ran."""
+
     tree: Tree
-    calls: Mapping[str, tuple[str, ...]]  # What each test ran.
+    calls: Mapping[str, tuple[str, ...]]  # The call map: the targets that each test ran.
     passing: Counter[str]  # How many passing tests ran each definition.
-    editable: Callable[[str], bool]
-    work: Work = field(default_factory=Work)
+    editable: Callable[[str], bool]  # Tells whether a path is a file that a patch may change.
+    work: Work = field(default_factory=Work)  # The developer's uncommitted changes.
     installed: Installed = field(default_factory=Installed)
-    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)  # By test, by target.
+    # The recorded calls, by test and then by target.
+    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)
     trace: Trace = lambda targets, test: {}
 
     def find(self, target: str) -> tuple[Source, list[Definition]]:
+        """Return a target's file and its definitions of that name. A bare path has none."""
         path, _, name = target.partition("::")
         source = self.tree.source(path)
         return source, source.named(name)
 
     def test_of(self, failure: Failure) -> tuple[Source, Definition] | None:
+        """Return the file and definition of a failure's test, or None if it cannot be found."""
         source, found = self.find(failure.test)
         return (source, found[-1]) if found else None
 
     def file_of(self, module: str) -> str:
+        """Return the project's file for a dotted module name, or "". The shortest path wins."""
         return min(self.modules.get(module, [""]), key=len)
 
     def files_containing(self, word: str, *, editable: bool = True) -> Iterator[Source]:
-        """The Python files, of the source or else of the tests, in which a word occurs."""
+        """Yield the editable Python files whose text contains `word`.
+
+        With `editable=False`, search the frozen ones instead, such as the tests.
+        """
         needle = word.encode(errors="replace")
         for path in self.tree.paths:
             is_wanted = path.endswith(".py") and self.editable(path) == editable
@@ -49,6 +58,7 @@ class Evidence:
 
     @cached_property
     def recently_changed(self) -> frozenset[str]:
+        """Return the targets of the definitions that have changed since the last commit."""
         return frozenset(
             f"{path}::{definition.name}"
             for path, change in self.work.changes.items()
@@ -57,7 +67,11 @@ class Evidence:
 
     @cached_property
     def modules(self) -> Mapping[str, list[str]]:
-        """The files that each dotted name could stand for, whichever folder is on the path."""
+        """Return the files that each dotted module name could stand for.
+
+        Any folder that is not itself a package may be on `sys.path`. So `src/shop/cart.py` is
+        listed under both `src.shop.cart` and `shop.cart`.
+        """
         found: dict[str, list[str]] = {}
         for path in self.tree.paths:
             if path.endswith(".py"):

@@ -1,4 +1,4 @@
-"""Whole definitions under their `path::name`, with what it takes to read them."""
+"""Renders a definition or a file as fenced code, under a `path::name` heading."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -17,17 +17,18 @@ from ..records import Excerpt, Failure
 from .evidence import Evidence
 from .failures import fenced
 
-_LONG_DOCSTRING = 6  # Lines.
-_WINDOW = 25  # Lines either side of an error, in a file too large to show.
-_WHOLE_FILE = 100  # Lines.
+_LONG_DOCSTRING = 6  # A docstring of more lines than this is left out of terse code.
+_WINDOW = 25  # The lines shown on either side of an error in a large file.
+_WHOLE_FILE = 100  # A file of up to this many lines is always shown whole.
 
 
 def render(
     excerpt: Excerpt, evidence: Evidence, failures: Sequence[Failure] = (), *, terse: bool = False
 ) -> str:
-    """An excerpt's code under its heading.
+    """Return an excerpt's code under its heading.
 
-    `terse` leaves out a long docstring, which an edit then keeps.
+    `failures` decide which part of a large file is shown. `terse` leaves out a long docstring,
+    which is safe because an edit keeps a docstring that the reply omits.
     """
     source, definitions = evidence.find(excerpt.target)
     if excerpt.name:
@@ -39,6 +40,10 @@ def render(
 
 
 def definition_text(source: Source, definitions: list[Definition], terse: bool = False) -> str:
+    """Return the fenced code of one name's definitions, below their imports and `class` lines.
+
+    `@overload` stubs are left out, unless there is nothing else.
+    """
     real = [d for d in definitions if not is_overload(d.node)] or definitions
     parts = ["\n".join(_definition_lines(source, definition, terse)) for definition in real]
     head = [*imports_for(source, real), *class_headers(source, real[0])] if real else []
@@ -46,7 +51,11 @@ def definition_text(source: Source, definitions: list[Definition], terse: bool =
 
 
 def lines_to_show(source: Source, failures: Sequence[Failure]) -> tuple[int, int]:
-    """All of a small file. Of a large one, the whole statements around an error in it."""
+    """Return the numbers of the first and last line to show of a file.
+
+    That is the whole file, unless it is large and on a traceback. Then it is the top-level
+    statements around the error or, if the error is inside a long one, a window of lines.
+    """
     lines = [frame.line for f in failures for frame in f.frames if frame.path == source.path]
     if not lines or len(source.lines) <= _WHOLE_FILE:
         return 1, len(source.lines)
@@ -64,6 +73,7 @@ def lines_to_show(source: Source, failures: Sequence[Failure]) -> tuple[int, int
 
 
 def _definition_lines(source: Source, definition: Definition, terse: bool) -> list[str]:
+    """Return a definition's lines. With `terse`, a long docstring is left out."""
     prose = docstring_of(definition.node) if terse else None
     if not prose or last_line(prose) - prose.lineno < _LONG_DOCSTRING:
         return source.lines[definition.start - 1 : definition.end]
@@ -72,6 +82,7 @@ def _definition_lines(source: Source, definition: Definition, terse: bool) -> li
 
 
 def imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
+    """Yield the file's import statements, cut down to the names that the definitions use."""
     used = {name for definition in definitions for name in definition.mentions}
     for statement in imports_in(source.tree) if source.tree else ():
         if names := [alias for alias in statement.names if bound_name(alias) in used]:
@@ -82,7 +93,7 @@ def imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
 
 
 def class_headers(source: Source, definition: Definition) -> Iterator[str]:
-    """The `class` lines above a method."""
+    """Yield the `class` line of each class that encloses a definition, outermost first."""
     for outer in source.definitions:
         node = outer.node
         if isinstance(node, ast.ClassDef) and outer.start < definition.start <= outer.end:

@@ -1,4 +1,4 @@
-"""A failure as compact text: the test, what went wrong, and the values on the way."""
+"""Describes a failure in compact text: the test, the error, and the values on the traceback."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
@@ -17,6 +17,7 @@ _PHASES = {
 
 
 def fenced(code: str, language: str = "python") -> str:
+    """Wrap code in a Markdown fence that no backticks inside it can close."""
     fence = ticks_around(code)
     return f"{fence}{language}\n{code}\n{fence}"
 
@@ -24,7 +25,10 @@ def fenced(code: str, language: str = "python") -> str:
 def describe(
     failures: Sequence[Failure], evidence: Evidence, size: int, known: frozenset[str] = frozenset()
 ) -> str:
-    """One or two failures in full, the rest by name. `known` tests' code is left out."""
+    """Describe one or two failures in full and name the rest, in about `size` characters.
+
+    `known` holds the targets of tests whose code the reader has seen, which is left out.
+    """
     chosen = representatives(tuple(failures), 2 if size > 3000 else 1)
     shown = set(known)
     parts = [_describe_one(failure, evidence, size // len(chosen), shown) for failure in chosen]
@@ -34,7 +38,10 @@ def describe(
 
 
 def _list_by_error(failures: Sequence[Failure], known: set[str], size: int) -> str:
-    """By their errors, so that one of another kind is not hidden in a count."""
+    """Name failures under their errors, so that one of another kind is not hidden in a count.
+
+    `known` holds the headlines of the errors that are already described.
+    """
     by_error: dict[str, list[str]] = {}
     for failure in failures:
         error = "an error as above" if failure.headline in known else clip(failure.headline, 150)
@@ -48,7 +55,11 @@ def _list_by_error(failures: Sequence[Failure], known: set[str], size: int) -> s
 
 
 def _describe_one(failure: Failure, evidence: Evidence, size: int, shown: set[str]) -> str:
-    """`told` holds the tests and fixtures whose code has been shown, and gains this one's."""
+    """Describe one failure in full, giving each part a capped share of `size`.
+
+    `shown` holds the targets of the tests and fixtures whose code has been shown. Those that are
+    shown here are added to it.
+    """
     lines = [f"{failure.nodeid[:300]} {_PHASES.get(failure.phase, 'fails')}"]
     if failure.test not in shown:
         lines += _test_code(failure, evidence, size // 2, shown)
@@ -78,10 +89,14 @@ def _describe_one(failure: Failure, evidence: Evidence, size: int, shown: set[st
 def _describe_frames(
     frames: Sequence[Frame], failure: Failure, earlier: str, evidence: Evidence
 ) -> str:
-    """Without the parameters, and without long values that have been `said` before."""
+    """Describe each traceback frame by its place, its line of code and its variables.
+
+    The test's parameters are left out, and so are long values that occur in the `earlier` text.
+    `self` comes last, so it is the first to be dropped when a frame's values are too long.
+    """
     lines = []
     for frame in frames:
-        if frame.path not in evidence.tree:  # Git-ignored or private.
+        if frame.path not in evidence.tree:  # A git-ignored or private file: show none of it.
             lines.append(f"  at {frame.path}:{frame.line}")
             continue
         lines.append(f"  at {frame.path}:{frame.line} in {frame.function}: {frame.code}")
@@ -101,6 +116,7 @@ def _describe_frames(
 
 
 def _last_lines(text: str, most: int) -> str:
+    """Return the last `most` characters of a text, from the start of a line if possible."""
     return (
         text if len(text) <= most else "  ...\n" + (text[-most:].partition("\n")[2] or text[-most:])
     )
@@ -111,6 +127,7 @@ def _assignments(values: Mapping[str, str]) -> str:
 
 
 def _test_code(failure: Failure, evidence: Evidence, size: int, shown: set[str]) -> Iterator[str]:
+    """Yield the test's fenced code, below as many of its fixtures and helpers as fit."""
     test = evidence.test_of(failure)
     if test is None:
         yield from _failing_statement(failure, evidence, size)
@@ -126,7 +143,11 @@ def _test_code(failure: Failure, evidence: Evidence, size: int, shown: set[str])
 
 
 def _failing_statement(failure: Failure, evidence: Evidence, size: int) -> Iterator[str]:
-    """Of a test file that cannot be collected, if the traceback shows only a part of it."""
+    """Yield the top-level statement at which a test file fails to be collected.
+
+    This is only for a statement of several lines, such as an import in parentheses, of which the
+    traceback shows just one.
+    """
     frames = [frame for frame in failure.frames if not evidence.editable(frame.path)]
     if failure.phase == "collect" and frames:
         source, line = evidence.tree.source(frames[-1].path), frames[-1].line
@@ -139,7 +160,12 @@ def _failing_statement(failure: Failure, evidence: Evidence, size: int) -> Itera
 def _supporting_code(
     failure: Failure, source: Source, test: Definition, evidence: Evidence
 ) -> Iterator[tuple[Source, Definition]]:
-    """The helpers on the traceback, the fixtures, and what the test names in its own file."""
+    """Yield the definitions that explain a test, most important first.
+
+    These are the test helpers on the traceback, the fixtures, `setUp`, and whatever the test names
+    in its own file. An autouse fixture from another file counts only if it is on the traceback: it
+    is the same for every test, and seldom matters to one.
+    """
     on_the_way = [
         f"{f.path}::{f.function}" for f in failure.frames if not evidence.editable(f.path)
     ]
@@ -152,12 +178,12 @@ def _supporting_code(
 
 
 def _is_autouse(source: Source, fixture: Definition) -> bool:
-    """Such a fixture in a conftest is the same for every failure, and seldom matters to one."""
+    """Tell whether a fixture's decorator says `autouse=True`."""
     return "autouse=True" in "".join(source.lines[fixture.start - 1 : fixture.node.lineno])
 
 
 def code_around_failure(source: Source, test: Definition, failure: Failure, size: int) -> str:
-    """A long test is cut to its signature and the lines around the failure."""
+    """Return a test's code. A long one is cut to its `def` line and the lines near the failure."""
     if len(code := source.code(test)) <= size:
         return code
     inside = [f.line for f in failure.frames if f.path == source.path and f.line <= test.end]

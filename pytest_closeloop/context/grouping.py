@@ -7,11 +7,14 @@ from .evidence import Evidence
 from .missing import what_is_missing
 from .suspects import rank_executed
 
-_LEADING = 3  # Groups that share one of their few best suspects are merged,
-_CLOSE = 0.8  # if it scores this near to the best in both.
+# Groups are merged if they share a leading suspect. That is one of a group's `_LEADING` best,
+# with at least the share `_CLOSE` of its best score.
+_LEADING = 3
+_CLOSE = 0.8
 
 
 def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tuple[Failure, ...]]:
+    """Group failures that look alike, then merge the groups that share a leading suspect."""
     alike: dict[Hashable, list[Failure]] = {}
     for failure in failures:
         alike.setdefault(_grouping_key(failure, evidence), []).append(failure)
@@ -26,26 +29,32 @@ def group_by_cause(failures: Iterable[Failure], evidence: Evidence) -> list[tupl
         group += members
         for target in leading:
             by_suspect.setdefault(target, group)
-    # What cannot be collected comes first: it hides other tests.
+    # Collection errors come first, because they hide other tests.
     return sorted(map(tuple, groups), key=lambda members: members[0].phase != "collect")
 
 
 def _grouping_key(failure: Failure, evidence: Evidence) -> Hashable:
+    """Return a key that is equal for failures that look alike.
+
+    They are alike if they miss the same name, raise the same error at the same line of the source
+    or of a set-up, or else are parametrized cases of one test.
+    """
     if missing := what_is_missing(failure):
         return frozenset(missing)
     if failure.frames and evidence.editable(failure.frames[-1].path):
         return failure.place
-    if failure.phase in ("collect", "setup"):  # Every file or test that meets it fails alike.
+    # A broken import or fixture fails in the same place for all that use it.
+    if failure.phase in ("collect", "setup"):
         return failure.place
     return function_of(failure.nodeid)
 
 
 def representatives(failures: tuple[Failure, ...], most: int = 2) -> list[Failure]:
-    """The failures to show in full: the first, then those that differ most from it."""
+    """Choose up to `most` failures to show in full: the first, then those least like it."""
     first = failures[0]
     others = sorted(
         failures[1:],
         key=lambda f: (f.exception == first.exception, f.test == first.test),
     )
-    is_alike = first.phase != "call"  # The same import or fixture fails in the same way.
+    is_alike = first.phase != "call"  # Outside a test's body, the same place means the same cause.
     return [first, *(f for f in others if not (is_alike and f.place == first.place))][:most]

@@ -1,4 +1,4 @@
-"""What a model needs to know when a module, a name or a keyword is missing."""
+"""Explains a failure in which a module, a name or a keyword argument is missing."""
 
 import ast
 import re
@@ -17,16 +17,20 @@ from .missing import what_is_missing
 from .reading import outline
 from .references import Resolver
 
+# The most lines that are listed as uses of a name, and of an attribute or a keyword.
 _MOST_USES, _MOST_USES_OF_A_MEMBER = 40, 12
+# The most missing imports that are listed, and the most test files that are searched for them.
 _MOST_NAMES, _MOST_TEST_FILES = 30, 300
 
 
 def describe_missing_names(
     failures: Sequence[Failure], evidence: Evidence, size: int, is_main: bool = True
 ) -> str:
-    """A section of the brief, in about `size` characters. Empty if no name is missing.
+    """Write the brief's section on a missing name, in about `size` characters.
 
-    What all the tests lack is told only for the group that has the `lead`.
+    It says where the name may have gone and where the source uses it. It is empty if no name is
+    missing. After an import error, the brief's main group (`is_main`) also lists whatever else the
+    tests import in vain, since Python reports only the first such name.
     """
     failure = failures[0]
     if not (missing := what_is_missing(failure)):
@@ -47,13 +51,17 @@ def describe_missing_names(
 
 
 def facts_about_missing_name(failure: Failure, evidence: Evidence) -> Iterator[str]:
-    """In brief, for a person."""
+    """Yield a line for a person on where a name that cannot be imported may have gone."""
     if (missing := what_is_missing(failure)) and "ImportError" in failure.lineage:
         yield from _whereabouts(missing[0], "".join(missing[1:]), evidence)
 
 
 def _whereabouts(name: str, owner: str, evidence: Evidence) -> Iterator[str]:
-    """Where a name that cannot be imported may have gone."""
+    """Yield a line that says where a name is now or, failing that, which names resemble it.
+
+    `owner` is the module that lacks the name. It is empty if the name is itself a module, or the
+    error names no owner.
+    """
     installed, short = evidence.installed, name.rpartition(".")[2]
     own, theirs = evidence.file_of(owner), installed.file_of(owner)
     module = evidence.tree.source(own) if own else installed.source(theirs)
@@ -68,6 +76,11 @@ def _whereabouts(name: str, owner: str, evidence: Evidence) -> Iterator[str]:
 
 
 def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterator[str]:
+    """Yield up to `most` lines of the source that use a missing name.
+
+    The error decides what counts as a use: an import for a module, `name=` for a keyword, `.name`
+    for an attribute, and otherwise the bare word.
+    """
     word = re.escape(short := name.rpartition(".")[2])
     if failure.exception == "ModuleNotFoundError":
         pattern = rf"\b(from|import) .*\b{word}\b|(?<![\w.]){re.escape(name)}\.\w"
@@ -85,7 +98,7 @@ def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> It
 
 
 def _bound_names(module: Source) -> set[str]:
-    """What a module binds, or may bind. The variables of its functions are not among them."""
+    """Return the names that a module may bind, without the local variables of its functions."""
     nodes = list(ast.walk(module.tree)) if module.tree else []
     functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
     local = {node for function in functions for node in ast.walk(function)}
@@ -103,7 +116,11 @@ def _bound_names(module: Source) -> set[str]:
 
 
 def _missing_test_imports(evidence: Evidence) -> dict[str, list[Source]]:
-    """The dotted names that tests import from the project in vain, with the files that do."""
+    """Find the dotted names that tests import from the project but that it does not define.
+
+    Each comes with the test files that import it. A module with a `__getattr__` may supply any
+    name, so it lacks none.
+    """
     resolver, bound = Resolver(evidence.tree, evidence.file_of), dict[str, set[str]]()
     lacking: dict[str, list[Source]] = {}
     for test in islice(evidence.files_containing("import", editable=False), _MOST_TEST_FILES):
@@ -129,7 +146,11 @@ def _missing_test_imports(evidence: Evidence) -> dict[str, list[Source]]:
 
 
 def _tests_that_use(lacking: dict[str, list[Source]], room: int) -> str:
-    """For something new, they are its specification. Each name gets one before any gets two."""
+    """Return the code of tests that use the missing names, in about `room` characters.
+
+    For code that is yet to be written, these tests are the specification. Each name gets one test
+    before any gets a second.
+    """
     users = [
         [
             f"{test.path}::{definition.name}\n{fenced(test.code(definition))}"

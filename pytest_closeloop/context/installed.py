@@ -1,4 +1,4 @@
-"""Installed packages and the standard library, as files. Nothing is imported."""
+"""Reads installed packages and the standard library as files, without importing them."""
 
 import os
 import re
@@ -13,14 +13,21 @@ from pathlib import Path
 from ..core.source import Source
 
 _MODULE_FILES = ("{}/__init__.py", "{}.py", "{}/__init__.pyi", "{}.pyi")
-_MOST_SEARCHED = 2000  # Files of one package.
+_MOST_SEARCHED = 2000  # The most files of one package that are searched for a definition.
 
 
 class Installed:
-    """Paths are relative to their folder on the search path, as in `pydantic/main.py`."""
+    """Installed is a read-only view of the Python files of the libraries on a search path.
+
+    A file's path is relative to its folder on the search path, as in `pydantic/main.py`.
+    """
 
     def __init__(self, search_path: Sequence[str] = (), project: Path | None = None) -> None:
-        """Nothing in `project` counts as installed, but for a virtualenv's packages."""
+        """Take the folders to search, as in `sys.path`, and the project's own folder.
+
+        Nothing inside `project` counts as installed, except the packages of a virtualenv there.
+        Otherwise a look-up could read the project's private and git-ignored files this way.
+        """
         self._search_path = search_path
         self._project = project.resolve() if project else None
         self._sources: dict[str, Source] = {}
@@ -32,6 +39,7 @@ class Installed:
         return [folder for folder in folders if self._holds_libraries(folder)]
 
     def _holds_libraries(self, folder: Path) -> bool:
+        """Tell whether a folder holds the standard library or installed distributions."""
         if folder.name.endswith("-packages") or str(folder) == sysconfig.get_path("stdlib"):
             return True
         return not self._is_in_project(folder) and any(folder.glob("*.dist-info"))
@@ -40,6 +48,7 @@ class Installed:
         return self._project is not None and path.resolve().is_relative_to(self._project)
 
     def _file(self, path: str) -> Path | None:
+        """Find a module's file on disk. A link that leads out into the project is refused."""
         if not re.fullmatch(r"(\w+/)*\w+\.pyi?", path):
             return None
         for folder in self._folders:
@@ -52,7 +61,7 @@ class Installed:
         return self._file(path) is not None
 
     def source(self, path: str) -> Source:
-        """Empty if there is no such file."""
+        """Return an installed file, which is empty if it does not exist or cannot be read."""
         if path not in self._sources:
             data = b""
             with suppress(OSError):
@@ -61,11 +70,15 @@ class Installed:
         return self._sources[path]
 
     def file_of(self, module: str) -> str:
+        """Return the path of a dotted module's source or stub, or "" if it has neither."""
         paths = (form.format(module.replace(".", "/")) for form in _MODULE_FILES)
         return next((path for path in paths if path in self), "")
 
     def files_defining(self, module: str, name: str) -> Iterator[Source]:
-        """The files of a module's package that define a name. It may have moved, or load late."""
+        """Yield the files of a module's top package that define a function or class `name`.
+
+        This finds a name that has moved to another module, or that its module loads lazily.
+        """
         package = module.partition(".")[0]
         pattern = re.compile(rf"(?m)^(?:(?:async )?def|class) {re.escape(name)}\b".encode())
         for folder in self._folders if package.isidentifier() else ():
@@ -76,12 +89,13 @@ class Installed:
                     yield source
 
     def version_of(self, package: str) -> str:
-        """As in "PyYAML 6.0" for `yaml`; empty for one that no distribution holds."""
+        """Return the distribution that provides a package, as in "PyYAML 6.0" for `yaml`, or ""."""
         if package not in self._versions:
             self._versions[package] = next(self._distributions_of(package), "")
         return self._versions[package]
 
     def _distributions_of(self, package: str) -> Iterator[str]:
+        """Yield the distributions that have the package's name, then those that list its files."""
         folders = [str(f) for f in self._folders if next(f.glob(f"{package}*"), None)]
         for found in metadata.distributions(name=package, path=folders):
             yield f"{found.name} {found.version}"
@@ -92,4 +106,5 @@ class Installed:
 
 
 def module_of(path: str) -> str:
+    """Return the dotted name for a file's path: `a.b` for `a/b.py` or `a/b/__init__.py`."""
     return path.rpartition(".")[0].removesuffix("/__init__").replace("/", ".")

@@ -11,16 +11,17 @@ from .reading import is_text, outline, read
 from .values import call_lines
 
 MOST_LOOKUPS = 8
-_MOST_HITS = 40
+_MOST_HITS = 40  # The most lines that one FIND lists.
 Redact = Callable[[str], str]
 
 
 def answer(
     lookups: Sequence[str], tests: Sequence[str], evidence: Evidence, size: int, redact: Redact
 ) -> Brief:
-    """The answers, in `size` characters, and the code that they show.
+    """Answer the look-ups in about `size` characters, and record which code was shown.
 
-    TRACE runs the first of the failing `tests` that is known to call the function.
+    Each look-up may use half of the room that is left, and the last may use all of it. `tests` are
+    the failing tests. A TRACE runs one of them, and TRACEs that need the same test share a run.
     """
     asked = [lookup.partition(" ")[::2] for lookup in lookups[:MOST_LOOKUPS]]
     targets = {name: _trace_target(name, evidence) for verb, name in asked if verb == "TRACE"}
@@ -51,11 +52,16 @@ def answer(
 
 
 def _calling_test(target: str, tests: Sequence[str], evidence: Evidence) -> str:
+    """Return the first test that is known to call the target, or else the first of all."""
     return next((test for test in tests if target in evidence.calls.get(test, ())), tests[0])
 
 
 def _trace_target(subject: str, evidence: Evidence) -> str:
-    """The one project function that a TRACE names, as a target; else empty."""
+    """Return the target of the project function that a TRACE names, or "" unless there is one.
+
+    The subject may leave out the path, its folders or the class, or give a module for the path. An
+    exact match wins over such partial ones.
+    """
     path, _, name = subject.removesuffix("()").partition("::")
     path, name = (path, name.replace("::", ".")) if name else ("", path)
     found = {
@@ -75,6 +81,7 @@ def _trace_target(subject: str, evidence: Evidence) -> str:
 def _answer_trace(
     subject: str, target: str, test: str, traced: Mapping[str, Calls], evidence: Evidence
 ) -> str:
+    """List the calls that were recorded for a TRACE, or say why there are none."""
     if not target:
         source = evidence.tree.source(subject.partition("::")[0])
         names = f" {outline(source)}" if source.definitions else ""
@@ -85,6 +92,8 @@ def _answer_trace(
 
 
 def _answer_find(text: str, evidence: Evidence, redact: Redact) -> str:
+    """List the project's lines that contain `text`: Python files first, and source before tests."""
+
     def place(path: str) -> tuple[bool, bool]:
         return not path.endswith(".py"), not evidence.editable(path)
 
@@ -100,7 +109,10 @@ def _answer_find(text: str, evidence: Evidence, redact: Redact) -> str:
 
 
 def hits_in(source: Source, matches: Callable[[str], object]) -> Iterator[str]:
-    """Each matching line, with the definition that holds it."""
+    """Yield each matching line as `path:number in definition: code`.
+
+    It stops at one more than `_MOST_HITS`, so that a caller can tell that there are more.
+    """
     numbers = [number for number, line in enumerate(source.lines, 1) if matches(line)]
     for number in numbers[: _MOST_HITS + 1]:
         holder = source.around(number)

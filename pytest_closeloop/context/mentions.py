@@ -1,4 +1,7 @@
-"""Suspects that a failure names, whether they ran or not. Scores are shares of the best one."""
+"""Finds suspects that a failure or its test names, whether or not they ran.
+
+The scores here are shares of the best score among the code that ran. `suspects.rank` scales them.
+"""
 
 import ast
 import re
@@ -10,22 +13,27 @@ from .evidence import Evidence
 from .missing import what_is_missing
 from .references import Resolver
 
+# The score for each kind of mention. `_CLASS` is for a small class, or an assignment without data.
 _BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _NAMESAKE, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
-_SMALL_CLASS = 25  # Lines.
-_MOST_NAMESAKES = 6  # Definitions of one name. With more, the name says nothing.
+_SMALL_CLASS = 25  # A class of about this many lines or fewer is a suspect as a whole.
+_MOST_NAMESAKES = 6  # A name that more methods share points to none of them.
 _INERT = re.compile(r"= *[\w.]*(TypeVar|ParamSpec|getLogger)\(")
+# Matches an error such as "TypeError: Cart.add() missing 1 required positional argument".
 _WRONG_CALL = re.compile(r"TypeError: ([\w.]+)\(\) ")
 
 
 def named_by_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
-    """A function that was called wrongly, or a module or class that lacks a name."""
+    """Yield the function that was called wrongly, or the module or class that lacks a name.
+
+    A large class is represented by its `__init__`, if it has one.
+    """
     called = _WRONG_CALL.match(failure.headline)
     name = called[1] if called else "".join(what_is_missing(failure)[1:])
     owner, _, member = name.rpartition(".")
     if name and not called and (module := evidence.file_of(name)):
         yield Excerpt(module, "", _BY_THE_ERROR, "named by the error")
     for source in evidence.files_containing(name.partition(".")[0]) if name else ():
-        # A dataclass has no `__init__` of its own.
+        # A dataclass has no `__init__` in its source, so the class stands in for it.
         for found in source.named(name)[-1:] or source.named(owner * (member == "__init__")):
             is_large = found.kind == "class" and found.end - found.start > 3 * _SMALL_CLASS
             for one in (source.named(f"{found.name}.__init__") if is_large else []) or [found]:
@@ -35,6 +43,11 @@ def named_by_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
 def named_by_test(
     failure: Failure, ran: set[str], evidence: Evidence, resolver: Resolver
 ) -> Iterator[Excerpt]:
+    """Yield the definitions that the test refers to but that are not among those that `ran`.
+
+    References in the test file's own assignments count too, such as a table of cases. Of a class,
+    the members that the test names are yielded, and the class itself if it is small.
+    """
     if not (found := evidence.test_of(failure)):
         return
     file, test = found
@@ -54,7 +67,7 @@ def named_by_test(
 
 
 def holds_data(source: Source, assignment: Definition) -> bool:
-    """As opposed to another name for something, a type variable or a logger."""
+    """Tell whether an assignment holds data, rather than an alias, a type variable or a logger."""
     value = getattr(assignment.node, "value", None)
     is_an_alias = isinstance(value, ast.Name | ast.Attribute | None)
     return not is_an_alias and not _INERT.search(source.lines[assignment.start - 1])
@@ -63,7 +76,11 @@ def holds_data(source: Source, assignment: Definition) -> bool:
 def unreached_methods(
     failure: Failure, leading: Sequence[Excerpt], ran: set[str], evidence: Evidence
 ) -> Iterator[Excerpt]:
-    """Methods that the rest of the test names, and namesakes of the `leading` suspects."""
+    """Yield methods that did not run, but that may need the same fix as the code that did.
+
+    These are the methods that the test names after its failing line, and the namesakes of the
+    `leading` suspects in other classes: `Large.post` if `Small.post` is a suspect.
+    """
     later = names_in_test(failure, evidence)[1]
     methods = {s.name.rpartition(".")[2] for s in leading if "." in s.name}
     paths = {target.partition("::")[0] for target in ran}
@@ -84,7 +101,7 @@ def unreached_methods(
 
 
 def names_in_test(failure: Failure, evidence: Evidence) -> tuple[set[str], set[str]]:
-    """Those in the statement at which the test failed, and those after it."""
+    """Return the names in the test's failing statement, and those in the statements after it."""
     if not (found := evidence.test_of(failure)):
         return set(), set()
     source, test = found

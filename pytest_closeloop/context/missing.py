@@ -1,9 +1,11 @@
-"""Failures in which a module, a name or a keyword is not there."""
+"""Recognises failures in which a module, a name, an attribute or a keyword does not exist."""
 
 import re
 
 from ..records import Failure
 
+# These match Python's own messages. `NoneType` is excluded: there the value is wrong, and no
+# attribute is missing.
 _PATTERNS = (
     r"No module named '(?P<name>[\w.]+)'",
     r"cannot import name '(?P<name>\w+)' from [a-z ]*'(?P<owner>[\w.]+)'",
@@ -15,7 +17,11 @@ _PATTERNS = (
 
 
 def what_is_missing(failure: Failure) -> tuple[str, ...]:
-    """The name and, if the error says so, what lacks it. Empty for any other failure."""
+    """Return `(name,)` or, if the error says what lacks the name, `(name, owner)`.
+
+    For "cannot import name 'tax' from 'cart'" that is `("tax", "cart")`. Any other kind of failure
+    gives an empty tuple.
+    """
     if "AssertionError" in failure.lineage:
         return ()
     for pattern in _PATTERNS:

@@ -1,4 +1,4 @@
-"""Where things are, and what is installed."""
+"""Writes the brief's last section: the versions that the project runs on, and its files."""
 
 import ast
 import platform
@@ -17,6 +17,10 @@ _MOST_PACKAGES = 10
 def describe_project(
     failures: Sequence[Failure], shown: Sequence[Excerpt], evidence: Evidence, size: int
 ) -> str:
+    """Name the versions of Python and of the relevant packages, and list the project's files.
+
+    `size` limits only the list of files.
+    """
     packages = dict.fromkeys(_packages_used(failures[0], shown, evidence))
     versions = dict.fromkeys(filter(None, map(evidence.installed.version_of, packages)))
     running = ", ".join([f"Python {platform.python_version()}", *list(versions)[:_MOST_PACKAGES]])
@@ -24,7 +28,7 @@ def describe_project(
 
 
 def _packages_used(failure: Failure, shown: Sequence[Excerpt], evidence: Evidence) -> Iterator[str]:
-    """Those that the error names, then those that the code on the way imports."""
+    """Yield the third-party packages that the error names or that the code involved imports."""
     modules = [place.partition("::")[0] for place in (failure.raised_in, failure.signature)]
     paths = [*(f.path for f in reversed(failure.frames)), *(excerpt.path for excerpt in shown)]
     for tree in filter(None, (evidence.tree.source(path).tree for path in dict.fromkeys(paths))):
@@ -40,7 +44,11 @@ def _packages_used(failure: Failure, shown: Sequence[Excerpt], evidence: Evidenc
 
 
 def _list_files(shown: Sequence[Excerpt], evidence: Evidence, size: int) -> str:
-    """The files by folder, those near the shown code first. The rest are counted."""
+    """List the files by folder in about `size` characters, and count those that do not fit.
+
+    The folders of the `shown` code get room first and list the most files. Other folders with
+    source come next. Names that begin with a dot are left out.
+    """
     folders: dict[str, list[str]] = {}
     for path in evidence.tree.paths:
         folder, _, name = path.rpartition("/")

@@ -1,4 +1,7 @@
-"""Answers READ: from the tree, which holds nothing private or ignored, or from installed code."""
+"""Answers READ from the project's tree or from installed code.
+
+The tree holds no private or git-ignored files, so those cannot be read.
+"""
 
 import posixpath
 import re
@@ -12,14 +15,19 @@ from .failures import fenced
 from .installed import module_of
 from .references import Resolver
 
-_LARGEST_FILE = 2_000_000
+_LARGEST_FILE = 2_000_000  # A file of more bytes is neither read nor searched.
+# Matches a path with line numbers, such as `a.py:10`, `a.py lines 10 to 20` or `a.py#L10-L20`.
 _RANGE = re.compile(r"(.+?)(?:::?| lines? |#)L?(\d{1,9})(?:\s*(?:-|\u2013|:|to)\s*L?(\d{1,9}))?")
-_DEFAULT_LINES = 60  # Lines that are shown when only the first is given.
+_DEFAULT_LINES = 60  # The lines that are shown after the first, if no last one is given.
 _NOT_EDITABLE = " (installed; it cannot be edited)"
 
 
 def read(target: str, evidence: Evidence, room: int) -> Brief:
-    """What does not fit into `room` characters is cut at a line, with the READ that goes on."""
+    """Return the file, definition or range of lines that a READ asks for.
+
+    What does not fit into `room` characters is cut at a line, and the answer gives the READ that
+    continues it. Installed code is not recorded as shown, because it cannot be edited.
+    """
     ranged = _RANGE.fullmatch(target)
     path, _, name = (ranged[1] if ranged else target).partition("::")
     place = _find_in_project(posixpath.normpath(path), name.replace("::", "."), evidence)
@@ -52,7 +60,11 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
 
 
 def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
-    """By its path, by the end of that, or as a module."""
+    """Find a project file by its path, by the end of its path, or as a dotted module.
+
+    Return the file and the name to show in it. For an imported or inherited name, that is the file
+    that defines it.
+    """
     tree = evidence.tree
     paths = [path] if path in tree else [p for p in tree.paths if p.endswith(f"/{path}")]
     resolver = Resolver(tree, evidence.file_of)
@@ -60,7 +72,7 @@ def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, 
         source = tree.source(paths[0])
         if not name or _definitions_named(source, name):
             return source, name
-        found = resolver.resolve_in(source, name.split("."))  # Imported or inherited.
+        found = resolver.resolve_in(source, name.split("."))  # An imported or inherited name.
     else:
         found = resolver.resolve_dotted(f"{path}.{name}".rstrip("."))
         source = tree.source(evidence.file_of(path))
@@ -70,8 +82,9 @@ def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, 
 
 
 def _find_installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+    """Find installed code by its module or path, and return the file and the name to show in it."""
     installed = evidence.installed
-    module = module.rpartition("-packages/")[2]  # As a traceback names it.
+    module = module.rpartition("-packages/")[2]  # A traceback gives `.../site-packages/a/b.py`.
     module = module_of(module) if module.endswith((".py", ".pyi")) else module
     resolver = Resolver(installed, installed.file_of)
     dotted = f"{module}.{name}".rstrip(".")
@@ -89,12 +102,13 @@ def _find_installed(module: str, name: str, evidence: Evidence) -> tuple[Source,
 
 
 def _definitions_named(source: Source, name: str) -> list[Definition]:
-    """By its qualified name or, if that leaves no doubt, by its own."""
+    """Return the definitions with this qualified name or, if it is unambiguous, this short name."""
     alike = source.called(name)
     return source.named(name) or (alike if len({d.name for d in alike}) == 1 else [])
 
 
 def _why_unreadable(path: str, evidence: Evidence) -> str:
+    """Say that a path cannot be read, and suggest the files inside it or of the same name."""
     paths = evidence.tree.paths
     inside = [p for p in paths if path == "." or p.startswith(f"{path}/")]
     similar = inside or [p for p in paths if p.endswith(f"/{posixpath.basename(path)}")]
@@ -103,7 +117,11 @@ def _why_unreadable(path: str, evidence: Evidence) -> str:
 
 
 def _render_lines(source: Source, label: str, first: int, last: int, room: int) -> tuple[str, bool]:
-    """Lines under a heading, and whether they are the whole file."""
+    """Return a range of lines under a heading, and whether they are the whole file.
+
+    If the range is cut to fit `room`, the text ends with the READ for the rest and an outline of
+    it.
+    """
     total, path = len(source.lines), label.partition(" (")[0]
     if first > last:
         return f"{label} has {total} lines.", total == 0
@@ -121,6 +139,7 @@ def _render_lines(source: Source, label: str, first: int, last: int, room: int) 
 
 
 def _as_many_as_fit(lines: list[str], room: int) -> list[str]:
+    """Return the first lines that fit into `room`. If not even one fits, return its start."""
     used = 0
     for number, line in enumerate(lines):
         if (used := used + len(line) + 1) > room:
@@ -129,16 +148,18 @@ def _as_many_as_fit(lines: list[str], room: int) -> list[str]:
 
 
 def outline(source: Source) -> str:
+    """Return a line that lists a file's top-level definitions."""
     names = dict.fromkeys(d.name for d in source.definitions if not d.parent)
     return f"{source.path} defines: {some(list(names), 120) or 'nothing'}"
 
 
 def _outline_of(source: Source, first: int, last: int, most: int) -> str:
-    """The outermost definitions that begin in these lines."""
+    """List the outermost definitions that begin in these lines, with their line numbers."""
     inside = [d for d in source.definitions if first <= d.start <= last and not d.nested]
     names = {d.name for d in inside}
     return some([f"{d.name} ({d.start})" for d in inside if d.parent not in names], max(most, 3))
 
 
 def is_text(data: bytes) -> bool:
+    """Tell whether a file is small enough to read, and has no null byte near its start."""
     return len(data) <= _LARGEST_FILE and b"\0" not in data[:8000]

@@ -1,4 +1,4 @@
-"""From the names in a piece of code to the definitions that they stand for."""
+"""Resolves the names in a piece of code to their definitions, without running it."""
 
 import ast
 import posixpath
@@ -8,17 +8,22 @@ from typing import Protocol
 from ..core.source import Definition, Source, bound_name, imports_in
 
 Found = tuple[Source, Definition]
-Resolved = tuple[Source, Definition | None]
-_MOST_HOPS = 6  # Through imports or base classes.
+Resolved = tuple[Source, Definition | None]  # The definition is None for a whole module.
+_MOST_HOPS = 6  # The most imports, aliases or base classes to follow. They may form a circle.
 
 
 class Sources(Protocol):
+    """Sources are files by path: the project's `Tree`, or the `Installed` libraries."""
+
     def __contains__(self, path: str) -> bool: ...
     def source(self, path: str) -> Source: ...
 
 
 class Resolver:
-    """For the project's files or for installed ones. `file_of` finds a module among them."""
+    """A Resolver follows names through the imports, aliases and base classes of some files.
+
+    `file_of` returns the path of a dotted module among those files, or "".
+    """
 
     def __init__(self, files: Sources, file_of: Callable[[str], str]) -> None:
         self._files = files
@@ -26,7 +31,7 @@ class Resolver:
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}
 
     def resolve_dotted(self, dotted: str) -> Resolved | None:
-        """What `package.module.Class.method` stands for. A module has no definition."""
+        """Resolve a full name such as `package.module.Class.method`, or return None."""
         parts = dotted.split(".")
         for start in range(1, len(parts) + 1):
             path = self._file_of(".".join(parts[:start]))
@@ -35,6 +40,7 @@ class Resolver:
         return None
 
     def resolve_in(self, source: Source, names: list[str]) -> Resolved | None:
+        """Resolve a chain of names such as `["till", "Till", "drawer"]`, starting in a module."""
         found: Definition | None = None
         for name in names:
             if found is None and (path := self._module_file(source, name)):
@@ -51,9 +57,9 @@ class Resolver:
         return source, found
 
     def references(self, source: Source, node: ast.AST, owner: str = "") -> Iterator[Found]:
-        """The project definitions that a piece of code names.
+        """Yield the definitions that a piece of code refers to, each once.
 
-        `owner` is the class whose attributes `self` reaches.
+        `owner` is the class whose attributes `self` and `cls` reach.
         """
         local = self._bindings(source, node) if not isinstance(node, ast.Module) else {}
         seen: set[tuple[str, str]] = set()
@@ -64,11 +70,16 @@ class Resolver:
                     yield found
 
     def imported_files(self, source: Source) -> list[str]:
+        """Return the paths of the known files that a module imports outside its functions."""
         return list(dict.fromkeys(path for path, _ in self._imports_of(source).values()))
 
     def _resolve_node(
         self, source: Source, node: ast.AST, owner: str, local: dict[str, tuple[str, str]]
     ) -> list[Found]:
+        """Resolve `name`, `self.name`, `module.name` or `Class.name`. Other nodes give nothing.
+
+        `local` holds the imports inside the code at hand, as `_bindings` returns them.
+        """
         match node:
             case ast.Name(name) if name in local:
                 return self._find_global(self._files.source(local[name][0]), local[name][1])
@@ -85,9 +96,9 @@ class Resolver:
         return []
 
     def _module_file(self, source: Source, name: str) -> str:
-        """The file of the module that a name stands for. Empty if it stands for none."""
+        """Return the file of the module that a name stands for, or "" if it is no module."""
         match [found.node for found in source.named(name)]:
-            case [*_, ast.Assign(value=ast.Name(other))]:  # As in `abc = _collections_abc`.
+            case [*_, ast.Assign(value=ast.Name(other))]:  # An alias: `abc = _collections_abc`.
                 name = other
             case [_, *_]:
                 return ""
@@ -95,13 +106,16 @@ class Resolver:
         return "" if inner else path
 
     def _find_global(self, source: Source, name: str, hops: int = _MOST_HOPS) -> list[Found]:
+        """Find the definition of a module-level name, following aliases and imports."""
         if found := source.named(name):
             match found[-1].node:
-                case ast.Assign(value=ast.Name(other)) if hops:  # Another name for something.
+                case ast.Assign(value=ast.Name(other)) if hops:  # An alias, as in `old = new`.
                     return self._find_global(source, other, hops - 1) or [(source, found[-1])]
             return [(source, found[-1])]
         imported = self._imports_of(source)
-        stands_in = b"sys.modules[__name__] =" in source.data[-200:]  # For another module.
+        # A module that ends by replacing itself in `sys.modules` has the names of one that it
+        # imports.
+        stands_in = b"sys.modules[__name__] =" in source.data[-200:]
         starred = [(path, name) for path, inner in imported.values() if inner == "*" or stands_in]
         for path, inner in ([imported[name]] if name in imported else starred) if hops else ():
             if inner and (there := self._find_global(self._files.source(path), inner, hops - 1)):
@@ -111,6 +125,7 @@ class Resolver:
     def _find_member(
         self, source: Source, owner: str, name: str, hops: int = _MOST_HOPS
     ) -> list[Found]:
+        """Find a member of the class `owner`, in the class itself or else in its bases."""
         if found := source.named(f"{owner}.{name}"):
             return [(source, found[-1])]
         bases = [b for c in source.named(owner) if hops for b in getattr(c.node, "bases", ())]
@@ -122,12 +137,17 @@ class Resolver:
         ]
 
     def _imports_of(self, source: Source) -> dict[str, tuple[str, str]]:
+        """Return a module's own `_bindings`, which are worked out once."""
         if source.path not in self._imports:
             self._imports[source.path] = self._bindings(source, source.tree) if source.tree else {}
         return self._imports[source.path]
 
     def _bindings(self, source: Source, scope: ast.AST) -> dict[str, tuple[str, str]]:
-        """For each imported name: its file, and its name there (empty for a module)."""
+        """Map each name that a scope imports to its file and its name in that file.
+
+        The name there is empty for a module. A star import is filed under its file's path, with the
+        name `*`. Imports from unknown files are left out.
+        """
         found: dict[str, tuple[str, str]] = {}
         for statement in imports_in(scope):
             for alias in statement.names:
@@ -143,7 +163,7 @@ class Resolver:
         return found
 
     def imported_file(self, source: Source, module: str, level: int) -> str:
-        """The file behind `from module import`, after `level` dots. Empty if there is none."""
+        """Return the file behind `from module import` with `level` leading dots, or ""."""
         if not level:
             return self._file_of(module)
         stem = posixpath.normpath(posixpath.join(source.path, *[".."] * level, *module.split(".")))
@@ -152,5 +172,5 @@ class Resolver:
 
 
 def _without_arguments(base: ast.expr) -> ast.expr:
-    """`Base` for `Base[T]`."""
+    """Return `Base` for `Base[T]`."""
     return base.value if isinstance(base, ast.Subscript) else base

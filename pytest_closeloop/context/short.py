@@ -1,4 +1,4 @@
-"""The brief for a small model: one suspect and, where it can be had, one sentence.
+"""Writes the brief for a small model: one suspect and, if possible, one sentence on the failure.
 
 Rules, tracebacks and neighbouring code make such a model worse, not better.
 """
@@ -15,12 +15,12 @@ from .evidence import Evidence
 from .excerpts import class_headers, imports_for, render
 from .failures import code_around_failure, fenced
 
-# The wrong result in a sentence; examples without the faulty body, which such a model tends
-# to copy; or the test itself.
+# How the question is put. "sentence" states the wrong result. "examples" gives calls and their
+# results without the faulty body, which a small model tends to copy. "test" shows the test.
 Angle = Literal["sentence", "examples", "test"]
 _WAY_OUT = "If the test itself is wrong, say GIVE UP."
-_MOST_SENTENCES = 3
-_TINY_BODY = 5  # Lines.
+_MOST_SENTENCES = 3  # The most failures that get a sentence. Twice as many examples are given.
+_TINY_BODY = 5  # The most lines of a body that a model is asked to write anew from examples.
 
 
 def short_brief(
@@ -30,10 +30,11 @@ def short_brief(
     angle: Angle = "sentence",
     news: str = "",
 ) -> Brief:
-    """A question about one suspect.
+    """Write a question about one suspect.
 
-    If the chosen angle does not suit the failure or the suspect, the next one is used. `news` is
-    what came of the last attempt. A question by examples leaves it out, like the faulty body.
+    If the `angle` does not suit the failure or the suspect, "examples" falls back to "sentence",
+    and that to "test". `news` is what came of the last attempt. A question by examples leaves it
+    out, as it does the faulty body.
     """
     source, found = evidence.find(suspect.target)
     hint = "\n".join(filter(None, [failures[0].hint, news and f"{news} {_WAY_OUT}"]))
@@ -61,7 +62,10 @@ def _join_brief(body: list[str], hint: str, task: str, suspect: Excerpt) -> Brie
 
 
 def _signature_if_tiny(source: Source, definition: Definition) -> str:
-    """The signature and docstring of a function so short that rewriting it loses nothing."""
+    """Return the signature and docstring of a tiny top-level function, or "" for anything else.
+
+    Only a function that short can be rewritten from examples without losing something.
+    """
     node = definition.node
     if not isinstance(node, Function) or definition.parent or not code_of(node):
         return ""
@@ -71,7 +75,11 @@ def _signature_if_tiny(source: Source, definition: Definition) -> str:
 
 
 def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> list[str]:
-    """What the tests in the failing one's file, passing or not, say of calls to the function."""
+    """Return "`f(2)` should return 1." for each simple assertion about the function.
+
+    They come from all the tests in the failing test's file, passing or not. An assertion that uses
+    a test's variables is skipped, since it makes no sense alone.
+    """
     found = []
     source = evidence.tree.source(failure.test.partition("::")[0])
     for test in (d for d in source.definitions if d.short_name.startswith("test")):
@@ -84,7 +92,7 @@ def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> l
 
 
 def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
-    """The call that an assertion makes, and what it should return."""
+    """Return the call that an assertion makes and the code of its expected result, or None."""
     match test:
         case ast.Compare(ast.Call() as call, [ast.Eq() | ast.Is()], [wanted]):
             return call, ast.unparse(wanted)
@@ -98,12 +106,17 @@ def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
 
 
 def _code_in_context(source: Source, definition: Definition) -> str:
+    """Return a definition's code below the imports that it uses and its `class` lines."""
     head = [*imports_for(source, [definition]), *class_headers(source, definition)]
     return "\n".join([*head, source.code(definition)])
 
 
 def _describe_result(failure: Failure, evidence: Evidence) -> str:
-    """As in "`f(4)` returned 6 but should return 10."; empty if the test is not so simple."""
+    """Return a sentence such as "`f(4)` returned 6 but should return 10."
+
+    It is empty unless the failing assertion checks a call and uses none of the test's variables,
+    apart from its parameters.
+    """
     test = evidence.test_of(failure)
     frame = next((f for f in failure.frames if test and f.path == test[0].path), None)
     if test is None or frame is None:
@@ -128,6 +141,7 @@ def _describe_result(failure: Failure, evidence: Evidence) -> str:
 
 
 def _failure_text(failure: Failure, evidence: Evidence) -> str:
+    """Describe a failure by its error and its test's code, for when no one sentence can."""
     test = evidence.test_of(failure)
     if test is None:
         place = f" at `{failure.frames[-1].code}`" if failure.frames else ""

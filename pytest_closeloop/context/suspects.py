@@ -17,20 +17,36 @@ from .evidence import Evidence
 from .references import Resolver
 from .words import likeness, words_in
 
-_HINT = 0.3  # The most that the traceback, the test's name or its text adds, each.
-_ASSERTED = 0.5  # As near as this on the traceback is what the failing statement names.
-_SHARED_WORDS, _SIZE = 0.4, 0.5  # The most that the words and the size of its code add.
-_RAISED = re.compile(r"raised (?!Stop|GeneratorExit)")  # A framework may make a response of it.
-_LARGE = 30  # Statements.
-_UNCOMMITTED = 1.2
-_CONSTANT, _NEVER_RAN = 0.7, 0.3  # Of the score of the code that refers to them.
+# The most that each hint adds: the traceback, the test's name, its text, a caught error.
+_HINT = 0.3
+# Code that the failing statement names gets this share of the traceback's hint.
+_ASSERTED = 0.5
+# The most that a suspect gains for sharing rare words with the test, and for being long.
+_SHARED_WORDS, _SIZE = 0.4, 0.5
+# Matches a call that ended in an error, other than the normal end of an iterator or generator. Such
+# an error may be missing from the traceback because a framework turned it into a response.
+_RAISED = re.compile(r"raised (?!Stop|GeneratorExit)")
+_LARGE = 30  # A definition of this many statements gets the whole gain for size.
+_UNCOMMITTED = 1.2  # The gain for a definition that has changed since the last commit.
+# The share of a suspect's score that goes to a constant or data file that it uses, and to other
+# code that it refers to but that never ran.
+_CONSTANT, _NEVER_RAN = 0.7, 0.3
+# Limits on the work: suspects whose code is read, suspects whose references are followed, and
+# failures whose tests are read.
 _CONSIDERED, _FOLLOWED, _SAMPLED = 150, 20, 5
+# How many of the best suspects bring in their namesakes, and how many their callers. If a suspect
+# has more callers than `_MOST_CALLERS`, none of them gains.
 _WITH_NAMESAKES, _WITH_CALLERS, _MOST_CALLERS = 2, 3, 4
-_CALLER = 0.6  # Of the score of a leading suspect that it calls.
+_CALLER = 0.6  # The share of a leading suspect's score that goes to its callers.
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
-    """The definitions that may hold the fault, likeliest first."""
+    """Return the editable definitions that may hold the fault, likeliest first.
+
+    The code that the failing tests ran is scored first. To that are added what the failures name,
+    the callers of the best suspects, and what the suspects refer to, up to two steps away. If no
+    suspect is strong, whole files within the test's reach are added too.
+    """
     resolver = Resolver(evidence.tree, evidence.file_of)
     executed = rank_executed(failures, evidence)[:_CONSIDERED]
     candidates = [suspect for suspect in executed if _is_code(suspect, evidence)]
@@ -39,6 +55,7 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     top = max((suspect.score for suspect in suspects.values()), default=1.0)
 
     def offer(found: Iterable[Excerpt]) -> list[Excerpt]:
+        """Keep and return the editable suspects that are new or beat their earlier score."""
         taken = []
         for new in found:
             old = suspects.get(new.target)
@@ -70,7 +87,10 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
 
 
 def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
-    """What the failing tests ran, best first. Parses no file but the tests'."""
+    """Rank the code that the failing tests ran or that is on their tracebacks, best first.
+
+    This is the cheap part of `rank`: it parses only the tests' files and those on a traceback.
+    """
     nearness: dict[str, float] = {}
     failed: Counter[str] = Counter()
     for failure in failures:
@@ -107,7 +127,7 @@ def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excer
 def _rescore_by_code(
     suspects: Sequence[Excerpt], failures: Sequence[Failure], evidence: Evidence
 ) -> Iterator[Excerpt]:
-    """Code that speaks of the same things as the test gains, and so does code that does more."""
+    """Add to each suspect's score for words shared with the test, size and a caught error."""
     found = {suspect.target: evidence.find(suspect.target) for suspect in suspects}
     codes = {target: "\n".join(map(file.code, named)) for target, (file, named) in found.items()}
     query = " ".join(
@@ -137,11 +157,18 @@ def _best_first(suspects: Iterable[Excerpt]) -> list[Excerpt]:
 
 
 def _is_code(suspect: Excerpt, evidence: Evidence) -> bool:
-    """False for a class: it is in the call map only because its body ran on import."""
+    """Tell whether a suspect is a whole file, or a definition other than a class.
+
+    A class is in the call map only because its body ran on import.
+    """
     return not suspect.name or any(d.kind != "class" for d in evidence.find(suspect.target)[1])
 
 
 def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, float]]:
+    """Yield the target of each editable frame, with its nearness to the error.
+
+    Nearness is 1 for the innermost frame, and halves with each frame further out.
+    """
     frames = [frame for frame in failure.frames if evidence.editable(frame.path)]
     for place, frame in enumerate(frames, 1):
         holder = evidence.tree.source(frame.path).around(frame.line)
@@ -150,12 +177,16 @@ def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, f
 
 
 def _test_text(failure: Failure, evidence: Evidence) -> str:
+    """Return the failing test's code and the start of its error message."""
     test = evidence.test_of(failure)
     return f"{test[0].code(test[1]) if test else ''} {failure.message[:500]}"
 
 
 def _callers(suspects: Sequence[Excerpt], ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
-    """What calls a leading suspect, or makes its object, may have given it a wrong value."""
+    """Yield the suspects that ran and that name a leading suspect or its class.
+
+    Code that calls a function, or makes its object, may have given it a wrong value.
+    """
     running = [suspect for suspect in suspects if suspect.target in ran]
     for called in running[:_WITH_CALLERS]:
         names = {part for part in called.name.split(".") if not part.startswith("__")}
@@ -173,6 +204,10 @@ def _callers(suspects: Sequence[Excerpt], ran: set[str], evidence: Evidence) -> 
 def _referred_to(
     suspect: Excerpt, ran: set[str], evidence: Evidence, resolver: Resolver
 ) -> Iterator[Excerpt]:
+    """Yield what a suspect uses but the call map lacks: constants, unrun code and data files.
+
+    A data file counts if a string in the suspect is its path from the suspect's folder.
+    """
     source, definitions = evidence.find(suspect.target)
     for definition in definitions:
         for file, found in resolver.references(source, definition.node, definition.parent):
@@ -189,7 +224,11 @@ def _referred_to(
 
 
 def _files_in_reach(failure: Failure, evidence: Evidence, resolver: Resolver) -> Iterator[Excerpt]:
-    """Files that the test imports or names, for a test that ran no project code itself."""
+    """Yield the test's file and the files that it imports or names in a string.
+
+    This is for a test that ran no project code itself, such as one that starts `python -m tool` or
+    `tool.py` in a subprocess. A file that the error message names ranks higher.
+    """
     source = evidence.tree.source(failure.nodeid.partition("::")[0])
     paths = [source.path, *resolver.imported_files(source)]
     for text in _strings(source.tree) if source.tree else ():

@@ -1,15 +1,18 @@
-"""The calls of a function in a failing test, as lines of text."""
+"""Describes the recorded calls of a function as lines of text."""
 
 from collections.abc import Iterator, Mapping
 
 from ..core.observations import Call, Calls
 from ..core.text import clip, count
 
-_LONGEST = 420  # Characters for the arguments of a call that was not asked for.
+_LONGEST = 420  # The most characters for a call's arguments, unless TRACE asked for the call.
 
 
 def call_lines(target: str, calls: Calls, most: int | None = None) -> Iterator[str]:
-    """With `most`, only the first call and the last few, and shorter."""
+    """Yield a line for each recorded call, and a count of the calls that are left out.
+
+    With `most`, yield only that many, the first and the last few, and clip their values.
+    """
     name, kept = target.rpartition("::")[2].rpartition(".")[2], calls.kept
     head = len(kept) if calls.count == len(kept) else len(kept) // 2
     first, last = kept[:head], kept[head:]
@@ -25,7 +28,11 @@ def call_lines(target: str, calls: Calls, most: int | None = None) -> Iterator[s
 
 
 def _describe_call(name: str, call: Call, known: set[str], in_full: bool) -> str:
-    """`known` holds the long arguments of earlier lines, which are not repeated."""
+    """Describe one call, as in `half(n=8) returned 4`.
+
+    `known` holds the long arguments of earlier calls, which are not repeated, and gains this
+    call's. A `self` or `cls` that is shown only as `<...>` is left out.
+    """
     arguments = {
         key: "(as before)" if f"{key}={text}" in known else text
         for key, text in call.arguments.items()

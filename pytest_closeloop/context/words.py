@@ -1,4 +1,4 @@
-"""The words that code shares with a failing test."""
+"""Measures how many words a piece of code shares with a failing test."""
 
 import math
 import re
@@ -12,13 +12,17 @@ _ENDING = re.compile(r"(?<=...)(ing|ed|er|es|s|e)$")
 
 @lru_cache(maxsize=4096)
 def words_in(text: str) -> frozenset[str]:
-    """Without their endings, and with names taken apart."""
+    """Return a text's word stems: `parsedLines` and `parse_line` both give `pars` and `lin`."""
     words = (word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text))
     return frozenset(_ENDING.sub("", word) for word in words if word not in _STOP_WORDS)
 
 
 def likeness(texts: Mapping[str, str], query: str) -> dict[str, float]:
-    """For each text, from 0 to 1: how many of the query's words it has that few others have."""
+    """Score each text from 0 to 1 by the words that it shares with the query.
+
+    A word counts for more the fewer texts have it, and a long text is discounted. The best text
+    gets 1, unless no text scores at all.
+    """
     words, wanted = {key: words_in(text) for key, text in texts.items()}, words_in(query)
     spread = Counter(word for found in words.values() for word in found & wanted)
     rarity = {word: math.log(len(words) / number) ** 2 for word, number in spread.items()}
