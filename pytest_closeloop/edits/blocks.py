@@ -15,17 +15,25 @@ Read = Callable[[str], Source]
 
 @dataclass(frozen=True)
 class Placed:
+    """A Placed is a piece of a reply, together with the file and scope that it belongs in."""
+
     piece: Piece
     path: str
-    scope: str  # The class or function that holds it; empty for the module.
-    wanted: bool = True  # If not, and it is new, it is added only where other code uses it.
+    scope: str  # The class or function that holds the piece; empty for the module.
+    wanted: bool = True  # If false, a new piece is added only if other code uses it.
 
     @property
     def name(self) -> str:
+        """Return the qualified name, as in `Cart.total`."""
         return f"{self.scope}.{self.piece.name}".lstrip(".")
 
 
 def place_headed(block: Block, pieces: list[Piece], source: Source) -> list[Placed]:
+    """Place the pieces of a block whose heading names a file, or a definition in one.
+
+    Examples and tests are not wanted, unless the heading names them. Imports are wanted for their
+    own sake only in a block of nothing else, or in an `__init__.py`, which may export them.
+    """
     exports = all(piece.is_import for piece in pieces) or source.path.endswith("__init__.py")
     examples = examples_in(pieces, source)
     placed = []
@@ -45,6 +53,12 @@ def place_headed(block: Block, pieces: list[Piece], source: Source) -> list[Plac
 
 
 def _scope_of(block: Block, piece: Piece, source: Source) -> str:
+    """Return the class or function that a named piece belongs in, or "" for the module.
+
+    The heading decides where it can: under `m.py::Cart.total`, `total` and any other method go into
+    `Cart`. Otherwise the piece goes where the file already has its name, and a new method goes into
+    the file's only class. Raise EditError if that leaves a doubt.
+    """
     parts = block.name.split(".") if block.name else []
     known = {definition.parent for definition in source.called(piece.name)}
     if piece.name in parts[1:]:
@@ -68,7 +82,11 @@ def _scope_of(block: Block, piece: Piece, source: Source) -> str:
 
 
 def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) -> list[Placed]:
-    """Match by name against what the model was shown; the rest goes with the first match."""
+    """Place the pieces of a block without a heading, by matching their names with the shown code.
+
+    Pieces that match nothing go into the file of the first match. Such a definition is wanted only
+    if it is a special method like `__eq__`, which is called without being named.
+    """
     sources = [read(path) for path in dict.fromkeys(excerpt.path for excerpt in shown)]
     sources = [source for source in sources if source.tree and source.tree.body]
     if not sources:
@@ -96,6 +114,11 @@ def place_unheaded(pieces: list[Piece], shown: Sequence[Excerpt], read: Read) ->
 def _home_of(
     piece: Piece, shown: Sequence[Excerpt], sources: list[Source]
 ) -> tuple[str, str] | None:
+    """Return the path and scope of the existing definition with a piece's name, or None.
+
+    Among several, prefer those that were shown, and then a method for a method and a top-level
+    definition for anything else. Raise EditError if more than one remains.
+    """
     found = {
         (source.path, definition.name)
         for source in sources

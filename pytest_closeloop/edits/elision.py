@@ -1,4 +1,4 @@
-"""Code that was left out with a comment or `...` must never replace working code."""
+"""Refuses an edit in which a placeholder, such as `# rest unchanged`, replaces working code."""
 
 import ast
 import re
@@ -8,6 +8,9 @@ from ..core.source import Function, Source, last_line
 from ..patches import FileChange
 from .splicing import EditError
 
+# The four alternatives match, in order: a line of just `...`; a comment that begins with dots; a
+# comment with a phrase such as "rest of the function" or "existing code here"; and a comment that
+# is nothing but a phrase such as "unchanged" or "snip".
 _PLACEHOLDER = re.compile(
     r"""^\s*+(\.\.\.|…)\s*+(\#.*)?$
       | (^\s*+|\bpass\s++)\#\s*+[(\[<]?\s*+(\.\.\.|…)
@@ -30,11 +33,15 @@ _MAY_HAVE_NO_BODY = re.compile(r"overload$|abstract")
 
 
 def is_placeholder(line: str) -> bool:
+    """Tell whether a line looks as if it stands for code that was left out."""
     return bool(_PLACEHOLDER.search(line[:300]))
 
 
 def refuse_elision(change: FileChange) -> None:
-    """Raises EditError for a new placeholder that stands where code was removed."""
+    """Raise EditError if a new placeholder stands where code was removed.
+
+    A stub file may have any, and a placeholder that the file already had may move.
+    """
     old, new = change.old, change.new
     added = [
         number for number in sorted(change.added_lines) if is_placeholder(new.lines[number - 1])
@@ -54,11 +61,12 @@ def incomplete_error(where: str, line: str) -> EditError:
 
 
 def needs_no_body(function: Function) -> bool:
+    """Tell whether a function is an overload or abstract, so that `...` is a proper body."""
     return any(_MAY_HAVE_NO_BODY.search(ast.unparse(d)) for d in function.decorator_list)
 
 
 def _legitimate_lines(source: Source) -> set[int]:
-    """Those inside strings, protocols, overloads and abstract methods."""
+    """Return the numbers of the lines inside strings, protocols, overloads and abstract methods."""
     found: set[int] = set()
     for node in ast.walk(source.tree) if source.tree else ():
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -71,10 +79,10 @@ def _legitimate_lines(source: Source) -> set[int]:
 
 
 def _replaces_code(change: FileChange, number: int) -> bool:
-    """Whether code is gone from the function that holds this line, or else from its place."""
+    """Tell whether code was removed at a new line, or anywhere in the function that holds it."""
     holders = [d for d in change.new.definitions if d.start <= number <= d.end]
     if holders and holders[-1].kind != "assignment" and not change.old.named(holders[-1].name):
-        return False  # A new stub.
+        return False  # The line is in a new function or class, which may be a stub.
     former = change.former(holders[-1]) if holders and holders[-1].kind == "function" else None
     return any(
         line.strip() and not line.lstrip().startswith("#") and line.strip() != "pass"

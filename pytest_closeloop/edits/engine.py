@@ -15,7 +15,7 @@ from .plan import Plan
 
 
 def carry_out(plan: Plan, source: Source) -> list[str]:
-    """The file's new lines."""
+    """Return the file's lines with the plan carried out."""
     if not plan.touched:
         return source.lines
     from .transform import edit_with_libcst  # libcst takes a quarter of a second to load.
@@ -33,13 +33,18 @@ def carry_out(plan: Plan, source: Source) -> list[str]:
 
 
 def _stretches(plan: Plan, source: Source) -> Iterator[tuple[list[ast.stmt], int, int]]:
-    """Runs of neighbouring statements that hold edits, with their lines and those above them."""
+    """Yield each run of neighbouring top-level statements that hold edits, with its lines.
+
+    The lines are given as the start and stop of a slice. They include the comments and blank lines
+    above the first statement.
+    """
     assert source.tree
     body = source.tree.body
     starts = [first_line(statement) for statement in body]
     chosen = set()
     for node in plan.touched:
         place = bisect_right(starts, first_line(node)) - 1
+        # The statement after a deleted one may become the first, and lose the blank lines above it.
         chosen |= {place, place + 1} if node in plan.deleted else {place}
     for place in sorted(chosen):  # Statements that share a line go together.
         while 0 < place < len(body) and last_line(body[place - 1]) == starts[place]:

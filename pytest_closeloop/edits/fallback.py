@@ -1,4 +1,4 @@
-"""Whole definitions by lines, for Python that libcst cannot take or that does not parse."""
+"""Edits whole definitions by lines, in code that libcst cannot handle or that does not parse."""
 
 import ast
 import re
@@ -14,7 +14,12 @@ from .splicing import EditError, lines_of
 def edit_by_lines(
     plan: Plan, source: Source, statements: list[ast.stmt], stretch: range, file_step: str
 ) -> list[str]:
-    """As `transform.transformed`, but it cannot keep a part that a reply leaves out."""
+    """Return the lines of `stretch` with the plan carried out on its statements.
+
+    This stands in for `transform.edit_with_libcst`. It cannot combine parts of the old and the new
+    statement, so it raises EditError for a rewrite that keeps a docstring, decorators, bases or a
+    class's body. `file_step` is one level of the file's indentation.
+    """
     inside = {node for statement in statements for node in ast.walk(statement)}
     lines = source.lines[: stretch.stop]
     for node in sorted((n for n in plan.touched if n in inside), key=first_line, reverse=True):
@@ -41,6 +46,7 @@ def edit_by_lines(
 
 
 def _inserted_lines(insertion: Insertion, indent: str, step: str, source: Source) -> list[str]:
+    """Return the lines of an insertion's pieces, each below its blank lines and comments."""
     lines = []
     for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False):
         comments = [indent + comment for comment in piece.comments_above]
@@ -49,7 +55,11 @@ def _inserted_lines(insertion: Insertion, indent: str, step: str, source: Source
 
 
 def merge_into_broken_file(source: Source, pieces: list[Piece], code: str) -> list[str]:
-    """The file does not parse, so its definitions are found by their indentation."""
+    """Return the lines of a file that does not parse, with the reply's definitions merged in.
+
+    A reply that restates the whole file replaces it. Otherwise each old definition is found by its
+    name and indentation.
+    """
     reply = lines_of(code.strip("\n"))
     if _is_whole_file(reply, source):
         return reply
@@ -70,7 +80,7 @@ def _is_decorator(line: str) -> bool:
 
 
 def _is_whole_file(reply: list[str], source: Source) -> bool:
-    """The reply has all of the file's lines, apart from a few that it changes."""
+    """Tell whether the reply restates the file: it drops no code, and most lines are the same."""
     spans = differences(source.lines, reply)
     is_shorter = any(
         sum(map(bool, map(str.strip, source.lines[a:b]))) > d - c for a, b, c, d in spans
@@ -80,6 +90,10 @@ def _is_whole_file(reply: list[str], source: Source) -> bool:
 
 
 def _find_extent(lines: list[str], name: str, path: str) -> tuple[int, int]:
+    """Return the start and stop of the lines that define `name`, judging by indentation.
+
+    Decorators are not included. Raise EditError unless exactly one line opens such a definition.
+    """
     opening = re.compile(rf"\s*(async\s+)?(def|class)\s+{name}\b|{name}\s*[:=]")
     starts = [number for number, line in enumerate(lines) if name in line and opening.match(line)]
     if len(starts) != 1:

@@ -1,4 +1,4 @@
-"""The project's files, as a proposal's edits change them one after another."""
+"""Applies a proposal's edits to the project's files, in memory and one after another."""
 
 import posixpath
 import re
@@ -21,20 +21,28 @@ from .splicing import EditError, spliced, text_of, with_text
 
 
 class Files:
+    """Files holds the state of the project's files while one proposal is applied.
+
+    Edited files are held as text, and become bytes of the tree before a file is moved or deleted,
+    and at the end. `restores_marks` says whether typographic characters that a block has as plain
+    ones are put back; see `marks`.
+    """
+
     def __init__(
         self, tree: Tree, redactor: Redactor, proposal: Proposal, *, restores_marks: bool
     ) -> None:
-        self.notes: dict[str, None] = {}
+        self.notes: dict[str, None] = {}  # The notes for the model, in order and each once.
         self.has_restored_marks = False
         self._tree = tree
         self._redactor = redactor
         self._proposal = proposal
         self._restores_marks = restores_marks
-        self._texts: dict[str, str] = {}
-        self._parsed: dict[str, Source] = {}  # Of those texts, where that was needed.
-        self._pending: list[Placed] = []  # Blocks in a row are merged together.
+        self._texts: dict[str, str] = {}  # The text of each edited file, by path.
+        self._parsed: dict[str, Source] = {}  # The edited texts as sources, made on demand.
+        self._pending: list[Placed] = []  # Pieces of consecutive blocks, to be merged together.
 
     def edited(self) -> Tree:
+        """Apply all the edits and return the new tree. Raise EditError if one cannot be made."""
         try:
             for edit in self._proposal.edits:
                 if isinstance(edit, Block):
@@ -54,7 +62,7 @@ class Files:
         return self._tree
 
     def _flush_texts(self) -> None:
-        """Turns the edited texts into bytes of the tree."""
+        """Splice the edited texts into their files' bytes, and put those into the tree."""
         tree = self._tree
         changes = (
             FileChange(path, tree.read(path), spliced(tree.source(path), text))
@@ -64,12 +72,13 @@ class Files:
         self._texts, self._parsed = {}, {}
 
     def _delete(self, edit: Deletion) -> None:
+        """Delete a definition or, if the edit names none, the whole file."""
         path = self._locate_existing(edit.path, edit.name.rpartition(".")[2])
         if edit.name and self._source(path).tree is None:
             raise EditError(f"{path} does not parse as Python. Use search and replace.")
         was_there = self._tree.source(path).named(edit.name)
         if was_there and not self._source(path).named(edit.name):
-            return  # An earlier edit of this reply has removed it.
+            return  # An earlier edit of this reply has removed the definition.
         if edit.name:
             self._write(path, delete_definition(self._source(path), edit.name).text)
         else:
@@ -78,6 +87,7 @@ class Files:
             self._tree = self._tree.after(Patch((gone,)))
 
     def _move(self, edit: Move) -> None:
+        """Move a file to a path that is free. A path that ends in a slash is a folder."""
         self._flush_texts()
         path, written = self._locate_existing(edit.path, ""), self._checked_path(edit.path)
         folder = path.removesuffix(written) if path.endswith(written) else ""
@@ -95,6 +105,7 @@ class Files:
         )
 
     def _locate_existing(self, written: str, content: str) -> str:
+        """Return the path as `_locate` does, but raise EditError if there is no such file."""
         if not self._exists(path := self._locate(written, content)):
             raise EditError(f"There is no file {path}.")
         return path
@@ -118,7 +129,10 @@ class Files:
         self._parsed.pop(path, None)
 
     def _replace(self, edit: Replacement) -> None:
+        """Apply a search and replace or a hunk, or create a file if the old text is empty."""
         is_creation = not edit.old.strip()
+        # A hunk may only repeat what an earlier block has changed. Then its new text finds the
+        # file.
         hunk_result = edit.new if edit.whole_lines else ""
         if edit.path and is_creation:
             path = self._checked_path(edit.path)
@@ -138,6 +152,7 @@ class Files:
             self._write(path, new.rstrip("\n") + "\n")
 
     def _add_block(self, block: Block) -> None:
+        """Queue a block's pieces for merging, or write it to a new, empty or broken file."""
         shown = self._proposal.shown
         if block.path:
             path = self._locate(
@@ -155,14 +170,17 @@ class Files:
             self._pending += blocks.place_unheaded(split(code), shown, self._source)
         elif source.tree and source.tree.body:
             self._pending += blocks.place_headed(block, split(code), source)
-        elif source.is_python or not source.text.strip():  # New, or with nothing but comments.
+        elif source.is_python or not source.text.strip():  # The file is new, or has no code.
             comments = "" if source.text.strip() in code else f"{source.text.rstrip()}\n\n"
             self._write(path, comments + code.rstrip("\n") + "\n")
         else:
             raise EditError(f"{path} is not Python. Use search and replace for it.")
 
     def _restore_originals(self, code: str, path: str) -> str:
-        """With the secrets and the typographic marks that the model did not retype."""
+        """Return the code with the file's own secrets and typographic marks put back.
+
+        The model saw placeholders for the secrets, and may have retyped the marks as plain ones.
+        """
         source = self._source(path)
         code = self._redactor.restore(code, source.text)
         if not self._restores_marks or source.tree is None or source.text.isascii():
@@ -173,9 +191,11 @@ class Files:
         return restored
 
     def _merge_pending(self) -> None:
+        """Merge the queued pieces into their files."""
         pending, self._pending = self._pending, []
         replaces = any(self._source(item.path).named(item.name) for item in pending)
-        if not self._texts and not replaces:  # Then a new definition is the fix, used or not.
+        # If nothing else changes, a new definition must be the fix, even if no code uses it.
+        if not self._texts and not replaces:
             pending = [replace(i, wanted=i.wanted or _is_real_definition(i)) for i in pending]
         by_path: dict[str, list[Placed]] = {}
         for item in pending:
@@ -184,7 +204,7 @@ class Files:
             self._write(path, merge_pieces(self._source(path), items, self._note).text)
 
     def _checked_path(self, written: str) -> str:
-        """The path in its normal form, if a file may be there."""
+        """Return a path from the reply in its normal form. Raise EditError if it is off limits."""
         if PLACEHOLDER.search(written):
             written = self._redactor.restore(written, "\n".join(self._tree.paths))
         path = posixpath.normpath(written.replace("\\", "/"))
@@ -197,7 +217,10 @@ class Files:
         return path
 
     def _as_spelt_in_the_project(self, path: str) -> str:
-        """On macOS and Windows, a name in another letter case is the same file or folder."""
+        """Return the path in the letter case of the file or folders that the project already has.
+
+        On macOS and Windows, a name in another letter case is the same file or folder.
+        """
         known = [] if self._exists(path) else [f"{one}/" for one in self._tree.paths]
         for end in reversed([found.end() for found in re.finditer("/", f"{path}/")]):
             start = f"{path}/"[:end]
@@ -207,11 +230,16 @@ class Files:
         return path
 
     def _is_beyond_the_copy(self, path: str) -> bool:
+        """Tell whether a path like `../other/a.py` leads to a neighbour that is not in the tree."""
         neighbour = re.match(r"(\.\./)+[^/]+/?", path)
         return bool(neighbour and not any(p.startswith(neighbour[0]) for p in self._tree.paths))
 
     def _locate(self, written: str, content: str) -> str:
-        """`cart.py` may stand for `src/shop/cart.py`, and git puts `a/` in front."""
+        """Return the file that a path from the reply means, or the path itself if it is new.
+
+        `cart.py` may stand for `src/shop/cart.py`, and git puts `a/` or `b/` in front. Among
+        several such files, prefer those that contain `content`, and else those that were shown.
+        """
         path = self._checked_path(written)
         if self._exists(path):
             return path
@@ -228,18 +256,19 @@ class Files:
         return found[0] if found else path
 
     def _shown_file_with(self, old: str) -> str:
-        """The one file that was shown and holds this text, if there is one."""
+        """Return the shown file that contains this text, or "" unless there is exactly one."""
         shown = {excerpt.path for excerpt in self._proposal.shown}
         paths = [path for path in shown if old.strip() and old in self._text(path)]
         return paths[0] if len(paths) == 1 else ""
 
 
 def _is_real_definition(item: Placed) -> bool:
-    """A function or class, but neither a test nor a method with no class to go to."""
+    """Tell whether a piece is a function or class, other than a test or a method with no class."""
     is_homeless = item.piece.is_method and not item.scope
     return isinstance(item.piece.node, Scope) and not (item.piece.looks_like_a_test or is_homeless)
 
 
 def _first_header(code: str) -> str:
+    """Return the first `def name` or `class Name` in the code, or ""."""
     found = re.search(r"^[ \t]*(?:async )?((?:def|class) \w+)", code, re.MULTILINE)
     return found[1] if found else ""

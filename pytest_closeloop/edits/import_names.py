@@ -1,4 +1,4 @@
-"""Adds a name to an import statement or drops one. Its parentheses and comments stay."""
+"""Adds a name to an import statement or drops one, keeping its parentheses and comments."""
 
 import ast
 from collections.abc import Sequence
@@ -15,7 +15,11 @@ def with_names(
     add: ast.alias | None,
     drop: ast.alias | None,
 ) -> str:
-    """The statement's new code. `lines` are its file's."""
+    """Return the code of the import `old` with the name `add` added, or `drop` removed.
+
+    `lines` are those of its file. A new name goes in alphabetical order, and gets a line of its own
+    if the others have one.
+    """
     code = text_of(lines[old.lineno - 1 : last_line(old)])
     line = cst.ensure_type(cst.parse_statement(code), cst.SimpleStatementLine)
     statement = line.body[0]
@@ -38,7 +42,7 @@ def with_names(
         new = cst.ImportAlias(cst.Name(add.name), asname, comma)
         place = sum(name.name < add.name for name in old.names)
         if place == len(names) and has_a_line_each and "#" in lines[old.names[-1].lineno - 1]:
-            place -= 1  # The comment stays beside its name.
+            place -= 1  # Go above the last name, so that its comment stays beside it.
         elif place == len(names):
             names[-1], new = names[-1].with_changes(comma=comma), new.with_changes(comma=closing)
         names.insert(place, new)

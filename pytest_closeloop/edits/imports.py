@@ -17,7 +17,10 @@ Import = ast.Import | ast.ImportFrom
 
 
 def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
-    """Adds the reply's imports that the file lacks."""
+    """Return the file with those of the reply's imports that it lacks.
+
+    A name that is imported further down, such as under `if` or `try`, is left alone with a note.
+    """
     assert source.tree
     missing = list(_missing_imports(source, items, note))
     if not missing:
@@ -39,7 +42,12 @@ def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
 
 
 def _missing_imports(source: Source, items: Sequence[Placed], note: Note) -> Iterator[Import]:
-    """One statement for each name."""
+    """Yield a statement for each name that the reply imports and that the file should gain.
+
+    An import is skipped if the file has it, or defines the name itself: then it belongs to an
+    example of use. One that is not `wanted` is also skipped if only examples use it, or if it is
+    unused and from the standard library.
+    """
     imports = [item for item in items if isinstance(item.piece.node, Import)]
     if not imports or not source.tree:
         return
@@ -49,10 +57,11 @@ def _missing_imports(source: Source, items: Sequence[Placed], note: Note) -> Ite
     for item in imports:
         for single in _split_by_name(item.piece.node):
             name, text = bound_name(single.names[0]), ast.unparse(single)
-            if ast.dump(single) in known or source.named(name):  # An example imports what it shows.
+            if ast.dump(single) in known or source.named(name):
                 continue
             known.add(ast.dump(single))
-            # With no use at all it is there for its effect, or for other modules to import.
+            # An import that the reply never uses is there for its effect or for other modules,
+            # unless it is from the standard library (section 1).
             is_for_its_own_sake = name not in in_examples and _sort_key(single)[0] != 1
             if item.wanted or name in used or is_for_its_own_sake:
                 yield single
@@ -65,6 +74,7 @@ def _variable_names(trees: Sequence[ast.AST]) -> set[str]:
 
 
 def _split_by_name(statement: ast.stmt) -> Iterator[Import]:
+    """Yield an import statement for each name: `import a, b` gives `import a` and `import b`."""
     if isinstance(statement, ast.Import):
         yield from (ast.Import([alias]) for alias in statement.names)
     elif isinstance(statement, ast.ImportFrom):
@@ -72,10 +82,16 @@ def _split_by_name(statement: ast.stmt) -> Iterator[Import]:
 
 
 def _is_submodule(alias: ast.alias) -> bool:
+    """Tell whether this is as in `import a.b`, which can stand beside other imports of `a`."""
     return "." in alias.name and not alias.asname
 
 
 def _add_import(head: Source, single: Import) -> Source:
+    """Return the top of a file, `head`, with the import of one name added.
+
+    It replaces another import of that name, and joins a `from` statement for the same module if
+    there is one. Otherwise it gets a statement of its own.
+    """
     assert head.tree
     [alias], leading = single.names, _leading_imports(head.tree)
     editable = [old for old in leading if owns_its_lines(old, head)]
@@ -95,7 +111,7 @@ def _add_import(head: Source, single: Import) -> Source:
 
 
 def _leading_imports(tree: ast.Module) -> list[Import]:
-    """The imports at the top of the file."""
+    """Return the first unbroken run of imports, unless a function or class comes before it."""
     found: list[Import] = []
     for node in tree.body:
         if isinstance(node, Import):
@@ -106,7 +122,11 @@ def _leading_imports(tree: ast.Module) -> list[Import]:
 
 
 def _sort_key(statement: Import) -> tuple[int, bool, str]:
-    """As isort has it: `__future__`, the standard library, others, then relative imports."""
+    """Return the key by which isort would order an import: its section, its form and its module.
+
+    The sections are 0 for `__future__`, 1 for the standard library, 2 for other absolute imports
+    and 3 for relative ones.
+    """
     if isinstance(statement, ast.Import):
         module, level = statement.names[0].name, 0
     else:
@@ -117,6 +137,7 @@ def _sort_key(statement: Import) -> tuple[int, bool, str]:
 
 
 def _plan_insertion(tree: ast.Module, single: Import, leading: list[Import]) -> Plan:
+    """Plan a new import statement at its sorted place, with a blank line between sections."""
     new, order = (_piece(ast.unparse(single)),), _sort_key(single)
     above = next((old for old in reversed(leading) if _sort_key(old) <= order), None)
     below = next((old for old in leading if _sort_key(old) > order), None)
@@ -133,7 +154,8 @@ def _plan_insertion(tree: ast.Module, single: Import, leading: list[Import]) -> 
 def _with_names(
     head: Source, old: Import, *, add: ast.alias | None = None, drop: ast.alias | None = None
 ) -> Source:
-    from .import_names import with_names  # It loads libcst.
+    """Return `head` with a name added to the import `old`, or dropped from it."""
+    from .import_names import with_names  # Imported late, because libcst is slow to load.
 
     return _rewrite_import(head, old, with_names(head.lines, old, add, drop))
 

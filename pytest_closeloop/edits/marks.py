@@ -1,4 +1,4 @@
-"""Models retype curly quotes and no-break spaces as plain ones, without meaning to."""
+"""Restores curly quotes, dashes and no-break spaces, which models retype as plain characters."""
 
 import re
 
@@ -7,12 +7,17 @@ _LITERAL = re.compile(r""""(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""")
 
 
 def with_marks_restored(code: str, original: str) -> str:
-    """Where `code` has a line or a string of `original` with only its marks flattened."""
+    """Return `code` with the marks put back in each line or string copied from `original`.
+
+    A text is left alone if its plain form is also in `original`, or its marked form is also in
+    `code`, since the difference may then be meant.
+    """
     marked = [line.strip() for line in original.split("\n") if not line.isascii()]
     strings = [text for line in marked for text in _LITERAL.findall(line)]
     for text in dict.fromkeys([*marked, *strings]):
         flat = text.translate(_PLAIN)
-        is_telling = any(character.isalnum() for character in text)  # Not `"-"` for a dash.
+        # A string of marks alone proves nothing: `"-"` need not be a retyped dash.
+        is_telling = any(character.isalnum() for character in text)
         if flat != text and is_telling and flat in code and flat not in original:
             code = code if text in code else code.replace(flat, text)
     return code

@@ -1,4 +1,4 @@
-"""Which of a file's statements each piece of a reply stands for."""
+"""Decides which of a file's statements each piece of a reply stands for."""
 
 import ast
 import re
@@ -9,11 +9,18 @@ from ..core.source import Source, name_of
 from .pieces import Piece
 from .splicing import EditError
 
+# Matches the decorators under which several functions have one name: `@overload`, `@size.setter`,
+# `@size.deleter` and `@show.register`.
 _SHARES_ITS_NAME = re.compile(r"overload$|\.(setter|deleter)$|\.register\b")
 
 
 def identity(node: ast.stmt) -> Hashable:
-    """Equal for two versions of one statement: a name, a target, or what is called on what."""
+    """Return a key that is equal for two versions of one statement.
+
+    A definition is known by its name and any decorator that lets it share the name. Another
+    statement is known by its head: the target of an assignment, the condition of an `if`, or a
+    call's function and first argument. So `register(up, 2)` is a version of `register(up, 1)`.
+    """
     if name := name_of(node):
         decorators = map(ast.unparse, getattr(node, "decorator_list", ()))
         return name, next(filter(_SHARES_ITS_NAME.search, decorators), "")
@@ -40,9 +47,11 @@ def identity(node: ast.stmt) -> Hashable:
 def counterparts(
     pieces: Sequence[Piece], candidates: Sequence[ast.stmt], source: Source
 ) -> dict[Piece, ast.stmt]:
-    """For pieces of one block and old statements that all have one identity.
+    """Pair pieces of one block with the old statements that have the same identity.
 
-    There are several in a set of overloads, or where a file has a version for each platform.
+    There are several candidates in a set of overloads, or where a file has a version for each
+    platform. Unchanged pieces are paired first. The rest are paired in order if the reply lists all
+    versions, and otherwise by likeness. A piece that is missing from the result is new.
     """
     unmatched = {node: ast.dump(node) for node in candidates}
     found = {}
@@ -51,7 +60,7 @@ def counterparts(
             found[piece] = twin
             del unmatched[twin]
     rest = [piece for piece in pieces if piece not in found]
-    if len(pieces) >= len(candidates):  # The reply lists them all.
+    if len(pieces) >= len(candidates):  # The reply lists every version.
         found |= dict(zip(rest, unmatched, strict=False))
         # A block may also quote one definition twice, as it was and as it should be.
         if len(candidates) == 1 and pieces[0].name and not pieces[0].is_overload:
@@ -64,6 +73,7 @@ def counterparts(
 
 
 def _likeliest(piece: Piece, nodes: list[ast.stmt], source: Source) -> ast.stmt:
+    """Return the statement most like the piece. Raise EditError if the second is nearly as like."""
     words = ast.unparse(piece.node).split()
     likeness = {
         node: SequenceMatcher(None, ast.unparse(node).split(), words, autojunk=False).ratio()

@@ -14,9 +14,12 @@ from .splicing import EditError, text_of, with_text
 
 
 def merge_pieces(source: Source, items: Sequence[Placed], note: Note) -> Source:
+    """Return the file with the pieces merged in, and with the imports that they need."""
     original = source
     pending = [item for item in items if not item.piece.is_import]
-    while pending:  # What goes into a class or function comes after the whole of that.
+    # A reply may hold a class and, separately, a method of it. The method waits for the next round,
+    # when the class is in the file.
+    while pending:
         wholes = {item.name for item in pending if isinstance(item.piece.node, Scope)}
         ready = [item for item in pending if wholes.isdisjoint(_enclosing_scopes(item.scope))]
         pending = [item for item in pending if not wholes.isdisjoint(_enclosing_scopes(item.scope))]
@@ -26,15 +29,18 @@ def merge_pieces(source: Source, items: Sequence[Placed], note: Note) -> Source:
 
 
 def delete_definition(source: Source, name: str) -> Source:
+    """Return the file without the definition `name`."""
     return _apply_plan(plan_to_delete(source, name), source)
 
 
 def _enclosing_scopes(scope: str) -> list[str]:
+    """Return a scope and those around it: `["A", "A.f"]` for `A.f`."""
     parts = scope.split(".")
     return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
 
 
 def _apply_plan(plan: Plan, source: Source) -> Source:
+    """Return the file with the plan carried out. Raise EditError if it no longer parses."""
     if not plan.touched:
         return source
     edited = with_text(source, text_of(carry_out(plan, source)))
@@ -44,7 +50,11 @@ def _apply_plan(plan: Plan, source: Source) -> Source:
 
 
 def _note_what_stays(source: Source, items: Sequence[Placed], note: Note) -> None:
-    """Tells the model what stays, if its reply looks as if it was meant as the whole file."""
+    """Tell the model which statements stay, if its reply looks meant to be the whole file.
+
+    It looks so if it has three or more statements, and restates more than half of the file's
+    functions and classes, and at least two.
+    """
     assert source.tree
     sent = {item.piece.name or item.piece.dump for item in items}
     scopes = [node.name for node in source.tree.body if isinstance(node, Scope)]

@@ -1,7 +1,7 @@
-"""What it means when a reply leaves out a part of a definition.
+"""Decides whether a part of a definition that a reply leaves out is kept or removed.
 
 Models drop docstrings, decorators and methods by accident, so those stay. They are removed only
-where the reply can mean nothing else. A class that restates its fields lists all of them.
+where the reply can mean nothing else. A class that restates its fields is taken to list them all.
 """
 
 import ast
@@ -14,6 +14,10 @@ from .plan import Part
 
 
 def function_parts_to_keep(old: Function, new: Function) -> frozenset[Part]:
+    """Return the parts of the old function that stay although the new one lacks them.
+
+    Decorators go if dropping them is the only change, or if the new signature contradicts them.
+    """
     kept: set[Part] = set()
     if docstring_of(old) and not docstring_of(new) and _has_block(old) and _has_block(new):
         kept.add("docstring")
@@ -24,12 +28,15 @@ def function_parts_to_keep(old: Function, new: Function) -> frozenset[Part]:
 
 
 def _has_block(function: Function) -> bool:
-    """Not `def f(): return 1`, where there is no line for a docstring."""
+    """Tell whether the body starts below the `def`. `def f(): return 1` has no docstring line."""
     return function.body[0].lineno > function.lineno
 
 
 def _contradicts_decorators(old: Function, new: Function) -> bool:
-    """As a `self` does `@staticmethod`, or a second parameter `@property`."""
+    """Tell whether the new parameters rule out the old decorators.
+
+    A new `self` rules out `@staticmethod`, for example, and a second parameter `@property`.
+    """
     decorators = {ast.unparse(d).rpartition(".")[2] for d in old.decorator_list}
     was, now = ([a.arg for a in (*f.args.posonlyargs, *f.args.args)] for f in (old, new))
     if decorators & {"staticmethod", "classmethod"}:
@@ -38,8 +45,9 @@ def _contradicts_decorators(old: Function, new: Function) -> bool:
 
 
 def class_parts_to_keep(old: ast.ClassDef, new: ast.ClassDef) -> frozenset[Part]:
+    """Return the parts of the old class's header that stay although the new one lacks them."""
     if dumps(code_of(old)) == dumps(code_of(new)):
-        return frozenset()  # The header is all that changed.
+        return frozenset()  # Only the header changed, so what it leaves out is meant to go.
     kept: set[Part] = set()
     if old.decorator_list and not new.decorator_list:
         kept.add("decorators")
@@ -49,7 +57,14 @@ def class_parts_to_keep(old: ast.ClassDef, new: ast.ClassDef) -> frozenset[Part]
 
 
 def removed_members(old: ast.ClassDef, piece: Piece) -> list[ast.stmt]:
-    """The fields and inner classes that the reply does away with."""
+    """Return the fields and inner classes that the reply removes by leaving them out.
+
+    - A class without methods that is sent empty loses all its members.
+    - A reply with fields lists them all if it repeats one unchanged, or has all the methods.
+    - An inner class goes if the reply has a new field, as when `config = {}` replaces
+      `class Config`.
+    - A reply with a placeholder, such as `# ... other fields`, removes nothing.
+    """
     members = [member for member in piece.members if member.name]
     fields = [member for member in members if not isinstance(member.node, Function)]
     is_partial = any(is_placeholder(line) for line in piece.lines_between_members)
@@ -69,12 +84,12 @@ def removed_members(old: ast.ClassDef, piece: Piece) -> list[ast.stmt]:
         node
         for node in old_fields
         if name_of(node) not in names
-        if is_whole or (isinstance(node, ast.ClassDef) and has_new_field)  # `Config` gives way.
+        if is_whole or (isinstance(node, ast.ClassDef) and has_new_field)
     ]
 
 
 def is_stub(node: ast.stmt) -> bool:
-    """A function with nothing but a docstring or `...`."""
+    """Tell whether a statement is a function with only constants, such as a docstring or `...`."""
     return isinstance(node, Function) and all(
         isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
         for statement in node.body
@@ -82,4 +97,5 @@ def is_stub(node: ast.stmt) -> bool:
 
 
 def dumps(nodes: Sequence[ast.AST]) -> list[str]:
+    """Return the nodes in a form that can be compared, ignoring comments and layout."""
     return [ast.dump(node) for node in nodes]

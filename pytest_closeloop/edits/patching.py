@@ -1,4 +1,4 @@
-"""A proposal becomes a patch, whole or not at all."""
+"""Turns a proposal into a checked patch, whole or not at all."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,8 +17,10 @@ _MOST_NOTES = 12
 
 @dataclass(frozen=True)
 class Edited:
+    """Edited is the result of `make_patch`: the patch, and notes on how it was made."""
+
     patch: Patch
-    notes: tuple[str, ...]  # For the model: all that was not done just as the reply has it.
+    notes: tuple[str, ...]  # For the model: what was not done just as its reply had it.
 
 
 def make_patch(
@@ -29,13 +31,18 @@ def make_patch(
     *,
     ends_a_draft: bool = False,
 ) -> Edited:
-    """Raises EditError, with a message for the model.
+    """Apply a proposal's edits to the tree, and return the patch with notes for the model.
 
-    One step of several may change only comments or layout, and the last may change nothing.
+    Raise EditError if an edit cannot be made, or the result is damaged or means the same as before.
+    The steps of a draft are excused from the last rule: one with more to follow may change only
+    comments or layout, and the final one (`ends_a_draft`) may change nothing.
+
+    Changes that only add tests are dropped, unless the proposal has no others.
     """
     files = Files(tree, redactor, proposal, restores_marks=True)
     patch = files.edited().since(tree)
-    if not patch.changes and files.has_restored_marks:  # Then the plain marks are the point.
+    # If restoring the typographic marks undid the whole edit, replacing them was its purpose.
+    if not patch.changes and files.has_restored_marks:
         files = Files(tree, redactor, proposal, restores_marks=False)
         patch = files.edited().since(tree)
     changes = patch.changes
@@ -50,11 +57,15 @@ def make_patch(
 
 
 def _means_the_same(change: FileChange) -> bool:
+    """Tell whether a change alters only the comments and layout of an existing file."""
     return None not in (change.before, change.content) and change.old.meaning == change.new.meaning
 
 
 def _only_adds_tests(change: FileChange) -> bool:
-    """Tests that a model invents beside its fix are dropped, not held against it."""
+    """Tell whether a change adds test functions, and neither alters a function nor removes a line.
+
+    Tests that a model invents beside its fix are dropped, not held against it.
+    """
     had = {definition.name for definition in change.old.definitions}
     new = [d for d in change.touched if d.kind == "function"]
     removes = any(a != b for a, b, _, _ in change.spans if any(change.old.lines[a:b]))
@@ -63,6 +74,7 @@ def _only_adds_tests(change: FileChange) -> bool:
 
 
 def _check(change: FileChange) -> None:
+    """Raise EditError if the new file has a secret's placeholder, elided code or a syntax error."""
     for placeholder in set(PLACEHOLDER.findall(change.new.text)):
         if placeholder not in change.old.text:
             raise EditError(f"{placeholder} stands for a secret and cannot go into {change.path}.")

@@ -1,4 +1,4 @@
-"""A block of a reply, cut into its statements."""
+"""Cuts a block of code from a reply into its statements."""
 
 import ast
 import re
@@ -15,25 +15,29 @@ _PRAGMA = re.compile(r"#\s*(?:noqa|nosec|pragma|\w+:\s*(?:ignore|disable)).*")
 
 @dataclass(frozen=True, eq=False)
 class Piece:
+    """A Piece is one statement of a reply's block. Pieces are compared by identity."""
+
     node: ast.stmt
-    block: tuple[str, ...]  # All the lines of the block.
+    block: tuple[str, ...]  # All the lines of the block, to which the node's line numbers refer.
 
     @property
     def name(self) -> str:
+        """Return the name that the statement defines, or "" if it is no definition."""
         return name_of(self.node)
 
     @property
     def label(self) -> str:
-        """For a message."""
+        """Return what a message calls the piece: its name, or else the start of its code."""
         return self.name or f"`{clip(self.lines[0].strip(), 60)}`"
 
     @cached_property
     def dump(self) -> str:
-        """Equal for statements that differ only in comments and layout."""
+        """Return a text that is equal for statements that differ only in comments and layout."""
         return ast.dump(self.node)
 
     @cached_property
     def lines(self) -> list[str]:
+        """Return the lines as sent, or as `ast` writes them if other code shares a line."""
         lines = list(self.block[first_line(self.node) - 1 : last_line(self.node)])
         before = self.block[self.node.lineno - 1].encode(errors="replace")[: self.node.col_offset]
         after = lines[-1].encode(errors="replace")[self.node.end_col_offset :].lstrip(b" \t;")
@@ -46,6 +50,7 @@ class Piece:
 
     @property
     def comments_above(self) -> list[str]:
+        """Return the comments right above the statement, unindented and without placeholders."""
         top = start = first_line(self.node) - 1
         while top and self.block[top - 1].startswith(f"{self.indent}#"):
             top -= 1
@@ -53,7 +58,7 @@ class Piece:
 
     @property
     def comments_below(self) -> list[str]:
-        """Those indented as if they were part of the body."""
+        """Return the lines after the statement that are blank or indented as if in its body."""
         below = []
         for number in range(last_line(self.node), len(self.block)):
             line = self.block[number]
@@ -64,17 +69,18 @@ class Piece:
 
     @property
     def pragmas(self) -> list[str]:
-        """Comments that speak to a linter or a type checker."""
+        """Return the comments that speak to a tool, such as `noqa` and `type: ignore`."""
         return _PRAGMA.findall("\n".join(self.lines))
 
     @cached_property
     def members(self) -> list["Piece"]:
+        """Return the statements of a class's body. Any other piece has none."""
         body = self.node.body if isinstance(self.node, ast.ClassDef) else []
         return [replace(self, node=node) for node in body]
 
     @property
     def lines_between_members(self) -> list[str]:
-        """The rest of a class: its header, comments, and any `...`."""
+        """Return the lines of a class outside its members: the header, comments and filler."""
         code = [member.node for member in self.members if not member.is_filler]
         taken = {number for node in code for number in range(first_line(node), last_line(node) + 1)}
         numbered = enumerate([*self.lines, *self.comments_below], first_line(self.node))
@@ -82,6 +88,7 @@ class Piece:
 
     @property
     def is_filler(self) -> bool:
+        """Tell whether the statement is `pass` or `...`."""
         return (
             isinstance(self.node, ast.Pass) or self.dump == "Expr(value=Constant(value=Ellipsis))"
         )
@@ -96,6 +103,7 @@ class Piece:
 
     @property
     def is_method(self) -> bool:
+        """Tell whether this is a function whose first parameter is `self` or `cls`."""
         if not isinstance(self.node, Function):
             return False
         first = [*self.node.args.posonlyargs, *self.node.args.args][:1]
@@ -103,12 +111,17 @@ class Piece:
 
     @property
     def looks_like_a_test(self) -> bool:
+        """Tell whether this is a function or class named like `test_a`, `TestA` or `ATests`."""
         is_scope = isinstance(self.node, Function | ast.ClassDef)
         return is_scope and bool(re.match(r"test(_|$)|Test[A-Z_]|\w+Test(s|Case)?$", self.name))
 
 
 def split(code: str) -> list[Piece]:
-    """Methods may come indented, with or without imports above them."""
+    """Parse a block into its top-level statements. Raise EditError if it does not parse.
+
+    A method may come indented, with or without imports above it. Such code is parsed under an added
+    `if 'indented':` line, so that its text need not change.
+    """
     lines = code.split("\n")
     first = next((n for n, s in enumerate(lines) if not re.match(r"\s*(#|$)|import |from ", s)), 0)
     attempts = [lines]
@@ -128,6 +141,7 @@ def split(code: str) -> list[Piece]:
 
 
 def _unwrapped(node: ast.stmt) -> list[ast.stmt]:
+    """Return the statements under the `if` that `split` added, or else the node itself."""
     match node:
         case ast.If(test=ast.Constant("indented")):
             return node.body
@@ -135,6 +149,7 @@ def _unwrapped(node: ast.stmt) -> list[ast.stmt]:
 
 
 def syntax_problem(error: BaseException) -> str:
+    """Describe an error from the parser or compiler, quoting the faulty line if it is known."""
     if isinstance(error, SyntaxError):
         return f"{error.msg} at `{error.text.strip()}`" if error.text else str(error.msg)
     return str(error) or type(error).__name__

@@ -28,9 +28,9 @@ Note = Callable[[str], None]  # Tells the model of something that was kept or le
 
 
 def plan_for(source: Source, items: Sequence[Placed], note: Note) -> Plan:
-    """The plan for a file's pieces, imports aside.
+    """Return the plan that merges pieces, other than imports, into a file.
 
-    Of two versions of one definition, the last that differs from the file's wins.
+    If the reply has two versions of one definition, the last that differs from the file's wins.
     """
     planner = _Planner(source, note)
     planner.merge(items)
@@ -38,7 +38,10 @@ def plan_for(source: Source, items: Sequence[Placed], note: Note) -> Plan:
 
 
 def plan_to_delete(source: Source, name: str) -> Plan:
-    """The plan that removes a definition, with its overloads or its setter."""
+    """Return the plan that removes a definition, together with its overloads or its setter.
+
+    `name` is a qualified name, or a short one that is unambiguous.
+    """
     found = source.named(name) or source.called(name)
     if len({definition.name for definition in found}) != 1:
         raise EditError(f"{source.path} has no one definition {name} to delete.")
@@ -48,17 +51,24 @@ def plan_to_delete(source: Source, name: str) -> Plan:
 
 
 class _Planner:
+    """A _Planner builds one file's plan: call `merge` with the pieces, and then `finish`.
+
+    Rewrites and deletions are planned at once. New pieces wait for `finish`, since whether and
+    where they are added depends on all the other code.
+    """
+
     def __init__(self, source: Source, note: Note) -> None:
         self._source = source
         self._note = note
         self._plan = Plan()
-        self._new: dict[Hashable, tuple[Placed, Addition]] = {}
-        self._loose: dict[str, dict[Hashable, list[ast.stmt]]] = {}  # Statements with no name.
+        self._new: dict[Hashable, tuple[Placed, Addition]] = {}  # The pieces that replace nothing.
+        # The old statements that define no name, by scope and then by identity. Filled on demand.
+        self._loose: dict[str, dict[Hashable, list[ast.stmt]]] = {}
 
     def merge(self, items: Sequence[Placed], owner: ast.ClassDef | None = None) -> None:
-        """Matches pieces with old statements, and notes what each replaces or adds.
+        """Match pieces with old statements, and record what each replaces or adds.
 
-        `owner` is given for the members of a class that the reply holds as a whole.
+        `owner` is the old class, if the pieces are the members of a class that the reply restates.
         """
         olds = self._counterparts(items)
         if owner:
@@ -78,6 +88,7 @@ class _Planner:
             previous = old or (piece if item.wanted or piece.name else previous)
 
     def _counterparts(self, items: Sequence[Placed]) -> dict[Piece, ast.stmt]:
+        """Return the old statement that each piece stands for. New pieces are left out."""
         alike: dict[Hashable, list[Placed]] = {}
         for item in items:
             key = id(item.piece.block), item.scope, identity(item.piece.node)
@@ -89,6 +100,11 @@ class _Planner:
         return found
 
     def _candidates(self, item: Placed) -> list[ast.stmt]:
+        """Return the old statements in a piece's scope that have its identity.
+
+        A piece without a decorator such as `@overload` also matches the only definition of its
+        name, whatever decorators that has.
+        """
         wanted = identity(item.piece.node)
         if item.piece.name:
             named = [definition.node for definition in self._source.named(item.name)]
@@ -102,7 +118,7 @@ class _Planner:
         return self._loose[item.scope].get(wanted, [])
 
     def _reorder(self, items: Sequence[Placed], olds: dict[Piece, ast.stmt]) -> None:
-        """Removes each field that the reply has in another place, so that it is added anew."""
+        """Delete each field that the reply has moved, and drop it from `olds` to be added anew."""
         line = 0
         for piece in (item.piece for item in items if item.piece in olds and item.piece.name):
             if isinstance(piece.node, Scope):
@@ -114,6 +130,12 @@ class _Planner:
                 line = olds[piece].lineno
 
     def _change(self, old: ast.stmt, item: Placed, *, is_member: bool) -> None:
+        """Plan the replacement of an old statement, unless the piece means the same.
+
+        A new pragma such as `noqa` counts as a change. Raise EditError for a function that is sent
+        without its body, or that ends in a placeholder. `is_member` says that the piece came inside
+        its class, where a method without a body stands for the old one.
+        """
         piece, new, lines = item.piece, item.piece.node, self._source.lines
         old_text = "\n".join(lines[first_line(old) - 1 : comments_end(lines, old)])
         if ast.dump(old) == piece.dump and all(p in old_text for p in piece.pragmas):
@@ -122,7 +144,7 @@ class _Planner:
             self._change_class(old, item)
             return
         if omissions.is_stub(new) and not omissions.is_stub(old):
-            if is_member:  # `def other(self): ...` stands for the method as it is.
+            if is_member:
                 self._note(f"{item.name} came without a body, so it stays as it was.")
                 return
             if isinstance(new, Function) and not needs_no_body(new):
@@ -137,6 +159,7 @@ class _Planner:
             self._rewrite(old, item, Rewrite(piece))
 
     def _change_class(self, old: ast.ClassDef, item: Placed) -> None:
+        """Plan the changes to a class member by member, so that omitted methods stay."""
         piece, new = item.piece, item.piece.node
         assert isinstance(new, ast.ClassDef)
         keeps = omissions.class_parts_to_keep(old, new)
@@ -165,6 +188,7 @@ class _Planner:
             self._note(f"Kept of {name}, though your code left it out: {some(list(parts), 12)}.")
 
     def finish(self) -> Plan:
+        """Place the new pieces that are accepted, note those left out, and return the plan."""
         by_scope: dict[str, list[Addition]] = {}
         accepted = self._accepted_additions()
         for item, addition in self._new.values():
@@ -177,7 +201,7 @@ class _Planner:
         return self._plan
 
     def _accepted_additions(self) -> set[Placed]:
-        """The new pieces that are wanted, and those that the code uses."""
+        """Return the new pieces that are wanted, or that the file or an accepted piece uses."""
         items = [item for item, _ in self._new.values()]
         accepted = {item for item in items if item.wanted}
         waiting = {item.piece.name: item for item in items if item.piece.name and not item.wanted}
@@ -192,6 +216,7 @@ class _Planner:
         return accepted
 
     def _body(self, scope: str) -> list[ast.stmt]:
+        """Return a scope's statements. Raise EditError if it is missing or on one line."""
         source = self._source
         assert source.tree
         if not scope:
@@ -206,6 +231,10 @@ class _Planner:
 
 
 def _header_key(node: ast.ClassDef, without: frozenset[str]) -> list[str]:
+    """Return a class's bases, type parameters and decorators in a form that can be compared.
+
+    The parts that are named in `without` are left out.
+    """
     bases = [] if "bases" in without else [*node.bases, *node.keywords]
     decorators = [] if "decorators" in without else node.decorator_list
     type_params = getattr(node, "type_params", ())
@@ -213,13 +242,13 @@ def _header_key(node: ast.ClassDef, without: frozenset[str]) -> list[str]:
 
 
 def _globals_in(statement: ast.stmt) -> set[str]:
-    """The names that a statement reads, less its own local variables."""
+    """Return the names that a statement mentions, other than its own local variables."""
     declared = {name for n in ast.walk(statement) if isinstance(n, ast.Global) for name in n.names}
     return set(names_in(statement)) - set(variables_in(statement)) | declared
 
 
 def owns_its_lines(node: ast.stmt, source: Source) -> bool:
-    """False for `a = 1; b = 2` and `if x: a = 1`."""
+    """Tell whether a statement is alone on its lines, unlike `a = 1` in `a = 1; b = 2`."""
     before = source.lines[node.lineno - 1][: source.column(node.lineno, node.col_offset)]
     end = source.column(last_line(node), node.end_col_offset or 0)
     rest = source.lines[last_line(node) - 1][end:].lstrip(" \t;")

@@ -1,4 +1,4 @@
-"""Search and replace, and the hunks of a diff: the old text must occur exactly once."""
+"""Applies a search and replace, or a hunk of a diff. The old text must identify one place."""
 
 from collections.abc import Callable, Sequence
 
@@ -10,6 +10,11 @@ from .splicing import EditError, lines_of, text_of
 
 
 def replace_text(path: str, text: str, old: str, new: str) -> str:
+    """Return the text with its one occurrence of `old` replaced by `new`.
+
+    If there is no exact match, whole lines are matched whatever their indentation. Raise EditError
+    if there is no match, or more than one.
+    """
     if old not in text:
         old, new = (with_marks_restored(side, text) for side in (old, new))
     start = text.find(old)
@@ -20,12 +25,13 @@ def replace_text(path: str, text: str, old: str, new: str) -> str:
     end = start + len(old)
     margin = text[text.rfind("\n", 0, start) + 1 : start]
     if not new and not margin.strip() and text[end : end + 1] == "\n":
-        return text[: start - len(margin)] + text[end + 1 :]  # The lines go, endings and all.
+        return text[: start - len(margin)] + text[end + 1 :]  # Leave no blank line behind.
     as_written = text[:start] + new + text[end:]
     if not margin.isspace() or "\n" in old.strip("\n") or "\n" not in new:
         return as_written
-    # One line that stands further right than the reply has it. So should the lines that follow,
-    # unless the reply left out only the first line's indentation.
+    # One line becomes several, and the file indents it further than the reply does. The other new
+    # lines move right with it, unless the file parses only with them left as they are: then the
+    # reply omitted just the first line's indentation.
     first, *rest = new.split("\n")
     moved = text[:start] + "\n".join([first, *(shifted(s, "", margin) for s in rest)]) + text[end:]
     is_mistake = path.endswith((".py", ".pyi")) and not parse(moved) and parse(as_written)
@@ -33,7 +39,7 @@ def replace_text(path: str, text: str, old: str, new: str) -> str:
 
 
 def _replace_loosely(path: str, lines: list[str], old: str, new: str) -> str:
-    """Matches whole lines, whatever their indentation."""
+    """Replace the one run of whole lines that matches `old` when indentation is ignored."""
     wanted = lines_of(old.strip("\n"))
     starts = _find_starts(wanted, lines, str.strip)
     if len(starts) > 1:
@@ -44,7 +50,11 @@ def _replace_loosely(path: str, lines: list[str], old: str, new: str) -> str:
 
 
 def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
-    """The text with a hunk of a diff applied."""
+    """Return the text with a hunk of a diff applied.
+
+    If the old lines occur more than once, the anchors after the hunk's `@@` decide between the
+    places, and failing that its line number. Raise EditError unless one place remains.
+    """
     lines = lines_of(text)
     old, new = (
         (side if hunk.old in text else with_marks_restored(side, text)).split("\n")
@@ -53,7 +63,7 @@ def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
     new = new if hunk.new else []
     starts = _find_starts(old, lines, str.rstrip) or _find_starts(old, lines, str.strip)
     if not starts and len(_find_starts(new, lines, str.rstrip)) == 1:
-        return text  # The diff only shows what a definition beside it has already changed.
+        return text  # The hunk only repeats what an earlier block has already changed.
     if not starts:
         raise EditError(f"A hunk's old lines are not in {path}. Copy them exactly from the code.")
     if len(starts) > 1 and (top := _find_anchors(hunk.below, lines)) is not None:
@@ -66,7 +76,10 @@ def replace_hunk(path: str, text: str, hunk: Replacement) -> str:
 
 
 def _find_anchors(anchors: Sequence[str], lines: list[str]) -> int | None:
-    """Where the last of these stands, each below the one before. None if that is not certain."""
+    """Return the index of the last anchor's line, looking for each from the one before.
+
+    Return None if there are none, one is missing, or the first occurs more than once.
+    """
     top = None
     for anchor in anchors:
         found = [n for n in range(top or 0, len(lines)) if lines[n].strip().startswith(anchor)]
@@ -77,18 +90,25 @@ def _find_anchors(anchors: Sequence[str], lines: list[str]) -> int | None:
 
 
 def _find_starts(wanted: list[str], lines: list[str], normalize: Callable[[str], str]) -> list[int]:
+    """Return each index at which the `wanted` lines occur, comparing them after `normalize`."""
     wanted, lines = [*map(normalize, wanted)], [*map(normalize, lines)]
     firsts = (n for n, line in enumerate(lines) if wanted and line == wanted[0])
     return [n for n in firsts if lines[n : n + len(wanted)] == wanted]
 
 
 def _replace_lines(lines: list[str], start: int, old: list[str], new: list[str]) -> str:
+    """Return the text with the `old` lines at `start` replaced by `new`, indented to fit."""
     end = start + len(old)
     return text_of([*lines[:start], *_reindented(new, old, lines[start:end]), *lines[end:]])
 
 
 def _reindented(new: list[str], theirs: list[str], ours: list[str]) -> list[str]:
-    """Indents the new lines as the file's (`ours`) are indented against the reply's old ones."""
+    """Indent the new lines to fit the file.
+
+    `theirs` are the old lines as the reply quotes them, and `ours` are the same lines in the file.
+    Each indentation in `theirs` is mapped to the one in `ours`, and a line that is unchanged is
+    taken from the file.
+    """
     unchanged = {their.rstrip(): our for their, our in zip(theirs, ours, strict=True)}
     indents = {indent_of(their): indent_of(our) for their, our in unchanged.items() if their}
     # A line further left than all the old ones moves as the leftmost of those does.

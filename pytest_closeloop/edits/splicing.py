@@ -1,4 +1,4 @@
-"""Edits work on text with plain line feeds. This puts the result back into a file's own bytes."""
+"""Puts edited text, which has plain line feeds, back into a file's own encoding and endings."""
 
 from collections.abc import Sequence
 
@@ -7,24 +7,31 @@ from ..core.source import Source, ending_of
 
 
 class EditError(Exception):
-    """An edit that cannot be made. The message is for the model."""
+    """An EditError says why an edit cannot be made. Its message is for the model."""
 
 
 def text_of(lines: Sequence[str]) -> str:
+    """Join lines into a text in which each ends with a line feed."""
     return "".join(f"{line}\n" for line in lines)
 
 
 def lines_of(text: str) -> list[str]:
+    """Split a text at its line feeds only, unlike `str.splitlines`."""
     return text.removesuffix("\n").split("\n") if text else []
 
 
 def with_text(source: Source, text: str) -> Source:
-    """Another version of the file, to parse. Its line endings are not the file's."""
+    """Return a version of the file with this text, for parsing. It has plain line feeds."""
     return Source(source.path, _encode(source, text))
 
 
 def spliced(original: Source, text: str) -> bytes:
-    """The file with this text. Lines that stay keep their bytes; others end as their neighbours."""
+    """Return the file's bytes with its text changed to `text`.
+
+    Unchanged lines keep their bytes, and new lines get the ending of the old line at their place. A
+    file without a final newline stays so. Raise EditError if the encoding lacks a new character, or
+    would not reproduce the old bytes.
+    """
     raw, lines = list(original.raw_lines), lines_of(text)
     if _encode(original, "".join(raw)) != original.data:
         raise EditError(f"{original.path} cannot be rewritten safely in {original.encoding}.")

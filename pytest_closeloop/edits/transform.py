@@ -17,13 +17,16 @@ _BLANK = cst.EmptyLine(indent=False)
 
 
 class _Unsupported(Exception):
-    """Valid Python that libcst refuses, or does not reproduce."""
+    """This is raised for valid Python that libcst refuses, or does not reproduce exactly."""
 
 
 def edit_with_libcst(
     plan: Plan, source: Source, statements: list[ast.stmt], lines: range, step: str
 ) -> list[str] | None:
-    """The edited lines of these top-level statements. None if libcst cannot handle the code."""
+    """Return the `lines` of these top-level statements with the plan carried out on them.
+
+    Return None if libcst cannot handle the code. `step` is one level of the file's indentation.
+    """
     try:
         module = _parse_exactly(text_of(source.lines[lines.start : lines.stop]))
         editor = _Editor(plan, source, statements, step, is_top=lines.start == 0)
@@ -33,7 +36,11 @@ def edit_with_libcst(
 
 
 def _parse_exactly(code: str) -> cst.Module:
-    """The lines above the first statement become that statement's own, as with all others."""
+    """Parse code with libcst. Raise _Unsupported unless it is reproduced exactly.
+
+    libcst puts the lines above the first statement into the module's header. They are moved to that
+    statement, so that it can be treated like all the others.
+    """
     try:
         module = cst.parse_module(code)
     except cst.ParserSyntaxError:
@@ -46,7 +53,11 @@ def _parse_exactly(code: str) -> cst.Module:
 
 
 class _Editor(cst.CSTTransformer):
-    """Meets statements in the order in which `ast` lists them, and so pairs the two trees."""
+    """An _Editor carries out a plan on libcst's tree.
+
+    The plan refers to `ast` nodes. libcst visits statements in the order in which `ast` lists them,
+    so the two trees are paired by counting off. `is_top` says that the code begins the file.
+    """
 
     def __init__(
         self, plan: Plan, source: Source, statements: list[ast.stmt], step: str, *, is_top: bool
@@ -76,18 +87,20 @@ class _Editor(cst.CSTTransformer):
     def _edit_body(
         self, originals: Sequence[Statement], statements: Sequence[Statement], *, opens: bool
     ) -> tuple[list[Statement], list[cst.EmptyLine]]:
-        """A body with the plan carried out, and the comments that are left over at its end.
+        """Return a body with the plan carried out, and the comments that are left over at its end.
 
         `opens` says that nothing stands above the first statement in its file or block.
         """
         plan = self._plan
         body: list[Statement] = []
-        carried: list[cst.EmptyLine] = []  # Comments above a deleted statement, but not its own.
+        carried: list[cst.EmptyLine] = []  # Detached comments above a deleted statement.
         for original, statement in zip(originals, statements, strict=True):
             nodes = self._nodes_of(original)
             node, above = nodes[0], [*carried, *statement.leading_lines]
             if opens and not body and original is not originals[0]:
                 above = above[_leading_blanks(above) :]
+            # Comments right above a statement are `attached`: they go wherever it goes. The lines
+            # above those are `apart`, and their comments survive its deletion.
             own = first_line(node) - 1 - comments_start(self._source.lines, node)
             apart, attached = above[: len(above) - own], above[len(above) - own :]
             for insertion in (plan.before[one] for one in nodes if one in plan.before):
@@ -112,11 +125,12 @@ class _Editor(cst.CSTTransformer):
         return body, carried
 
     def _nodes_of(self, statement: Statement) -> list[ast.stmt]:
-        """More than one for `a = 1; b = 2`."""
+        """Return the `ast` nodes for a libcst statement. `a = 1; b = 2` has two."""
         is_simple = isinstance(statement, cst.SimpleStatementLine)
         return [self._paired[one] for one in (statement.body if is_simple else [statement])]
 
     def _inserted_statements(self, insertion: Insertion, neighbour: ast.stmt) -> list[Statement]:
+        """Return an insertion's statements, each below its blank lines and comments."""
         return [
             self._parse_piece(piece, neighbour).with_changes(
                 leading_lines=[
@@ -128,6 +142,7 @@ class _Editor(cst.CSTTransformer):
         ]
 
     def _rewrite(self, old: Statement, node: ast.stmt, rewrite: Rewrite) -> Statement:
+        """Return the reply's statement, with the parts of the old one that the rewrite keeps."""
         new = self._parse_piece(rewrite.piece, node)
         if "decorators" in rewrite.keeps:
             new = _with_parts(new, old, "decorators", "lines_after_decorators")
@@ -141,7 +156,10 @@ class _Editor(cst.CSTTransformer):
         return new
 
     def _last_comments(self, old: Statement, node: ast.stmt) -> list[cst.EmptyLine]:
-        """Those below a block's last line. A brief does not show them, so they stay."""
+        """Return the comments that are indented below the last line of an old statement.
+
+        A brief does not show them, so a reply cannot have meant to remove them.
+        """
         lines = self._source.lines[last_line(node) : last_line(node) + _lines_below(old)]
         return [
             cst.EmptyLine(
@@ -153,9 +171,9 @@ class _Editor(cst.CSTTransformer):
         ]
 
     def _parse_piece(self, piece: Piece, neighbour: ast.stmt) -> Statement:
-        """A reply's statement, ready to stand beside `neighbour`."""
+        """Return a piece as a libcst statement, indented to stand beside `neighbour`."""
         indent = indent_of(self._source.lines[first_line(neighbour) - 1])
-        step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several.
+        step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several steps.
         lines = laid_out(piece, indent, step, self._source)
         module = _parse_exactly(text_of(["if 1:", *lines] if indent else lines))
         statement: Statement = module.body[0]
@@ -165,11 +183,12 @@ class _Editor(cst.CSTTransformer):
 
 
 class _Reindent(cst.CSTTransformer):
-    """Gives a reply's blocks the file's indentation."""
+    """A _Reindent gives the blocks of a reply's statement the file's step of indentation."""
 
     def __init__(self, piece: Piece, step: str, default_step: str) -> None:
         self._default_step = default_step
-        # Code that already steps as the file does may have an odd block, which is to stay odd.
+        # If the piece already has the file's step, its blocks are left as they are. Tidying an
+        # oddly indented one would change lines that the edit does not touch.
         self._step = "" if step_of(piece.node, piece.block) == step else step
 
     def on_visit(self, node: cst.CSTNode) -> bool:
@@ -183,6 +202,7 @@ class _Reindent(cst.CSTTransformer):
 
 
 def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
+    """Yield a statement and all those inside it, in the order of the source."""
     if isinstance(node, ast.stmt):
         yield node
     for child in ast.iter_child_nodes(node):
@@ -191,7 +211,10 @@ def _statements_in(node: ast.AST) -> Iterator[ast.stmt]:
 
 
 def _lines_below(node: cst.CSTNode) -> int:
-    """How many lines after its code libcst counts to a statement. The others go with the next."""
+    """Count the comment and blank lines after a statement's code that libcst makes part of it.
+
+    Any further ones belong to the next statement.
+    """
     for lines, child in enumerate(reversed(node.children)):
         if not isinstance(child, cst.EmptyLine):
             return lines + _lines_below(child)
@@ -199,17 +222,18 @@ def _lines_below(node: cst.CSTNode) -> int:
 
 
 def _with_parts(new: Statement, old: Statement, *names: str) -> Statement:
+    """Return `new` with the named attributes taken from `old`."""
     return new.with_changes(**{name: getattr(old, name) for name in names})
 
 
 def _led_by(statement: Statement, lines: list[cst.EmptyLine]) -> Statement:
-    """With these lines in place of the blank ones above it."""
+    """Return the statement with these lines in place of the blank ones above it."""
     own = statement.leading_lines
     return statement.with_changes(leading_lines=[*lines, *own[_leading_blanks(own) :]])
 
 
 def _leading_blanks(lines: Sequence[cst.EmptyLine]) -> int:
-    """How many blank lines come first."""
+    """Count the blank lines before the first comment."""
     return next((place for place, line in enumerate(lines) if line.comment), len(lines))
 
 
