@@ -1,4 +1,7 @@
-"""Writes a session's fixes to the user's files, or takes them back. All or nothing."""
+"""Writes a session's fixes to the user's files, or takes them back, changing all files or none.
+
+A fix is identified by its number: its index in `SessionResult.fixes` and in `Ledger.steps`.
+"""
 
 import os
 from collections.abc import Collection, Iterable
@@ -12,76 +15,90 @@ from .store import Session, SessionError, as_json
 
 
 def steps_of(session: Session, result: SessionResult) -> tuple[Step, ...]:
-    if session.is_running:  # It would save over whatever is recorded now.
+    """Return the edits of each fix. Raise SessionError if the session cannot be applied."""
+    if session.is_running:  # Its next save would erase the record of an apply.
         raise SessionError(f"Session {session.id} is still running. Wait for it, or stop it.")
     if not result.fixes:
         raise SessionError(f"Session {session.id} has no patch: {result.message}")
     steps = session.ledger().steps
     if len(steps) != len(result.fixes):
-        raise SessionError(f"Session {session.id} is damaged: its ledger does not match it.")
+        raise SessionError(f"Session {session.id} is damaged: its ledger does not list its fixes.")
     return steps
 
 
 def is_untouched(session: Session) -> bool:
-    """Whether the files that the patch changes are still exactly those that it was tested on."""
+    """Return whether the files that the patch changes are still those that it was made for."""
     edits = [edit for step in session.ledger().steps for edit in step.forward]
-    first = {edit.path: edit.before for edit in reversed(edits)}
-    return all(_digest(session, path) == before for path, before in first.items())
+    original_digests = {edit.path: edit.before for edit in reversed(edits)}
+    return all(
+        _current_digest(session, path) == before for path, before in original_digests.items()
+    )
 
 
 def as_tested(session: Session) -> dict[str, bool]:
-    """For each of those files, whether it is now exactly what the whole patch made of it."""
-    last = {edit.path: edit.after for step in session.ledger().steps for edit in step.forward}
-    return {path: _digest(session, path) == after for path, after in last.items()}
+    """Return, for each patched file, whether it now holds exactly what the whole patch gives."""
+    patched_digests = {
+        edit.path: edit.after for step in session.ledger().steps for edit in step.forward
+    }
+    return {
+        path: _current_digest(session, path) == after for path, after in patched_digests.items()
+    }
 
 
-def _digest(session: Session, path: str) -> str | None:
+def _current_digest(session: Session, path: str) -> str | None:
     return hunks.digest_of(read_or_none(session.root / path))
 
 
 def apply(
     session: Session, chosen: Collection[int] | None = None, *, only_untouched: bool = False
 ) -> SessionResult:
-    """Writes the chosen fixes to the user's files; by default, all that are on offer."""
+    """Write fixes that are on offer to the user's files, and return the updated result.
+
+    `chosen` holds the numbers of the fixes; None means all. With `only_untouched`, refuse if a file
+    has changed since the patch was made, even where the patch would still fit.
+    """
     with transaction.exclusive(session.root):
         result = session.result()
         steps = steps_of(session, result)
         if only_untouched and not is_untouched(session):
             raise SessionError("a file that the patch changes was saved while the loop ran.")
-        numbers = [n for n in _in_state(result, "offered") if chosen is None or n in chosen]
+        numbers = [n for n in _fixes_in_state(result, "offered") if chosen is None or n in chosen]
         if not numbers:
             states = " or ".join(sorted({fix.state for fix in result.fixes}))
             raise SessionError(f"Every fix of session {session.id} is already {states}.")
         edits = [edit for n in numbers for edit in steps[n].forward]
-        return _write(session, "apply", _with_state(result, numbers, "applied"), edits)
+        return _commit_edits(session, "apply", _with_state(result, numbers, "applied"), edits)
 
 
 def revert(session: Session) -> SessionResult:
+    """Take the applied fixes back, last first, and return the result with them on offer again."""
     with transaction.exclusive(session.root):
         result = session.result()
         steps = steps_of(session, result)
-        numbers = _in_state(result, "applied")
+        numbers = _fixes_in_state(result, "applied")
         if not numbers:
             raise SessionError(
                 f"Session {session.id} is not applied, so there is nothing to revert."
             )
         edits = [edit for n in reversed(numbers) for edit in steps[n].backward]
-        return _write(session, "revert", _with_state(result, numbers, "offered"), edits)
+        return _commit_edits(session, "revert", _with_state(result, numbers, "offered"), edits)
 
 
 def reject(session: Session, number: int, reason: str) -> SessionResult:
+    """Record that the user rejected a fix, so that later sessions do not offer it again."""
     with transaction.exclusive(session.root):
         result = _with_state(session.result(), [number], "rejected", reason)
-        return _write(session, "review", result, ())
+        return _commit_edits(session, "review", result, ())
 
 
-def _in_state(result: SessionResult, state: FixState) -> list[int]:
+def _fixes_in_state(result: SessionResult, state: FixState) -> list[int]:
     return [number for number, fix in enumerate(result.fixes) if fix.state == state]
 
 
 def _with_state(
     result: SessionResult, numbers: Collection[int], state: FixState, reason: str = ""
 ) -> SessionResult:
+    """Return the result with the fixes of these numbers in the given state."""
     fixes = tuple(
         replace(fix, state=state, reason=reason) if number in numbers else fix
         for number, fix in enumerate(result.fixes)
@@ -89,23 +106,24 @@ def _with_state(
     return replace(result, fixes=fixes, applied=any(fix.state == "applied" for fix in fixes))
 
 
-def _write(
+def _commit_edits(
     session: Session, action: str, result: SessionResult, edits: Iterable[FileEdit]
 ) -> SessionResult:
+    """Make the edits and save `result` in one transaction, so that the two always agree."""
     contents: dict[str, bytes | None] = {}
     modes: dict[str, int] = {}
     try:
         for edit in edits:
-            path = transaction.inside(session.root, edit.path)
+            path = transaction.resolve_in_project(session.root, edit.path)
             if path.exists() and not os.access(path, os.W_OK):
                 raise Conflict(f"{edit.path} is read-only")
             current = contents[edit.path] if edit.path in contents else read_or_none(path)
             contents[edit.path] = hunks.apply(edit, current)
             modes |= {} if edit.mode is None else {edit.path: edit.mode}
-        saved = (session.folder / "session.json").relative_to(session.root).as_posix()
-        transaction.commit(session, action, contents | {saved: as_json(result)}, modes)
+        result_path = (session.folder / "session.json").relative_to(session.root).as_posix()
+        transaction.commit(session, action, contents | {result_path: as_json(result)}, modes)
     except Conflict as conflict:
         raise SessionError(f"Conflict: {conflict}. No file was changed.") from None
     except (OSError, UnicodeError) as error:
-        raise SessionError(f"Cannot write: {error}. No file was changed.") from None
+        raise SessionError(f"Cannot write the files: {error}. No file was changed.") from None
     return result

@@ -21,11 +21,12 @@ def read_or_none(path: Path) -> bytes | None:
 def write_all(
     contents: Mapping[Path, bytes | None], modes: Mapping[Path, int] | None = None
 ) -> None:
-    """Writes files, keeping their modes and owners. None removes one. `modes` are for new ones.
+    """Write several files, keeping their modes and owners. A content of None removes the file.
 
-    All the new contents are on disk before the first file is replaced.
+    All the new contents are on disk before the first file is replaced. `modes` gives the
+    permissions of files that do not exist yet.
     """
-    with _uninterrupted():
+    with _signals_deferred():
         try:
             for path, data in contents.items():
                 if data is not None:
@@ -43,11 +44,15 @@ def write_all(
 
 
 def staging_path(path: Path) -> Path:
-    """Where a file's new content waits. It is always the same, so that a leftover is found."""
+    """Return the temporary file that holds a file's new content until it is renamed into place.
+
+    The name depends only on the file's own, so that recovery can find what a crash left behind.
+    """
     return path.with_name(f".closeloop-{digest(os.fsencode(path.name))}.tmp")
 
 
 def _stage(staged: Path, path: Path, data: bytes, mode: int | None) -> None:
+    """Write `data` to `staged` and flush it to disk, with the mode and owner that `path` has."""
     path.parent.mkdir(parents=True, exist_ok=True)
     staged.unlink(missing_ok=True)
     with staged.open("xb") as file:
@@ -64,8 +69,11 @@ def _stage(staged: Path, path: Path, data: bytes, mode: int | None) -> None:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM wait until the writing is over."""
+def _signals_deferred() -> Iterator[None]:
+    """Hold back Ctrl-C and SIGTERM until the block ends, then deliver the first that arrived.
+
+    Outside the main thread this does nothing, because only that thread may set signal handlers.
+    """
     arrived: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
@@ -75,5 +83,5 @@ def _uninterrupted() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for early in arrived[:1]:
-            signal.raise_signal(early)
+        for first_signal in arrived[:1]:
+            signal.raise_signal(first_signal)

@@ -1,7 +1,7 @@
-"""Edits that can be made on a file that has since changed elsewhere.
+"""Records a file's changes as hunks, which can be applied after it has changed elsewhere.
 
-A session keeps these and not whole files, so it holds no more of the source than its patch.
-Lines are bytes, written as Latin-1 so that they survive JSON.
+A session keeps these and not whole files, so it holds no more of the source than its patch. Lines
+are bytes, decoded as Latin-1 so that any encoding survives JSON.
 """
 
 from dataclasses import dataclass
@@ -16,32 +16,37 @@ class Conflict(Exception):
 
 @dataclass(frozen=True)
 class Hunk:
-    at: int
+    """A Hunk replaces the lines `old` by `new`. `above` and `below` are the lines around them."""
+
+    at: int  # The index of the first old line in the file as it was recorded.
     old: tuple[str, ...]
     new: tuple[str, ...]
     above: tuple[str, ...]
     below: tuple[str, ...]
-    least: int  # The lines of context that it took to tell this place from all others.
+    least: int  # How many lines of context, on each side, make this place unique in the file.
 
 
 @dataclass(frozen=True)
 class FileEdit:
+    """A FileEdit holds the hunks that turn one version of a file into another."""
+
     path: str
-    before: str | None  # A digest; None where the file does not exist.
-    after: str | None
+    before: str | None  # The digest of the old content; None if the file did not exist.
+    after: str | None  # The digest of the new content; None if the edit removes the file.
     hunks: tuple[Hunk, ...]
-    mode: int | None = None  # For a file that is moved here or brought back.
+    mode: int | None = None  # The permissions for a file that is moved here or restored.
     moved_from: str = ""
 
 
 def record(
     path: str, before: bytes | None, after: bytes | None, mode: int | None = None
 ) -> FileEdit:
-    old, new = _lines(before), _lines(after)
+    """Return the edit that turns `before` into `after`. None stands for a missing file."""
+    old, new = _split_lines(before), _split_lines(after)
     hunks = []
     for a, b, c, d in differences(old, new):
         least = 1
-        while len(_places(old, old[max(a - least, 0) : b + least])) > 1 and old:
+        while len(_occurrences(old, old[max(a - least, 0) : b + least])) > 1 and old:
             least *= 2
         size = max(least, CONTEXT)
         hunks.append(
@@ -55,14 +60,19 @@ def digest_of(data: bytes | None) -> str | None:
 
 
 def apply(edit: FileEdit, data: bytes | None) -> bytes | None:
+    """Return a file's content with the edit made, or raise Conflict if it no longer fits.
+
+    None stands for a missing file. Content that already is the edit's result is returned as it is.
+    An edit that creates or removes a file applies only to the exact state that it was recorded on.
+    """
     if digest_of(data) == edit.after:
         return data
-    is_as_it_was = digest_of(data) == edit.before
-    if not is_as_it_was and None in (edit.before, edit.after, data):
-        state = "is gone" if data is None else "has changed" if edit.before else "exists now"
+    is_unchanged = digest_of(data) == edit.before
+    if not is_unchanged and None in (edit.before, edit.after, data):
+        state = "is gone" if data is None else "has changed" if edit.before else "already exists"
         raise Conflict(f"{edit.path} {state}")
-    lines = _lines(data)
-    starts = [hunk.at if is_as_it_was else _locate(hunk, lines, edit.path) for hunk in edit.hunks]
+    lines = _split_lines(data)
+    starts = [hunk.at if is_unchanged else _locate(hunk, lines, edit.path) for hunk in edit.hunks]
     result: list[str] = []
     position = 0
     for start, hunk in zip(starts, edit.hunks, strict=True):
@@ -74,18 +84,24 @@ def apply(edit: FileEdit, data: bytes | None) -> bytes | None:
 
 
 def _locate(hunk: Hunk, lines: tuple[str, ...], path: str) -> int:
+    """Return the index at which a hunk's old lines now start, or raise Conflict.
+
+    The full context is tried first. If an edit nearby has changed it, the least context that was
+    unique is enough. Either must match in exactly one place.
+    """
     for size in (max(hunk.least, CONTEXT), hunk.least):
         above = hunk.above[-size:]
-        places = _places(lines, (*above, *hunk.old, *hunk.below[:size]))
+        places = _occurrences(lines, (*above, *hunk.old, *hunk.below[:size]))
         if len(places) == 1:
             return places[0] + len(above)
     raise Conflict(f"{path} has changed near line {hunk.at + 1}")
 
 
-def _places(lines: tuple[str, ...], part: tuple[str, ...]) -> list[int]:
+def _occurrences(lines: tuple[str, ...], part: tuple[str, ...]) -> list[int]:
+    """Return each index at which `part` occurs in `lines`."""
     starts = (n for n, line in enumerate(lines) if part and line == part[0])
     return [n for n in starts if lines[n : n + len(part)] == part]
 
 
-def _lines(data: bytes | None) -> tuple[str, ...]:
+def _split_lines(data: bytes | None) -> tuple[str, ...]:
     return tuple(line.decode("latin-1") for line in byte_lines(data or b""))

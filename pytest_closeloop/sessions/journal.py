@@ -1,4 +1,4 @@
-"""The append-only record of a session, one JSON object a line."""
+"""Writes and reads the append-only record of a session's events, one JSON object a line."""
 
 import json
 from contextlib import suppress
@@ -11,6 +11,7 @@ from ..events import Event, Working
 
 
 def append(path: Path, event: Event) -> None:
+    """Add an event to the journal, unless it is a `Working` event, which only shows progress."""
     if not isinstance(event, Working):
         head = {
             "event": type(event).__name__,
@@ -21,7 +22,7 @@ def append(path: Path, event: Event) -> None:
 
 
 def read(path: Path) -> list[dict[str, Any]]:
-    """The journal's entries. A line that a crash cut short is skipped."""
+    """Return the journal's entries, skipping any line that a crash cut short."""
     entries = []
     for line in path.read_bytes().split(b"\n") if path.exists() else ():
         with suppress(ValueError):

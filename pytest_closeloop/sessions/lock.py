@@ -1,4 +1,4 @@
-"""Locks between processes. The system frees those of one that dies.
+"""Locks folders between processes. The system frees a lock when its process dies.
 
 Where the file system has no locks, nobody waits and no session counts as running.
 """
@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_NAME = "lock"
+_LOCK_FILE = "lock"
 
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    """Waits until nobody else holds the folder's lock."""
+    """Hold the folder's lock for the block, first waiting until nobody else holds it."""
     with ExitStack() as stack:
         with suppress(OSError):
             stack.enter_context(_locked(folder, wait=True))
@@ -22,6 +22,7 @@ def hold(folder: Path) -> Iterator[None]:
 
 
 def is_held(folder: Path) -> bool:
+    """Return whether someone holds the folder's lock, without waiting or creating a file."""
     try:
         with _locked(folder, wait=False):
             return False
@@ -31,7 +32,8 @@ def is_held(folder: Path) -> bool:
 
 @contextmanager
 def _locked(folder: Path, *, wait: bool) -> Iterator[None]:
-    handle = os.open(folder / _NAME, os.O_RDWR | os.O_CREAT if wait else os.O_RDONLY, 0o666)
+    """Take the lock. Without `wait`, only probe it, and raise BlockingIOError if it is held."""
+    handle = os.open(folder / _LOCK_FILE, os.O_RDWR | os.O_CREAT if wait else os.O_RDONLY, 0o666)
     try:
         if sys.platform == "win32":
             import msvcrt

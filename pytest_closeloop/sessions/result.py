@@ -1,4 +1,7 @@
-"""What a session saves. docs/reviewing.md describes the format."""
+"""Defines what a session saves. docs/reviewing.md describes the format.
+
+The field names are the keys of the saved JSON, so renaming one breaks existing sessions.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,6 +16,8 @@ FixState = Literal["offered", "applied", "rejected"]
 
 @dataclass(frozen=True)
 class Flag:
+    """A Flag marks a place in a patch that the user should review, and names the rule behind it."""
+
     rule: str
     path: str
     line: int
@@ -21,33 +26,36 @@ class Flag:
 
 @dataclass(frozen=True)
 class Fix:
-    """One verified step: a group of failures, and what cured them."""
+    """A Fix is one verified patch, with the failing tests that it cured."""
 
     tests: tuple[str, ...]
     fixer: str
     explanation: str
     evidence: tuple[str, ...]
     flags: tuple[Flag, ...]
-    diff: str  # For reading: redacted, and with plain line endings.
+    diff: str  # For display only: it is redacted, and has plain line endings.
     state: FixState = "offered"
-    reason: str = ""  # Of a rejection.
+    reason: str = ""  # Why the user rejected the fix.
     uncovered: int = 0  # Tests that pass, and that a collection error in `tests` had hidden.
 
 
 @dataclass(frozen=True)
 class Unverified:
-    """Edits that are saved for the user and never applied."""
+    """An Unverified holds edits that are saved for the user to read, and are never applied.
+
+    A draft is an unfinished repair. Advice is an edit to tests, from a model that gave up.
+    """
 
     kind: Literal["draft", "advice"]
     tests: tuple[str, ...]
     explanation: str
     diff: str
-    finding: str  # What running it showed.
+    finding: str  # What running the tests with these edits showed.
 
 
 @dataclass(frozen=True)
 class SessionResult:
-    """The content of `session.json`."""
+    """A SessionResult is the content of `session.json`."""
 
     format: int
     outcome: Outcome
@@ -55,63 +63,66 @@ class SessionResult:
     iterations: int
     fixed: tuple[str, ...]
     remaining: tuple[str, ...]
-    patch: str | None
+    patch: str | None  # The path of `fix.patch` from the root; None if nothing was fixed.
     applied: bool
     flags: tuple[Flag, ...]
     id: str = ""
     message: str = ""
     fixes: tuple[Fix, ...] = ()
     notes: tuple[str, ...] = ()
-    handover: tuple[str, ...] = ()
+    handover: tuple[str, ...] = ()  # Lines that tell the user about the groups that still fail.
     models: tuple[str, ...] = ()
     tokens: int = 0
     cost_usd: float | None = None
     seconds: float = 0.0
-    command: str = "pytest"  # Runs the same tests again.
-    draft: str | None = None
-    advice: str | None = None
-    unverified: tuple[Unverified, ...] = ()  # What those two hold.
-    git_apply: Mapping[str, str] = field(default_factory=dict)  # A command, by patch's path.
-    resume: str = ""  # At a cap, the command that goes on from there.
+    command: str = "pytest"  # The command that runs the same tests again.
+    draft: str | None = None  # The path of `draft.patch`, if there is one.
+    advice: str | None = None  # The path of `advice.patch`, if there is one.
+    unverified: tuple[Unverified, ...] = ()  # The edits in `draft.patch` and `advice.patch`.
+    # For each patch's path, the command that applies it.
+    git_apply: Mapping[str, str] = field(default_factory=dict)
+    resume: str = ""  # If a cap ended the session, the command that continues the work.
 
 
 @dataclass(frozen=True)
 class Step:
-    """The exact edits of one fix, both ways."""
+    """A Step holds the exact edits that apply one patch, and those that revert it."""
 
     forward: tuple[FileEdit, ...]
     backward: tuple[FileEdit, ...]
-    fingerprint: str
+    fingerprint: str  # The same for patches that differ only in comments and layout.
 
 
 @dataclass(frozen=True)
 class Miss:
-    """A patch that failed, for later sessions to avoid."""
+    """A Miss is a patch that failed, saved so that later sessions can avoid it."""
 
     tests: tuple[str, ...]
-    files: tuple[tuple[str, ...], ...]  # The path and digest of each file that it rested on.
-    lesson: str
+    files: tuple[tuple[str, ...], ...]  # The path and digest of each file that it depends on.
+    lesson: str  # The edit and its result, written out for a model.
 
 
 @dataclass(frozen=True)
 class Held:
-    """A patch that is no fix yet, for a later session: a draft, or one unrun for a hazard."""
+    """A Held is a patch saved for a later session: a draft, or one that awaits permission."""
 
     tests: tuple[str, ...]
     explanation: str
     step: Step
-    files: tuple[tuple[str, ...], ...] = ()  # Of a draft; as in `Miss`.
+    # For a draft, the files that it depends on, as in `Miss`.
+    files: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)
 class Ledger:
-    """The content of `ledger.json`. Its steps match the result's fixes."""
+    """A Ledger is the content of `ledger.json`: what apply, revert and later sessions need."""
 
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Step, ...] = ()  # One for each of `SessionResult.fixes`, in the same order.
     misses: tuple[Miss, ...] = ()
-    held: tuple[Held, ...] = ()
+    held: tuple[Held, ...] = ()  # Patches that were not run because of a hazard.
     drafts: tuple[Held, ...] = ()
 
 
 def without_session(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:
+    """Return a minimal result, with no id, no fixes and nothing spent."""
     return SessionResult(FORMAT, outcome, stop, 0, (), remaining, None, False, ())

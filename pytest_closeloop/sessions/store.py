@@ -1,4 +1,4 @@
-"""Sessions on disk, under `.closeloop/sessions/<id>/`."""
+"""Creates, finds, reads and saves sessions under `.closeloop/sessions/<id>/`."""
 
 import json
 import shlex
@@ -31,6 +31,8 @@ def as_json(record: Any) -> bytes:
 
 @dataclass(frozen=True)
 class Session:
+    """A Session is a handle on one session's folder. It caches nothing: each read goes to disk."""
+
     root: Path
     id: str
 
@@ -44,6 +46,7 @@ class Session:
 
     @property
     def is_running(self) -> bool:
+        """Return whether a live process holds this session's lock."""
         return lock.is_held(self.folder)
 
     def result(self) -> SessionResult:
@@ -53,6 +56,7 @@ class Session:
         return self._read("ledger.json", Ledger)
 
     def _read(self, name: str, kind: type[T]) -> T:
+        """Load one of the session's JSON files, or raise SessionError if it is unusable."""
         path = self.folder / name
         try:
             data = json.loads(path.read_bytes())
@@ -63,12 +67,16 @@ class Session:
             raise SessionError(f"Session {self.id} is damaged: {path}: {error}") from None
 
     def update(self, result: SessionResult) -> None:
+        """Rewrite `session.json`, leaving the ledger and the patches as they are."""
         write_all({self.folder / "session.json": as_json(result)})
 
     def save(
         self, result: SessionResult, ledger: Ledger, patches: Mapping[str, Patch]
     ) -> SessionResult:
-        """`patches` are "fix", "draft" and "advice". Returns the result with their paths."""
+        """Write the result, the ledger and the patches, and return the result with their paths.
+
+        The keys of `patches` are "fix", "draft" and "advice". An empty patch removes its file.
+        """
         prefix = prefix_of(self.root)
         paths = {
             kind: f"{FOLDER}/sessions/{self.id}/{kind}.patch"
@@ -81,7 +89,8 @@ class Session:
             draft=paths.get("draft"),
             advice=paths.get("advice"),
             git_apply={
-                path: _git_apply(path, patches[kind], prefix) for kind, path in paths.items()
+                path: _git_apply_command(path, patches[kind], prefix)
+                for kind, path in paths.items()
             },
         )
         contents = {f"{kind}.patch": p.for_git(prefix) or None for kind, p in patches.items()}
@@ -90,15 +99,19 @@ class Session:
         return result
 
 
-def _git_apply(path: str, patch: Patch, prefix: str) -> str:
-    """The command, for pytest's root."""
+def _git_apply_command(path: str, patch: Patch, prefix: str) -> str:
+    """Return the `git apply` command for a saved patch, to be run in pytest's root.
+
+    `prefix` is the root's path within the repository. In a subfolder git skips files outside it, so
+    a patch that changes such files is applied from the repository's top.
+    """
     if patch.reaches_outside:
         return shlex.join(["git", "-C", from_root("", prefix).rstrip("/"), "apply", prefix + path])
     return f"git apply {path}"
 
 
 def create(root: Path) -> Session:
-    """A new, empty session. Ids sort by time, and no two sessions get the same."""
+    """Create the folder of a new session. Ids sort by time, and no two sessions get the same."""
     home = root / FOLDER
     with suppress(FileExistsError):
         home.mkdir()
@@ -112,19 +125,24 @@ def create(root: Path) -> Session:
 
 
 def sessions_in(root: Path) -> list[Session]:
-    """Newest first."""
+    """Return the sessions under `root`, newest first."""
     folders = (root / FOLDER / "sessions").glob("*")
     return [Session(root, f.name) for f in sorted(folders, reverse=True) if f.is_dir()]
 
 
 def readable(root: Path) -> Iterator[tuple[Session, SessionResult]]:
+    """Yield each session with its result, newest first, skipping any that cannot be read."""
     for session in sessions_in(root):
         with suppress(SessionError):
             yield session, session.result()
 
 
 def root_above(start: Path) -> Path:
-    """The nearest folder that has sessions; failing that, the nearest that looks like a project."""
+    """Return the project root for a command that is run in `start`.
+
+    That is the nearest folder with `.closeloop`, else the nearest with a pytest configuration file,
+    else `start`. The search does not leave the git repository.
+    """
     for marks in ((FOLDER,), ("pyproject.toml", "pytest.ini", "setup.cfg", "tox.ini")):
         for folder in (start, *start.parents):
             if any((folder / mark).exists() for mark in marks):
@@ -135,7 +153,7 @@ def root_above(start: Path) -> Path:
 
 
 def find(root: Path, wanted: str | None) -> Session:
-    """The latest session, or the one whose id starts or ends so."""
+    """Return the one session whose id starts or ends with `wanted`, or the latest for None."""
     sessions = sessions_in(root)
     if not sessions:
         raise SessionError(f"There is no session in {root} yet. Run `pytest --closeloop` first.")

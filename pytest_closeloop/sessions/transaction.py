@@ -23,6 +23,8 @@ from .store import FOLDER, Session, SessionError, as_json
 
 @dataclass(frozen=True)
 class Intent:
+    """An Intent is the content of `intent.json`: a change under way, and the edits that undo it."""
+
     action: str  # "apply", "revert" or "review"
     session: str
     undo: tuple[FileEdit, ...]
@@ -30,8 +32,10 @@ class Intent:
 
 @dataclass(frozen=True)
 class Recovery:
+    """A Recovery reports that an interrupted change was undone."""
+
     intent: Intent
-    conflicts: tuple[str, ...]  # Files whose changed lines were edited again since.
+    conflicts: tuple[str, ...]  # Files left alone, because their changed lines were edited again.
 
     @property
     def message(self) -> str:
@@ -43,12 +47,16 @@ class Recovery:
 
 @contextmanager
 def exclusive(root: Path) -> Iterator[Recovery | None]:
-    """Hold this from reading the files until they are written."""
+    """Lock the project, undo any interrupted change, and yield that recovery or None.
+
+    Hold this from reading the files until they are written, or two applies could lose a patch.
+    """
     with lock.hold(root / FOLDER):
         yield _undo_interrupted(root)
 
 
 def recover(root: Path) -> Recovery | None:
+    """Undo a change that was interrupted, if there is one, and return what was done."""
     if not _intent_path(root).exists():
         return None
     with exclusive(root) as recovery:
@@ -58,18 +66,19 @@ def recover(root: Path) -> Recovery | None:
 def commit(
     session: Session, action: str, contents: Mapping[str, bytes | None], modes: Mapping[str, int]
 ) -> None:
-    """Write files, given by their paths from the root. None removes one.
+    """Write all the files or none. The caller must hold `exclusive`.
 
-    `modes` are for those that do not exist yet.
+    `contents` is keyed by paths from the root, and None removes a file. `modes` gives the
+    permissions of files that do not exist yet.
     """
     root = session.root
     undo = (
-        hunks.record(name, data, read_or_none(root / name), _mode(root / name))
+        hunks.record(name, data, read_or_none(root / name), _permissions(root / name))
         for name, data in contents.items()
     )
     write_all({_intent_path(root): as_json(Intent(action, session.id, tuple(undo)))})
     try:
-        _write(root, contents, modes)
+        _write_files(root, contents, modes)
     except OSError:
         _undo_interrupted(root)
         raise
@@ -77,6 +86,7 @@ def commit(
 
 
 def _undo_interrupted(root: Path) -> Recovery | None:
+    """Restore the files that `intent.json` lists, keeping later edits, and then remove it."""
     record = _intent_path(root)
     if not record.exists():
         return None
@@ -89,42 +99,55 @@ def _undo_interrupted(root: Path) -> Recovery | None:
     contents, conflicts = {}, []
     for edit in intent.undo:
         try:
-            path = inside(root, edit.path)
+            path = resolve_in_project(root, edit.path)
             now = read_or_none(path)
             if (restored := hunks.apply(edit, now)) != now:
                 contents[edit.path] = restored
         except Conflict:
-            if not staging_path((root / edit.path).resolve()).exists():  # Else it is unwritten.
+            # If its new content is still staged, the file was never replaced: nothing to undo.
+            if not staging_path((root / edit.path).resolve()).exists():
                 conflicts.append(edit.path)
-    _write(root, contents, {e.path: e.mode for e in intent.undo if e.mode is not None})
+    _write_files(root, contents, {e.path: e.mode for e in intent.undo if e.mode is not None})
     for path in ((root / edit.path).resolve() for edit in intent.undo):
         with suppress(OSError):
             staging_path(path).unlink()
-            _tidy(path, root)
+            _remove_leftovers(path, root)
     record.unlink()
     return Recovery(intent, tuple(conflicts))
 
 
-def inside(root: Path, name: str) -> Path:
+def resolve_in_project(root: Path, name: str) -> Path:
+    """Resolve a path from the root, or raise Conflict if it leads outside the repository.
+
+    `.closeloop` is allowed too, wherever it resolves to.
+    """
     path = (root / name).resolve()
     if not any(path.is_relative_to(top) for top in (top_of(root), (root / FOLDER).resolve())):
         raise Conflict(f"{name} leads outside the project")
     return path
 
 
-def _mode(path: Path) -> int | None:
+def _permissions(path: Path) -> int | None:
     return stat.S_IMODE(path.stat().st_mode) if path.exists() else None
 
 
-def _write(root: Path, contents: Mapping[str, bytes | None], modes: Mapping[str, int]) -> None:
-    files = {inside(root, name): data for name, data in contents.items()}
-    write_all(files, {inside(root, name): modes[name] for name in modes.keys() & contents.keys()})
+def _write_files(
+    root: Path, contents: Mapping[str, bytes | None], modes: Mapping[str, int]
+) -> None:
+    files = {resolve_in_project(root, name): data for name, data in contents.items()}
+    write_all(
+        files,
+        {resolve_in_project(root, name): modes[name] for name in modes.keys() & contents.keys()},
+    )
     for path in files:
-        _tidy(path, root)
+        _remove_leftovers(path, root)
 
 
-def _tidy(path: Path, root: Path) -> None:
-    """Removes what would outlive a write and change imports: bytecode, and empty folders."""
+def _remove_leftovers(path: Path, root: Path) -> None:
+    """Remove a written file's stale bytecode and, if the file is gone, the folders left empty.
+
+    Both would change imports: an empty folder still imports as a namespace package.
+    """
     with suppress(OSError):
         bytecode.drop(path)
     if path.exists():
