@@ -1,4 +1,4 @@
-"""Iterations, tokens and dollars. A request is sent only if its estimate fits."""
+"""Counts iterations, tokens and dollars. A request is sent only if its estimate fits the caps."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,29 +6,35 @@ from dataclasses import dataclass, replace
 from ..records import Halt, Price, Reply, Request
 from ..settings import Settings
 
-CHARACTERS_PER_TOKEN = 3.5  # Code is denser than prose.
-_SHORTEST_REPLY = 200  # Tokens. With room for less, a request is wasted.
+CHARACTERS_PER_TOKEN = 3.5  # For estimates. Code takes more tokens than prose of the same length.
+_SHORTEST_REPLY = 200  # In tokens. A request that leaves less room for its reply is wasted.
 
 
 def tokens_in(characters: int) -> int:
+    """Estimate how many tokens a text of this many characters takes."""
     return math.ceil(characters / CHARACTERS_PER_TOKEN)
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A Budget is what a session has spent so far, with the settings that cap it."""
+
     settings: Settings
     iterations: int = 0
     tokens: int = 0
-    cost_usd: float | None = None
-    _tokens_per_character: float = 0.0  # As the server last counted.
-    _overrun: int = 0  # The longest reply of a server that ignores the limit that it is sent.
+    cost_usd: float | None = None  # None until a reply has a known cost.
+    # The ratio for the last prompt, to improve the next estimate.
+    _tokens_per_character: float = 0.0
+    # The tokens of the longest reply that exceeded its limit. Some servers ignore the limit, so
+    # later requests must leave room for that many.
+    _overrun: int = 0
 
     @property
     def iterations_left(self) -> int:
         return self.settings.max_iterations - self.iterations
 
     def characters_left(self, price: Price | None) -> int:
-        """How much prompt the rest of the budget would pay for."""
+        """Return how many characters of prompt the rest of the budget would pay for."""
         tokens: float = self.settings.max_tokens - self.tokens
         if price and price.input:
             money = self.settings.max_cost_usd - (self.cost_usd or 0)
@@ -36,7 +42,11 @@ class Budget:
         return int(tokens * CHARACTERS_PER_TOKEN)
 
     def allowance(self, characters: int, wanted: int, price: Price | None) -> int:
-        """The most tokens that a reply to a prompt of this size may take."""
+        """Return the most tokens that a reply may take, or raise Halt if a cap forbids asking.
+
+        `characters` is the size of the prompt, and `wanted` is the reply limit if no cap
+        interferes.
+        """
         settings = self.settings
         if self.iterations_left <= 0:
             raise Halt(
@@ -45,40 +55,44 @@ class Budget:
                 "run again: the next session is told what was tried.",
             )
         prompt = self._prompt_tokens(characters)
-        least = max(min(_SHORTEST_REPLY, wanted), self._overrun)
+        shortest_reply = max(min(_SHORTEST_REPLY, wanted), self._overrun)
         room = settings.max_tokens - self.tokens - prompt
-        if room < least:
+        if room < shortest_reply:
             raise Halt(
                 "budget",
-                f"The next request would pass max_tokens = {settings.max_tokens:,}, with "
+                f"The next request would exceed max_tokens = {settings.max_tokens:,}, with "
                 f"{self.tokens:,} used. Raise it to go on.",
             )
         if price and (price.input or price.output):
             spent = self.cost_usd or 0.0
-            money = (settings.max_cost_usd - spent) * 1e6 - prompt * price.dearest_input
-            if money < least * price.output:
+            microdollars = (settings.max_cost_usd - spent) * 1e6 - prompt * price.dearest_input
+            if microdollars < shortest_reply * price.output:
                 raise Halt(
                     "budget",
-                    f"The next request would pass max_cost_usd = {settings.max_cost_usd:g}, with "
-                    f"${spent:.2f} spent. Raise it to go on.",
+                    f"The next request would exceed max_cost_usd = {settings.max_cost_usd:g}, "
+                    f"with ${spent:.2f} spent. Raise it to go on.",
                 )
-            room = min(room, int(money / price.output)) if price.output else room
+            room = min(room, int(microdollars / price.output)) if price.output else room
         return min(wanted, room)
 
     def charged(
         self, request: Request, reply: Reply, price: Price | None, *, was_lost: bool = False
     ) -> "Budget":
-        """The budget after one more reply. Counts that the server left out are estimated."""
+        """Return the budget after one more reply, estimating any count that the server left out.
+
+        A reply that `was_lost` costs tokens and money, but no iteration.
+        """
         characters, allowed = request.characters, request.max_tokens
         prompt = reply.prompt_tokens or self._prompt_tokens(characters)
-        unseen = allowed if reply.cut_off else 0  # It went on thinking to the limit.
-        written = reply.completion_tokens or max(tokens_in(len(reply.text)), unseen)
+        # A reply that was cut off used its whole limit, even if all of it was hidden reasoning.
+        hidden_tokens = allowed if reply.cut_off else 0
+        written = reply.completion_tokens or max(tokens_in(len(reply.text)), hidden_tokens)
         cost = reply.cost_usd
         if cost is None and price:
             cached = min(reply.cached_tokens, prompt)
-            stored = min(reply.cache_write_tokens, prompt - cached)
-            read = (prompt - cached - stored) * price.input + cached * price.cached
-            cost = (read + stored * price.dearest_input + written * price.output) / 1e6
+            cache_writes = min(reply.cache_write_tokens, prompt - cached)
+            input_cost = (prompt - cached - cache_writes) * price.input + cached * price.cached
+            cost = (input_cost + cache_writes * price.dearest_input + written * price.output) / 1e6
         return replace(
             self,
             iterations=self.iterations + (not was_lost),
@@ -89,4 +103,5 @@ class Budget:
         )
 
     def _prompt_tokens(self, characters: int) -> int:
+        """Estimate a prompt's tokens by the higher of the default ratio and the last prompt's."""
         return max(tokens_in(characters), math.ceil(characters * self._tokens_per_character - 1e-6))

@@ -1,4 +1,4 @@
-"""A model that the user's own hook supplies."""
+"""Wraps the model that the user's `pytest_closeloop_model` hook supplies."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from ..records import Halt, Model, Reply, Request
 
 @dataclass(frozen=True)
 class HookModel:
-    """Wraps the user's model: holds it to the time limit, and names it if it fails."""
+    """A HookModel holds the user's model to the time limit, and names the hook if it fails."""
 
     model: Model
     clock: Clock

@@ -1,4 +1,4 @@
-"""A model's price and window: from genai-prices where that is installed, else from our table.
+"""Finds a model's price and window: in genai-prices where that is installed, else in our table.
 
 `scripts/prices.py` generates the table. This module imports nothing of ours, because the SDK's
 process runs it too.
@@ -10,24 +10,28 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-_SAMPLE = 10_000  # Tokens: below every tier for long prompts.
+_SAMPLE_TOKENS = 10_000  # Few enough to stay below every surcharge for long prompts.
 
 
 def look_up(model: str) -> dict[str, Any]:
-    """`price` (the fields of `Price`) and `window`, where known."""
-    with suppress(Exception):  # It is the user's own, in whichever version.
+    """Return a dict of the model's `price` (the fields of `Price`) and `window`, if known."""
+    with suppress(Exception):  # genai-prices may be missing, or installed in any version.
         if known := from_library(model):
             return known
     return from_table(model)
 
 
 def plain(model: str) -> str:
-    """The name without its vendor and its date, and with one spelling of its version."""
+    """Return a model's key in the table: its name in lower case, without vendor, date or dots.
+
+    For example, `anthropic/claude-sonnet-4.5-20250929` becomes `claude-sonnet-4-5`.
+    """
     name = model.lower().rpartition("/")[2].replace(".", "-")
     return re.sub(r"([-@](20\d\d-?\d\d-?\d\d|latest))?[-@]?$", "", name)
 
 
 def from_table(model: str) -> dict[str, Any]:
+    """Look a model up in `prices.json`, if need be without a suffix such as `-preview-05-20`."""
     table = json.loads(Path(__file__).with_name("prices.json").read_bytes())["models"]
     name = plain(model)
     row = table.get(name) or table.get(re.sub(r"(-preview|-exp)?(-\d\d-?\d\d+)?$", "", name))
@@ -35,13 +39,17 @@ def from_table(model: str) -> dict[str, Any]:
 
 
 def from_library(model: str) -> dict[str, Any]:
+    """Look a model up in genai-prices, deriving each rate from the cost of a sample request.
+
+    A name such as `vendor/model` is also tried as OpenRouter's, and without its vendor.
+    """
     from genai_prices import Usage, calc_price
 
     usages = (
-        Usage(input_tokens=_SAMPLE),
-        Usage(output_tokens=_SAMPLE),
-        Usage(input_tokens=_SAMPLE, cache_read_tokens=_SAMPLE),
-        Usage(input_tokens=_SAMPLE, cache_write_tokens=_SAMPLE),
+        Usage(input_tokens=_SAMPLE_TOKENS),
+        Usage(output_tokens=_SAMPLE_TOKENS),
+        Usage(input_tokens=_SAMPLE_TOKENS, cache_read_tokens=_SAMPLE_TOKENS),
+        Usage(input_tokens=_SAMPLE_TOKENS, cache_write_tokens=_SAMPLE_TOKENS),
     )
     names: list[tuple[str, str | None]] = [(model, None)]
     if "/" in model:
@@ -51,6 +59,6 @@ def from_library(model: str) -> dict[str, Any]:
             prices = [calc_price(usage, name, provider_id=provider) for usage in usages]
         except (LookupError, ValueError):
             continue
-        rates = [float(price.total_price) * 1e6 / _SAMPLE for price in prices]
+        rates = [float(price.total_price) * 1e6 / _SAMPLE_TOKENS for price in prices]
         return {"price": rates, "window": prices[0].model.context_window}
     return {}

@@ -23,14 +23,19 @@ from ..settings import DEFAULT_MODEL, OPENAI_URL, Settings
 
 @dataclass(frozen=True)
 class Response:
-    status: int  # 0 if the server was not reached.
-    text: str
-    retry_after: str = ""
+    """A Response is the outcome of one HTTP request, as the SDK's process reports it."""
+
+    status: int  # The HTTP status, or 0 if no answer arrived.
+    text: str  # The body or, with status 0, the connection's error.
+    retry_after: str = ""  # The Retry-After header.
     was_cut: bool = False  # The request was sent, and its answer did not come to a proper end.
 
     @property
     def data(self) -> dict[str, Any]:
-        """The JSON object in the body; empty if there is none."""
+        """Return the JSON object in the body, or an empty dict if there is none.
+
+        Some servers wrap an error in a list, so the first item of a list is taken.
+        """
         try:
             data = json.loads(self.text)
         except (ValueError, RecursionError):
@@ -40,6 +45,8 @@ class Response:
 
 
 class Sdk:
+    """An Sdk starts `sdk_process` and exchanges JSON lines with it. Close it to end the process."""
+
     def __init__(self, settings: Settings, env: Mapping[str, str], root: Path) -> None:
         self.url = settings.base_url or OPENAI_URL
         self.is_openai = self.url == OPENAI_URL
@@ -47,11 +54,11 @@ class Sdk:
         trusted = self.is_openai or self.url == env.get("OPENAI_BASE_URL", "").strip().rstrip("/")
         self.key_variable = settings.api_key_env or ("OPENAI_API_KEY" if trusted else "")
         self.key = env.get(self.key_variable, "").strip()
-        own = {k: v for k, v in env.items() if trusted or not k.startswith("OPENAI_")}
-        own["PYTHONPATH"] = _outside(root, own.get("PYTHONPATH", ""))
+        child_env = {k: v for k, v in env.items() if trusted or not k.startswith("OPENAI_")}
+        child_env["PYTHONPATH"] = _without_project_paths(root, child_env.get("PYTHONPATH", ""))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-Wignore", str(Path(__file__).with_name("sdk_process.py"))],
-            env=own,
+            env=child_env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -62,10 +69,11 @@ class Sdk:
 
     @property
     def address(self) -> str:
+        """Return the endpoint's URL in a form that is safe to show."""
         return _without_password(self.url)
 
     def route(self, clock: Clock) -> str:
-        """The address, and any proxy on the way there."""
+        """Return the endpoint's address for display, with the proxy on the way there, if any."""
         proxy = self._ask({"proxy": None}, clock)["proxy"]
         return self.address + (f" through the proxy {_without_password(proxy)}" if proxy else "")
 
@@ -77,15 +85,20 @@ class Sdk:
         seconds: float | None = None,
         on_chunk: Callable[[Any], None] = lambda chunk: None,
     ) -> Response:
-        """A GET if `body` is None, else a POST. `path` may be a whole URL on the same server."""
+        """Send a GET if `body` is None, else a POST, and return the response.
+
+        `path` may be a whole URL on the same server. `seconds` is the HTTP time-out, by default
+        just over the session's remaining time. `on_chunk` gets each chunk of a streamed reply.
+        """
         order = {"path": path, "body": body, "seconds": seconds or clock.left() + 1}
         answer = self._ask(order, clock)
         while "chunk" in answer:
             on_chunk(answer["chunk"])
-            answer = self._next_line(clock)
+            answer = self._read_answer(clock)
         return Response(**answer)
 
     def price(self, model: str, clock: Clock) -> dict[str, Any]:
+        """Return the result of `prices.look_up`, which the SDK's process computes."""
         return self._ask({"price": model}, clock)
 
     def _send(self, order: Mapping[str, object]) -> None:
@@ -95,12 +108,14 @@ class Sdk:
             self._process.stdin.flush()
 
     def _ask(self, order: Mapping[str, object], clock: Clock) -> dict[str, Any]:
+        """Send an order to the process, and return the first line of its answer."""
         clock.wait_for(lambda: self._send(order))
-        return self._next_line(clock)
+        return self._read_answer(clock)
 
-    def _next_line(self, clock: Clock) -> dict[str, Any]:
+    def _read_answer(self, clock: Clock) -> dict[str, Any]:
+        """Return the process's next line. Raise Halt if the process failed or the time is up."""
         assert self._process.stdout
-        clock.left()  # A stream may never pause.
+        clock.left()  # Raises at the deadline, even if a stream never makes us wait.
         line = clock.wait_for(self._process.stdout.readline)
         answer: dict[str, Any] = json.loads(line or b'{"broken": "its process ended"}')
         if "broken" in answer:
@@ -116,10 +131,15 @@ class Sdk:
 
 
 def _without_password(url: str) -> str:
+    """Return a URL without its user, password and query, which may hold credentials."""
     return re.sub(r"(^|(?<=//))[^/]*@", "", url.partition("?")[0])
 
 
-def _outside(root: Path, search_path: str) -> str:
+def _without_project_paths(root: Path, search_path: str) -> str:
+    """Return a PYTHONPATH without the project's folders, whose modules could shadow the SDK's.
+
+    A folder that holds the openai package itself is kept.
+    """
     entries = [Path(entry).resolve() for entry in search_path.split(os.pathsep) if entry]
     kept = [e for e in entries if not e.is_relative_to(root.resolve()) or (e / "openai").is_dir()]
     return os.pathsep.join(map(str, kept))

@@ -1,6 +1,8 @@
-"""The process that holds the openai SDK, of whichever version the user's project has.
+"""Runs the openai SDK, of whichever version the user's project has, as a process of its own.
 
-It answers each JSON line with another, after one more for each chunk of a streamed reply.
+`sdk.Sdk` sends it orders, one JSON line each. The first gives the URL, the key and the models to
+price, and gets no answer. Each later one asks for a price, the proxy or an HTTP request. It is
+answered with one line, after one more for each chunk of a streamed reply.
 """
 
 import gc
@@ -20,7 +22,10 @@ Line = dict[str, Any]
 
 
 def proxy_for(url: str) -> str:
-    """By the environment or the system's settings. Empty for a server on this machine."""
+    """Return the proxy that the environment or the system sets for a URL, or "" for none.
+
+    A server on this machine is never reached through a proxy.
+    """
     from urllib.request import getproxies, proxy_bypass
 
     parts = urlsplit(url)
@@ -34,14 +39,16 @@ def proxy_for(url: str) -> str:
     return getproxies().get(parts.scheme) or getproxies().get("all", "")
 
 
-def use_only(proxy: str) -> None:
-    """The HTTP client would otherwise choose by rules of its own."""
+def force_proxy(proxy: str) -> None:
+    """Make the HTTP client use this proxy, or none for "", instead of choosing by its own rules."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
     os.environ.update({"all_proxy": proxy} if proxy else {"no_proxy": "*"})
 
 
 class Client:
+    """A Client makes raw HTTP requests through the SDK. Retries are left to `endpoint`."""
+
     def __init__(self, url: str, key: str) -> None:
         import openai
 
@@ -54,18 +61,19 @@ class Client:
         )
 
     def call(self, path: str, body: object, seconds: float) -> Iterator[Line]:
+        """Yield a line for each streamed chunk, then one with the fields of an `sdk.Response`."""
         openai, http = self._openai, self._http
         options = {"timeout": http.Timeout(seconds, connect=min(10, seconds))}
         try:
             if body is None:
-                yield _whole(self._sdk.get(path, cast_to=http.Response, options=options))
+                yield _response_line(self._sdk.get(path, cast_to=http.Response, options=options))
                 return
             streaming = {"stream": True, "stream_cls": openai.Stream[object]}
-            yield from _read(
+            yield from _response_lines(
                 self._sdk.post(path, cast_to=object, body=body, options=options, **streaming)
             )
         except openai.APIStatusError as error:
-            yield _whole(error.response)
+            yield _response_line(error.response)
         except (openai.APIConnectionError, http.HTTPError) as error:
             cause = error.__cause__ if isinstance(error, openai.APIError) else error
             unsent = (
@@ -76,42 +84,48 @@ class Client:
             )
             was_sent = isinstance(cause, http.HTTPError) and not isinstance(cause, unsent)
             yield {"status": 0, "text": str(cause or error), "was_cut": was_sent}
-        except (openai.APIError, ValueError) as error:  # Within a stream.
+        except (openai.APIError, ValueError) as error:  # An error or bad JSON inside a stream.
             details = getattr(error, "body", None) or str(error)
             yield {"status": 200, "text": json.dumps({"error": details}), "was_cut": True}
 
 
-def _whole(response: Any) -> Line:
+def _response_line(response: Any) -> Line:
     wait = response.headers.get("retry-after", "")
     return {"status": response.status_code, "text": response.text, "retry_after": wait}
 
 
-def _read(stream: Any) -> Iterator[Line]:
-    """A server may stream or not, whatever it was asked."""
-    response = stream.response
-    says_so = "event-stream" in response.headers.get("content-type", "")
-    if not says_so and not response.read().lstrip().startswith((b"data:", b"event:", b":")):
-        yield _whole(response)
-        return
-    pieces, last = response.iter_bytes(), b""
+def _response_lines(stream: Any) -> Iterator[Line]:
+    """Yield the lines for a response, whether or not the server streamed it as it was asked to.
 
-    def watched() -> Iterator[bytes]:
-        """The SDK ends a stream that was cut just as it ends a whole one."""
-        nonlocal last
+    Some servers label a stream as JSON, so the start of the body is checked too.
+    """
+    response = stream.response
+    is_labelled_stream = "event-stream" in response.headers.get("content-type", "")
+    if not is_labelled_stream and not response.read().lstrip().startswith(
+        (b"data:", b"event:", b":")
+    ):
+        yield _response_line(response)
+        return
+    pieces, tail = response.iter_bytes(), b""
+
+    def remembering_tail() -> Iterator[bytes]:
+        """Pass the bytes on and keep the tail: only `[DONE]` shows that a stream is whole."""
+        nonlocal tail
         for piece in pieces:
-            last = (last + piece)[-40:]
+            tail = (tail + piece)[-40:]
             yield piece
 
-    response.iter_bytes = watched
+    response.iter_bytes = remembering_tail
     yield from ({"chunk": chunk} for chunk in stream)
-    yield {"status": 200, "text": "", "was_cut": b"[DONE]" not in last}
+    yield {"status": 200, "text": "", "was_cut": b"[DONE]" not in tail}
 
 
 def serve(orders: "queue.Queue[Line]") -> None:
-    gc.disable()  # The SDK then loads much sooner.
+    """Load the SDK, then answer orders for as long as the process lives."""
+    gc.disable()  # The SDK loads much faster without garbage collection.
     look_up = runpy.run_path(os.path.join(os.path.dirname(__file__), "prices.py"))["look_up"]
     access = orders.get()
-    use_only(proxy := proxy_for(access["url"]))
+    force_proxy(proxy := proxy_for(access["url"]))
     client = Client(access["url"], access["key"])
     known = {name: look_up(name) for name in access["models"]}
     gc.freeze()
@@ -129,6 +143,7 @@ def serve(orders: "queue.Queue[Line]") -> None:
 
 
 def main() -> None:
+    """Serve the orders on standard input, and exit as soon as it is closed."""
     orders: queue.Queue[Line] = queue.Queue()
 
     def listen() -> None:

@@ -7,19 +7,22 @@ from .wire import text_of
 
 
 class Stream:
+    """A Stream collects the chunks of one reply, from the chat API or the Responses API."""
+
     def __init__(self) -> None:
         self.has_begun = False
-        self.pieces: list[str] = []
-        self.written = 0  # Characters of the reply,
-        self.thought = 0  # and of the reasoning before it.
-        self._choice: dict[str, Any] = {}  # The chunk's that ended it.
+        self.pieces: list[str] = []  # The reply's text, chunk by chunk.
+        self.written = 0  # The number of characters in the reply so far.
+        self.thought = 0  # The number of characters of reasoning so far.
+        self._choice: dict[str, Any] = {}  # The chat choice that carried the finish reason.
         self._usage: object = None
-        self._response: dict[str, Any] = {}  # The Responses API sends the whole at the end.
+        self._response: dict[str, Any] = {}  # The Responses API ends by sending the whole body.
 
     def add(self, chunk: Any) -> None:
+        """Take in one chunk, ignoring whatever in it has an unexpected shape."""
         self.has_begun = True
-        with suppress(LookupError, TypeError, AttributeError):  # Servers send all kinds of things.
-            chunk = chunk["data"] if "event" in chunk else chunk  # As older SDKs wrap it.
+        with suppress(LookupError, TypeError, AttributeError):
+            chunk = chunk["data"] if "event" in chunk else chunk  # Older SDKs wrap the chunk.
             if str(chunk.get("type")).startswith(("response.", "error")):
                 self._add_event(chunk)
             else:
@@ -35,6 +38,7 @@ class Stream:
             self._choice = choice
 
     def _add_event(self, event: dict[str, Any]) -> None:
+        """Take in one event of the Responses API. Any delta but the reply's counts as reasoning."""
         kind = event["type"].removeprefix("response.")
         if kind == "output_text.delta":
             self._write(event["delta"])
@@ -50,7 +54,10 @@ class Stream:
         self.written += len(text)
 
     def body(self, *, was_cut: bool) -> dict[str, Any]:
-        """Empty if the reply did not come to its end."""
+        """Return the body that an unstreamed reply would have had, or {} if the stream broke off.
+
+        `was_cut` says that `[DONE]` never came. A reply with a finish reason is whole all the same.
+        """
         if self._response or (was_cut and not self._choice):
             return self._response
         choice = self._choice | {"message": {"content": "".join(self.pieces)}}

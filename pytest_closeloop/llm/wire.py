@@ -1,4 +1,4 @@
-"""Requests and replies in the two shapes that endpoints speak: chat and Responses."""
+"""Writes requests and reads replies in the formats of the chat API and the Responses API."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from ..records import Message, Reply
 
 
 def body(api: str, model: str, messages: tuple[Message, ...]) -> dict[str, object]:
+    """Return the required part of a request. A lone surrogate, which UTF-8 lacks, becomes "?"."""
     turns = [
         {"role": m.role, "content": m.content.encode(errors="replace").decode()} for m in messages
     ]
@@ -13,7 +14,7 @@ def body(api: str, model: str, messages: tuple[Message, ...]) -> dict[str, objec
 
 
 def reply(api: str, data: dict[str, Any]) -> Reply | None:
-    """None if the body holds no answer. Servers send all kinds of things with status 200."""
+    """Return the reply in a response's body, or None if it holds none despite status 200."""
     try:
         return _from_responses(data) if api == "responses" else _from_chat(data)
     except (LookupError, TypeError, AttributeError):
@@ -30,7 +31,7 @@ def _from_chat(data: dict[str, Any]) -> Reply | None:
 
 
 def text_of(message: dict[str, Any]) -> str:
-    """Of a chat message, or of a piece of one."""
+    """Return the text or the refusal in a chat message, or in a streamed delta of one."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content
@@ -47,24 +48,30 @@ def _from_responses(data: dict[str, Any]) -> Reply | None:
     return _with_usage(text, data.get("status") == "incomplete", data, "input", "output")
 
 
-def _with_usage(text: str, cut_off: bool, data: dict[str, Any], read: str, written: str) -> Reply:
+def _with_usage(
+    text: str, cut_off: bool, data: dict[str, Any], input_name: str, output_name: str
+) -> Reply:
+    """Return a Reply with the token counts and the cost that the body reports.
+
+    `input_name` and `output_name` begin the API's keys: "prompt" stands for `prompt_tokens`.
+    """
     usage = data.get("usage") or {}
-    details = usage.get(f"{read}_tokens_details") or {}
-    cost, prompt = usage.get("cost"), _tokens(usage.get(f"{read}_tokens"))
+    details = usage.get(f"{input_name}_tokens_details") or {}
+    cost, prompt = usage.get("cost"), _token_count(usage.get(f"{input_name}_tokens"))
     # Some servers count thinking only in the total.
-    beyond_the_prompt = (_tokens(usage.get("total_tokens")) or 0) - prompt if prompt else 0
-    to_the_cache = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+    total_less_prompt = (_token_count(usage.get("total_tokens")) or 0) - prompt if prompt else 0
+    cache_writes = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
     return Reply(
         text,
         cut_off,
         prompt,
-        _tokens(max(_tokens(usage.get(f"{written}_tokens")) or 0, beyond_the_prompt)),
-        _tokens(details.get("cached_tokens")) or 0,
+        _token_count(max(_token_count(usage.get(f"{output_name}_tokens")) or 0, total_less_prompt)),
+        _token_count(details.get("cached_tokens")) or 0,
         float(cost) if isinstance(cost, int | float) and cost > 0 else None,
-        _tokens(to_the_cache) or 0,
+        _token_count(cache_writes) or 0,
     )
 
 
-def _tokens(value: object) -> int | None:
-    """A token count, or None. Some servers report 0, which must not pass for free."""
+def _token_count(value: object) -> int | None:
+    """Return a positive count, or None. Some servers report 0, which must not pass for free."""
     return value if isinstance(value, int) and value > 0 else None
