@@ -1,4 +1,4 @@
-"""Whether attempts are getting anywhere, and what to try next. Pure."""
+"""Tracks whether a model's attempts are getting anywhere, and chooses what to try next."""
 
 import re
 from collections.abc import Iterable
@@ -7,19 +7,22 @@ from typing import Literal
 
 from ..records import Failure, Stop, Verdict
 
-_WORSE_IN_A_ROW = 3
+_WORSE_IN_A_ROW = 3  # A model is stopped after this many attempts that each break more tests.
+# Text that can differ between two runs of the same failure: memory addresses, paths in the scratch
+# copy, the seconds of a time-out, and line numbers.
 _INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|\S*closeloop-\d+-\S+|for \d+ s|(?<=\.py):\d+")
-Move = Literal["continue", "fresh", "narrow"]
+NextMove = Literal["continue", "fresh", "narrow"]
 
 
 def outcome_of(failures: Iterable[Failure]) -> str:
+    """Return a text that is equal for two runs whose tests fail in the same way."""
     return _INCIDENTAL.sub(
         "", repr(sorted((f.nodeid, f.exception, f.message, f.compared) for f in failures))
     )
 
 
 def observation(verdict: Verdict) -> str | None:
-    """What an attempt showed; None if it made no edit, and so showed nothing."""
+    """Return a text that is equal for attempts with the same result; None if no edit was made."""
     if verdict.fault in ("reply form", "edit"):
         return None
     return (
@@ -29,15 +32,18 @@ def observation(verdict: Verdict) -> str | None:
 
 @dataclass(frozen=True)
 class Progress:
-    """What one model's attempts on one group of failures have shown so far."""
+    """A Progress sums up what one model's attempts on one group of failures have shown so far."""
 
-    seen: frozenset[str] = frozenset()
-    stale: int = 0  # Attempts in a row that showed nothing new.
-    breaking: tuple[int, ...] = ()  # The tests broken by each of a run of ever worse attempts.
+    seen: frozenset[str] = frozenset()  # The results, look-ups and drafts so far, each as a text.
+    stale: int = 0  # How many of the latest attempts in a row showed nothing new.
+    breaking: tuple[int, ...] = ()  # How many tests each of the latest, ever worse attempts broke.
     requests: int = 0
 
     def after(self, observed: Iterable[str | None], broken: int | None = None) -> "Progress":
-        """With one more attempt. `broken` counts the tests that it broke; None if it ran none."""
+        """Return the progress after one more request, which showed the texts in `observed`.
+
+        `broken` counts the tests that the attempt broke. It is None unless the tests refused it.
+        """
         new = {one for one in observed if one is not None} - self.seen
         breaking = self.breaking
         if broken is not None:
@@ -49,15 +55,16 @@ class Progress:
         )
 
     def stuck(self, patience: int) -> Stop | None:
+        """Return why the model should stop, or None. `patience` is `no_progress_after`."""
         if len(self.breaking) >= _WORSE_IN_A_ROW:
             return "degradation"
         return "no_progress" if self.stale >= patience else None
 
-    def next_move(self, patience: int, turns: int) -> Move:
-        """Whether to go on with the conversation, start afresh, or ask for less.
+    def next_move(self, patience: int, turns: int) -> NextMove:
+        """Choose whether to continue the conversation, start a fresh one, or ask for less.
 
-        `turns` counts the replies in the current conversation.
+        `patience` is `no_progress_after`, and `turns` counts the replies in this conversation.
         """
         if self.stale >= 2 and self.stale == patience - 1:
-            return "narrow"  # The last chance.
+            return "narrow"  # One more stale attempt would end this model's work on the group.
         return "fresh" if self.stale and turns >= 2 else "continue"

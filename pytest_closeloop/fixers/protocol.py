@@ -1,4 +1,4 @@
-"""What a fixer is given, and the actions that it may answer with."""
+"""Defines what a fixer is given, and the actions that it may answer with."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -13,26 +13,30 @@ from .progress import Progress
 
 @dataclass(frozen=True)
 class LookUp:
-    queries: tuple[str, ...]  # Such as `READ path::name` and `FIND text`.
+    """A LookUp asks to see code or values."""
+
+    queries: tuple[str, ...]  # Lines such as `READ path::name` and `FIND text`.
 
 
 @dataclass(frozen=True)
 class GiveUp:
+    """A GiveUp ends this fixer's work on the group."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class Malformed:
-    """A reply that holds nothing usable."""
+    """A Malformed stands for a reply that holds nothing usable."""
 
     reason: str
-    cut_off: bool = False
-    is_only_prose: bool = False  # It did not even try to edit.
+    cut_off: bool = False  # Whether the reply was too long, so that the model should send less.
+    is_only_prose: bool = False  # Whether the reply holds no attempt at an edit or a command.
 
 
 @dataclass(frozen=True)
 class Undo:
-    """Drop the draft."""
+    """An Undo drops the group's draft."""
 
 
 Action = Undo | Proposal | LookUp | GiveUp | Malformed
@@ -40,31 +44,32 @@ Action = Undo | Proposal | LookUp | GiveUp | Malformed
 
 @dataclass(frozen=True)
 class Attempt:
-    """A proposal, or a reply that should have held one, and what came of it."""
+    """An Attempt is a proposal, or a reply that should have held one, with its verdict."""
 
     author: str
     proposal: Proposal
-    patch: Patch | None  # None if the proposal never became one.
+    patch: Patch | None  # None if the proposal could not be turned into a patch.
     verdict: Verdict
-    notes: tuple[str, ...] = ()  # What was not done just as the proposal has it.
-    is_drafted: bool = False  # It is no fix, but was kept in the draft.
+    notes: tuple[str, ...] = ()  # Where the patch departs from what the proposal asked for.
+    is_drafted: bool = False  # Whether it was kept in the draft, though it is no fix yet.
     withheld: tuple[str, ...] = ()  # The kinds of hazard that alone kept the patch from running.
 
     @property
     def is_miss(self) -> bool:
+        """Return whether the attempt was dropped, being neither a fix nor a step of the draft."""
         return bool(self.verdict.fault) and not self.is_drafted
 
 
 @dataclass(frozen=True)
 class Task:
-    """One group of failures, and all that is known about it."""
+    """A Task is one group of failures, with all that is known about it."""
 
     failures: tuple[Failure, ...]
     suspects: tuple[Excerpt, ...]
     evidence: Evidence
-    history: tuple[Attempt, ...] = ()  # By any fixer.
-    progress: Progress = field(default_factory=Progress)  # Of the fixer that is asked.
-    base: Tree | None = None  # The verified files. `tree` also holds the draft.
+    history: tuple[Attempt, ...] = ()  # The attempts of all fixers on this group, oldest first.
+    progress: Progress = field(default_factory=Progress)  # That of the fixer being asked.
+    base: Tree | None = None  # The files with the fixes so far but, unlike `tree`, no draft.
     others: tuple[tuple[Failure, ...], ...] = ()  # The other groups that are still open.
 
     @property
@@ -73,7 +78,7 @@ class Task:
 
     @property
     def tree(self) -> Tree:
-        """The files that an edit applies to."""
+        """Return the files that an edit applies to: the base, plus the draft if there is one."""
         return self.evidence.tree
 
     @property
@@ -83,23 +88,27 @@ class Task:
 
 @dataclass(frozen=True)
 class Turn:
-    author: str  # For the user to read.
-    actions: tuple[Action, ...]  # None at all if the fixer has nothing more to offer.
-    fixer: "Fixer"  # As it is after this turn.
-    budget: Budget  # Likewise.
-    has_alternative: bool = False  # Its next turn is another answer to the same question.
-    interruption: BaseException | None = None  # What ended it, perhaps after something was spent.
+    """A Turn is a fixer's answer to a task, with the state that the next turn starts from."""
+
+    author: str  # The fixer's name as the user sees it.
+    actions: tuple[Action, ...]  # Empty if the fixer has nothing more to offer.
+    fixer: "Fixer"  # The fixer to ask next time. Fixers return a copy instead of changing.
+    budget: Budget  # The budget after this turn.
+    has_alternative: bool = False  # Whether its next turn would answer the same question again.
+    # The Halt or Ctrl-C that ended the turn. The loop raises it after it has recorded `budget`.
+    interruption: BaseException | None = None
 
 
 class Fixer(Protocol):
-    """A source of proposals. All pass the same guard and the same tests, whoever made them."""
+    """A Fixer is a source of proposals. Those of all fixers pass the same guard and tests."""
 
     @property
     def key(self) -> str:
-        """The same for each group's fixer of this kind. For a model, its name in the settings."""
+        """Return a name that identifies the fixer across groups, such as a model's name."""
 
     @property
-    def spends_requests(self) -> bool: ...
+    def spends_requests(self) -> bool:
+        """Return whether a turn asks a model, and so counts against the budget."""
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
-        """Raises Halt if a cap does not allow it."""
+        """Return the next actions for the task. A cap raises Halt or sets `Turn.interruption`."""

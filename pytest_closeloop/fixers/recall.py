@@ -1,4 +1,4 @@
-"""A fixer that offers what an earlier session found, so that it is not paid for twice."""
+"""Offers the patches that earlier sessions found, so that they are not paid for twice."""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -13,13 +13,17 @@ from .protocol import Task, Turn
 
 @dataclass(frozen=True)
 class Recall:
+    """Recall is the fixer that proposes saved fixes, then patches that awaited permission."""
+
     memory: Memory
     key = "an earlier session"
     spends_requests = False
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
+        """Propose the first saved patch that has not been tried on this group yet."""
         tried = {attempt.proposal.edits for attempt in task.history}
-        # A suggestion cost nothing, and must not stand in the way of a model.
+        # Skip the built-in search's suggestions: they cost nothing, and would keep a model from
+        # being asked.
         verified = (
             (fix.explanation, patch)
             for fix, patch in self.memory.saved_fixes(task.tests, task.tree)
@@ -32,6 +36,7 @@ class Recall:
 
 
 def _as_edits(patch: Patch) -> tuple[Edit, ...]:
+    """Express a patch as a proposal's edits, each of which covers a whole file."""
     return (
         *(Deletion(change.path) for change in patch.deletions),
         *(Move(old.path, path) for path, old in patch.moves.items()),

@@ -1,4 +1,8 @@
-"""Single edits that undo common slips. A lower cost means a likelier, more general edit."""
+"""Generates single edits that undo common slips.
+
+Each edit has a cost, and the search tries the cheapest first. A lower cost means a likelier, more
+general edit: `<=` for `<` costs 1, while wrapping a result in `abs()` costs 4.
+"""
 
 import ast
 import builtins
@@ -10,7 +14,8 @@ from itertools import combinations, pairwise
 from ...core.source import Definition, Function, code_of, docstring_of, variables_in
 from .spans import Node, Text
 
-_OPERATORS: dict[type, tuple[str, ...]] = {  # The operator as written, then what it may have to be.
+# For each operator: how it is written, then its replacements, likeliest first.
+_OPERATORS: dict[type, tuple[str, ...]] = {
     ast.Lt: ("<", "<=", ">", ">="),
     ast.LtE: ("<=", "<", ">=", ">"),
     ast.Gt: (">", ">=", "<", "<="),
@@ -34,12 +39,14 @@ _OPERATORS: dict[type, tuple[str, ...]] = {  # The operator as written, then wha
     ast.And: ("and", "or"),
     ast.Or: ("or", "and"),
 }
-_CONFUSED = (
+# Each string lists functions or methods that are easily mistaken for one another.
+_CONFUSED_NAMES = (
     *("min max", "any all", "floor ceil", "int round float", "sum len", "append extend"),
     *("lower upper title", "strip lstrip rstrip", "startswith endswith", "keys values items"),
     *("find rfind", "split rsplit", "partition rpartition", "match search fullmatch"),
     *("sorted reversed", "pop popleft", "remove discard", "copy deepcopy", "union intersection"),
 )
+# The exceptions to try in an `except` clause that catches a built-in one.
 _ERRORS = (
     "ValueError",
     "TypeError",
@@ -48,11 +55,14 @@ _ERRORS = (
     "AttributeError",
     "ZeroDivisionError",
 )
+# Expressions that need no parentheses after `not` or before `is None`.
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
 
 
 @dataclass(frozen=True)
 class Mutation:
+    """A Mutation replaces a file's characters from `start` to `end` by `new`."""
+
     start: int
     end: int
     new: str
@@ -60,6 +70,11 @@ class Mutation:
 
 
 class Mutator:
+    """A Mutator generates the mutations of one definition.
+
+    It does not check them: some change nothing or do not parse, and the search drops those.
+    """
+
     def __init__(self, text: Text, definition: Definition) -> None:
         self._text = text
         self._definition = definition
@@ -76,53 +91,66 @@ class Mutator:
         ]
 
     def mutations(self) -> Iterator[Mutation]:
+        """Yield the mutations of every node in the definition, breadth first."""
         top = self._definition.node
-        skipped = {id(part) for node in ast.walk(top) for part in _not_behaviour(node)}
         pending: list[tuple[ast.AST, ast.AST]] = [(top, top)]
         while pending:
             node, parent = pending.pop(0)
-            pending += [(n, node) for n in ast.iter_child_nodes(node) if id(n) not in skipped]
-            for family in (self._operators, self._values, self._calls, self._flow, self._edges):
-                yield from family(node, parent)
+            skipped = _children_to_skip(node)
+            pending += [(n, node) for n in ast.iter_child_nodes(node) if n not in skipped]
+            yield from self._mutate_operators(node)
+            yield from self._mutate_values(node, parent)
+            yield from self._mutate_calls(node, parent)
+            yield from self._mutate_flow(node)
+            yield from self._mutate_edge_cases(node, parent)
 
     def _put(self, node: Node, new: str, cost: float) -> Mutation:
+        """Return the mutation that puts the code `new` in place of a node."""
         return Mutation(*self._text.span(node), new, cost)
 
     def _swap(self, one: ast.expr, other: ast.expr, cost: float) -> Mutation:
+        """Return the mutation that exchanges two expressions. `one` must come first in the file."""
         (a, b), (c, d) = self._text.span(one), self._text.span(other)
         text = self._text.source.text
         return Mutation(a, d, text[c:d] + text[b:c] + text[a:b], cost)
 
-    def _between(self, left: ast.expr, right: ast.expr, op: ast.AST) -> Iterator[Mutation]:
+    def _other_operators(self, left: ast.expr, right: ast.expr, op: ast.AST) -> Iterator[Mutation]:
+        """Yield each replacement for the operator that stands between `left` and `right`."""
         start, end = self._text.span(left)[1], self._text.span(right)[0]
         gap = self._text.source.text[start:end]
         old, *others = _OPERATORS.get(type(op), ("",))
         for place, new in enumerate(others):
             yield Mutation(start, end, gap.replace(old, new, 1), 1 + place / 2)
 
-    def _operators(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
-        of = self._text.of
+    def _mutate_operators(self, node: ast.AST) -> Iterator[Mutation]:
+        """Yield edits that change or drop an operator, or swap or drop its operands.
+
+        `a or b` also becomes `b if a is None else a`, for a value such as 0 that is false but
+        valid.
+        """
+        code = self._text.code
         match node:
             case ast.Compare(left, ops, rights):
                 for one, other, comparison in zip([left, *rights], rights, ops, strict=False):
-                    yield from self._between(one, other, comparison)
+                    yield from self._other_operators(one, other, comparison)
             case ast.BoolOp(logic, [one, other, *rest]):
-                yield from self._between(one, other, logic)
+                yield from self._other_operators(one, other, logic)
                 if isinstance(logic, ast.Or) and not rest:
-                    yield self._put(node, f"{of(other)} if {of(one)} is None else {of(one)}", 2.5)
+                    unless_none = f"{code(other)} if {code(one)} is None else {code(one)}"
+                    yield self._put(node, unless_none, 2.5)
             case ast.AugAssign(target, op, value):
-                yield from self._between(target, value, op)
-                yield self._put(node, f"{of(target)} = {of(value)}", 2.5)
+                yield from self._other_operators(target, value, op)
+                yield self._put(node, f"{code(target)} = {code(value)}", 2.5)
             case ast.UnaryOp(ast.Not() | ast.USub(), operand):
-                yield self._put(node, of(operand), 1.5)
+                yield self._put(node, code(operand), 1.5)
             case ast.BinOp(left, op, right):
-                yield from self._between(left, right, op)
+                yield from self._other_operators(left, right, op)
                 yield self._swap(left, right, 2)
-                yield self._put(node, of(left), 1.5 if of(right) == "1" else 3.5)
-                yield from self._regrouped(node)
+                yield self._put(node, code(left), 1.5 if code(right) == "1" else 3.5)
+                yield from self._add_parentheses(node)
 
-    def _regrouped(self, node: ast.BinOp) -> Iterator[Mutation]:
-        """Forgotten parentheses: `a + b / 2` for `(a + b) / 2`, `a * b + 1` for `a * (b + 1)`."""
+    def _add_parentheses(self, node: ast.BinOp) -> Iterator[Mutation]:
+        """Yield forgotten parentheses: `(a + b) / 2` for `a + b / 2`, or `a * (b + 1)`."""
         span, text = self._text.span, self._text.source.text
         first = node.right
         while isinstance(first, ast.BinOp):
@@ -132,7 +160,8 @@ class Mutator:
             if (start, end) != span(node):
                 yield Mutation(start, end, f"({text[start:end]})", 1.5)
 
-    def _values(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
+    def _mutate_values(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
+        """Yield edits that use another constant, variable or attribute, or swap two values."""
         is_called = isinstance(parent, ast.Call) and parent.func is node
         match node:
             case ast.Constant(bool() as value):
@@ -155,10 +184,11 @@ class Mutator:
             case ast.Tuple([one, other]) | ast.IfExp(_, one, other):
                 yield self._swap(one, other, 2)
             case ast.JoinedStr():
-                yield from self._fields(node)
+                yield from self._mutate_f_string(node)
 
-    def _fields(self, node: ast.JoinedStr) -> Iterator[Mutation]:
-        code = self._text.of(node)
+    def _mutate_f_string(self, node: ast.JoinedStr) -> Iterator[Mutation]:
+        """Yield edits that swap neighbouring fields of an f-string, or give one a number format."""
+        code = self._text.code(node)
         fields = list(re.finditer(r"\{[^{}]+\}", code))
         for a, b in pairwise(fields):
             swapped = code[: a.start()] + b[0] + code[a.end() : b.start()] + a[0] + code[b.end() :]
@@ -170,12 +200,16 @@ class Mutator:
                     node, f"{code[: field.start()]}{bare}{form}}}{code[field.end() :]}", 3
                 )
 
-    def _calls(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
+    def _mutate_calls(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
+        """Yield edits that call a similar function, or swap, add or shift arguments.
+
+        A method's result that is thrown away is also assigned: `s.strip()` becomes `s = s.strip()`.
+        """
         if not isinstance(node, ast.Call):
             return
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
         end, close = self._text.span(node.func)[1], self._text.span(node)[1] - 1
-        for family in (family.split() for family in _CONFUSED if name in family.split()):
+        for family in (family.split() for family in _CONFUSED_NAMES if name in family.split()):
             for other in family:
                 yield Mutation(end - len(name), end, other, 1.5)
         for one, other_argument in combinations(node.args[:4], 2):
@@ -191,29 +225,32 @@ class Mutator:
             for argument in node.args[:2]:
                 yield from self._off_by_one(argument, 1.5)
         if isinstance(parent, ast.Expr) and isinstance(node.func, ast.Attribute):
-            yield self._put(node, f"{self._text.of(node.func.value)} = {self._text.of(node)}", 1.5)
+            yield self._put(
+                node, f"{self._text.code(node.func.value)} = {self._text.code(node)}", 1.5
+            )
 
     def _off_by_one(self, node: ast.expr, cost: float) -> Iterator[Mutation]:
+        """Yield `node + 1` and `node - 1`, except for a constant, which `_mutate_values` varies."""
         if not isinstance(node, ast.Constant):
             for step in ("+ 1", "- 1"):
-                yield self._put(node, f"{self._text.of(node)} {step}", cost)
+                yield self._put(node, f"{self._text.code(node)} {step}", cost)
 
-    def _flow(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
-        of = self._text.of
+    def _mutate_flow(self, node: ast.AST) -> Iterator[Mutation]:
+        """Yield edits to conditions, loops, assignments, `except` clauses and missing returns."""
+        code = self._text.code
         if isinstance(node, ast.If | ast.While | ast.IfExp):
             test = node.test
-            yield self._put(
-                test, f"not {of(test)}" if isinstance(test, _ATOMS) else f"not ({of(test)})", 2.2
-            )
+            negated = f"not {code(test)}" if isinstance(test, _ATOMS) else f"not ({code(test)})"
+            yield self._put(test, negated, 2.2)
             if isinstance(test, ast.UnaryOp) and isinstance(test.operand, _ATOMS):
-                yield self._put(test, f"{of(test.operand)} is None", 1.5)
+                yield self._put(test, f"{code(test.operand)} is None", 1.5)
             elif isinstance(test, _ATOMS):
-                yield self._put(test, f"{of(test)} is not None", 1.5)
+                yield self._put(test, f"{code(test)} is not None", 1.5)
         match node:
             case ast.Break() | ast.Continue():
                 yield self._put(node, "continue" if isinstance(node, ast.Break) else "break", 1.5)
             case ast.Assign([target], value) if isinstance(self._definition.node, Function):
-                yield self._put(node, f"{of(target)} += {of(value)}", 2.5)
+                yield self._put(node, f"{code(target)} += {code(value)}", 2.5)
             case ast.ExceptHandler(type=ast.Name(name) as caught) if hasattr(builtins, name):
                 for other in _ERRORS:
                     yield self._put(caught, other, 2)
@@ -222,12 +259,13 @@ class Mutator:
                 | ast.While(body=[*_, _, last])
                 | ast.If(body=[*_, _, last])
             ):
-                start = self._text.span(last)[0]  # A last statement that is indented too far.
+                start = self._text.span(last)[0]  # Move the block's last statement out of it.
                 yield Mutation(start - (last.col_offset - node.col_offset), start, "", 2)
             case ast.FunctionDef(body=[*_, last]) | ast.AsyncFunctionDef(body=[*_, last]):
                 yield from self._missing_return(last)
 
     def _missing_return(self, last: ast.stmt) -> Iterator[Mutation]:
+        """Yield edits that return a function's last expression, or one of its variables."""
         start, end = self._text.span(last)
         if isinstance(last, ast.Expr):
             yield Mutation(start, start, "return ", 1)
@@ -237,9 +275,12 @@ class Mutator:
             for name in reversed(self._variables):
                 yield Mutation(line_end, line_end, f"\n{indent}return {name}", 2)
 
-    def _edges(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
-        """Bounds, and values that are shared or compared where they should be copied or cleaned."""
-        of = self._text.of
+    def _mutate_edge_cases(self, node: ast.AST, parent: ast.AST) -> Iterator[Mutation]:
+        """Yield edits that shift an index or a result by one, or copy or normalise a value.
+
+        Examples are `items[i - 1]`, `for x in list(items)`, `name.copy()` and `name.lower()`.
+        """
+        code = self._text.code
         match node:
             case ast.Subscript(slice=ast.Slice(lower, upper)):
                 for bound in filter(None, (lower, upper)):
@@ -248,9 +289,9 @@ class Mutator:
                 yield from self._off_by_one(index, 2)
             case ast.Return(ast.BinOp() | ast.Call() as value):
                 yield from self._off_by_one(value, 4)
-                yield self._put(value, f"abs({of(value)})", 4)
+                yield self._put(value, f"abs({code(value)})", 4)
             case ast.For(iter=ast.Name() | ast.Attribute() | ast.Call() as items):
-                yield self._put(items, f"list({of(items)})", 2)
+                yield self._put(items, f"list({code(items)})", 2)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 yield from self._mutable_defaults(node)
             case ast.Name(name, ast.Load()) if name in self._variables:
@@ -261,6 +302,7 @@ class Mutator:
                     yield self._put(node, f"{name}.{method}()", 2.4 if is_used_here else 3.8)
 
     def _mutable_defaults(self, function: Function) -> Iterator[Mutation]:
+        """Yield edits that replace a default such as `x=[]` by None, and build it in the body."""
         arguments, defaults = function.args.args, function.args.defaults
         first = (code_of(function) or function.body)[0]
         indent = self._text.source.lines[first.lineno - 1][: first.col_offset]
@@ -268,13 +310,17 @@ class Mutator:
         for argument, default in zip(reversed(arguments), reversed(defaults), strict=False):
             if isinstance(default, ast.List | ast.Dict | ast.Set | ast.Call):
                 (start, end), body = self._text.span(default), self._text.span(first)[0]
-                name, value = argument.arg, self._text.of(default)
+                name, value = argument.arg, self._text.code(default)
                 fresh = f"if {name} is None:\n{indent}{step}{name} = {value}\n{indent}"
                 yield Mutation(start, body, f"None{self._text.source.text[end:body]}{fresh}", 1)
 
 
-def _not_behaviour(node: ast.AST) -> list[ast.AST]:
-    """Annotations, decorators, error messages, and f-string parts, whose positions 3.11 lacks."""
+def _children_to_skip(node: ast.AST) -> list[ast.AST]:
+    """Return the children of a node that are not mutated.
+
+    Annotations, docstrings, decorators and the parts of `raise` and `assert` are left alone. So are
+    the parts of an f-string, whose positions Python 3.11 does not give.
+    """
     if isinstance(node, ast.JoinedStr | ast.Raise | ast.Assert):
         return list(ast.iter_child_nodes(node))
     parts = [getattr(node, "annotation", None), getattr(node, "returns", None), docstring_of(node)]
