@@ -1,6 +1,7 @@
-"""What one model is told about one group of failures, turn by turn.
+"""Builds what one model is told about one group of failures, turn by turn.
 
-A conversation only grows at its end, so that the endpoint's prompt cache hits.
+A conversation only grows at its end, so that the endpoint's prompt cache hits. All sizes are in
+characters.
 """
 
 from collections.abc import Sequence
@@ -17,23 +18,27 @@ from ...records import Brief, Excerpt, Message, Proposal
 from ..protocol import Action, Attempt, LookUp, Malformed, Task, Undo
 from . import prompts
 
-_LONGEST_ECHO = 6000  # Characters of a reply that are sent back, unless its edits stand.
-_ALWAYS_SHOWN = 2
-_SHORT_LIST = 3  # Suspects that a small model is given in turn.
+_LONGEST_ECHO = 6000  # A reply is cut to this size in the history; one whose edits stay gets more.
+_SUSPECTS_ALWAYS_SHOWN = 2  # The top suspects keep their place in every fresh start.
+_SHORT_BRIEF_SUSPECTS = 3  # How many suspects a small model is asked about, one at a time.
+# How a small model is asked in each round through its suspects. See `context.short.Angle`.
 _ANGLES: tuple[Angle, ...] = ("sentence", "examples", "sentence", "test", "sentence", "examples")
 
 
 @dataclass(frozen=True)
 class Conversation:
+    """A Conversation is the messages of one request, with how they were chosen."""
+
     messages: tuple[Message, ...]
-    shown: tuple[Excerpt, ...]
-    strategy: str
-    short: bool = False
-    rewrite: bool = False  # The model is not shown the body that it replaces.
-    restarts: int = 0  # Conversations about this group that were abandoned before it.
+    shown: tuple[Excerpt, ...]  # The code that the model has seen in these messages.
+    strategy: str  # Why this question is asked, in a few words for the log.
+    short: bool = False  # Whether it uses the short brief.
+    rewrite: bool = False  # Whether it asks for a function from examples, without showing its body.
+    restarts: int = 0  # How many conversations about this group were abandoned before it.
 
     @property
     def turns(self) -> int:
+        """Return how many of the model's replies the messages hold."""
         return sum(message.role == "assistant" for message in self.messages)
 
     @property
@@ -41,34 +46,40 @@ class Conversation:
         return sum(len(message.content) for message in self.messages)
 
     def ending_with(self, text: str) -> "Conversation":
+        """Return the conversation with `text` added to its last message."""
         *earlier, last = self.messages
         return replace(self, messages=(*earlier, Message("user", f"{last.content}\n\n{text}")))
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """A question and its answer."""
+    """An Exchange is a question to the model, with its reply."""
 
     conversation: Conversation
-    tree: Tree  # That it was about.
+    tree: Tree  # The files that the question was about.
     author: str
     reply: str
     actions: tuple[Action, ...]
 
     @property
     def queries(self) -> list[str]:
+        """Return the look-ups that the reply asked for."""
         return [q for action in self.actions if isinstance(action, LookUp) for q in action.queries]
 
     def attempt_in(self, task: Task) -> Attempt | None:
-        """What came of the reply, if it was more than a look-up."""
+        """Return the attempt that the reply led to, or None if it did not try to edit."""
         if not any(isinstance(action, Proposal | Malformed) for action in self.actions):
             return None
         return next((a for a in reversed(task.history) if a.author == self.author), None)
 
 
-def opening(task: Task, size: int, grown_size: int, notes: str, strategy: str) -> Conversation:
-    """The leading group takes at most `size` characters, and all together `grown_size`."""
-    parts = (prompts.what_stands(task, size // 8), clip(notes, size // 4))
+def start_full(task: Task, size: int, grown_size: int, notes: str, strategy: str) -> Conversation:
+    """Start a conversation with the system prompt, the full brief and `notes`.
+
+    The task's own group gets about `size` characters. With the other open groups, the prompt may
+    reach `grown_size`.
+    """
+    parts = (prompts.describe_kept_edits(task, size // 8), clip(notes, size // 4))
     notes = "\n\n".join(filter(None, parts))
     room = max(size - len(prompts.SYSTEM) - len(notes), size // 3)
     brief = full_brief(task.failures, task.suspects, task.evidence, room)
@@ -80,41 +91,55 @@ def opening(task: Task, size: int, grown_size: int, notes: str, strategy: str) -
 
 
 def with_other_suspects(task: Task, shown: Sequence[Excerpt]) -> Task:
-    rest = sorted(task.suspects[_ALWAYS_SHOWN:], key=lambda suspect: is_within(suspect, shown))
-    return replace(task, suspects=(*task.suspects[:_ALWAYS_SHOWN], *rest))
+    """Return the task with the suspects not yet `shown` moved up, right behind the top ones."""
+    rest = sorted(
+        task.suspects[_SUSPECTS_ALWAYS_SHOWN:], key=lambda suspect: is_within(suspect, shown)
+    )
+    return replace(task, suspects=(*task.suspects[:_SUSPECTS_ALWAYS_SHOWN], *rest))
 
 
-def narrowed(task: Task) -> Task:
+def with_one_suspect(task: Task) -> Task:
+    """Return the task reduced to its first failure and its top suspect."""
     return replace(task, failures=task.failures[:1], suspects=task.suspects[:1], others=())
 
 
-def short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
-    """A one-message conversation for a small model, or None if no suspect fits its window.
+def start_short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
+    """Start a one-message conversation for a small model; None if no suspect fits in `size`.
 
-    Such a model learns little from a history, so each try is a new question.
+    Such a model learns little from a history, so each try is a new question. `tries` counts the
+    earlier ones: it steps through the suspects that score near the best, and then on to the next
+    angle. `extra` is the text from the user's hooks.
     """
     evidence = task.evidence
-    briefs = [short_brief(task.failures, s, evidence) for s in task.suspects[: 2 * _SHORT_LIST]]
-    suspects = [brief.shown[0] for brief in briefs if len(brief.text) <= size][:_SHORT_LIST]
+    briefs = [
+        short_brief(task.failures, s, evidence) for s in task.suspects[: 2 * _SHORT_BRIEF_SUSPECTS]
+    ]
+    suspects = [brief.shown[0] for brief in briefs if len(brief.text) <= size][
+        :_SHORT_BRIEF_SUSPECTS
+    ]
     if not suspects:
         return None
     likely = [suspect for suspect in suspects if suspect.score >= 0.6 * suspects[0].score]
     rounds, turn = divmod(tries, len(likely))
     angle = _ANGLES[rounds % len(_ANGLES)]
     has_missed = task.progress.requests and task.history and task.history[-1].is_miss
-    news = prompts.in_one_sentence(task.history[-1]) if has_missed else ""
+    news = prompts.summarize_miss(task.history[-1]) if has_missed else ""
     brief = short_brief(task.failures, likely[turn], evidence, angle, news)
     text = "\n\n".join(filter(None, [clip(extra, size // 4), brief.text]))
     strategy = f"one suspect, by {angle}"
     return Conversation((Message("user", text),), brief.shown, strategy, True, angle == "examples")
 
 
-def continued(last: Exchange, task: Task, size: int, answers: Brief) -> Conversation:
-    """Adds the reply and what came of it: its result with any code that it points to, answers."""
+def extend(last: Exchange, task: Task, size: int, answers: Brief) -> Conversation:
+    """Return the last conversation, plus the model's reply and our response to it.
+
+    The response holds the result of the reply's edits, any code that this result points to, and the
+    `answers` to its look-ups.
+    """
     shown, strategy, echo = (*last.conversation.shown, *answers.shown), "answers", _LONGEST_ECHO
     parts = [prompts.DROPPED] if Undo() in last.actions else []
     if attempt := last.attempt_in(task):
-        details = _details(attempt, task, shown, size)
+        details = _feedback_details(attempt, task, shown, size)
         cut_off = any(isinstance(action, Malformed) and action.cut_off for action in last.actions)
         parts.append(
             prompts.feedback(attempt, details.text, cut_off=cut_off, has_draft=task.has_draft)
@@ -130,8 +155,12 @@ def continued(last: Exchange, task: Task, size: int, answers: Brief) -> Conversa
     return replace(last.conversation, messages=messages, shown=shown, strategy=strategy)
 
 
-def _details(attempt: Attempt, task: Task, shown: Sequence[Excerpt], size: int) -> Brief:
-    """How the tests fail with the edit, and the code that this newly points to."""
+def _feedback_details(attempt: Attempt, task: Task, shown: Sequence[Excerpt], size: int) -> Brief:
+    """Describe how the tests fail after an attempt, with any suspects not yet `shown`.
+
+    For a miss, tests that it broke take precedence. For edits that were kept and run, this is the
+    brief for the next step.
+    """
     verdict, broken = attempt.verdict, set(attempt.verdict.broken)
     if not attempt.is_miss and not attempt.proposal.more:
         return next_brief(task.failures, task.suspects, task.evidence, shown, size * 2 // 3)

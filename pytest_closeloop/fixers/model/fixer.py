@@ -1,4 +1,4 @@
-"""A model as a fixer: chooses what to ask, asks, and reads the reply."""
+"""Takes a model's turn: chooses what to ask, sends the request, and parses the reply."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,19 +21,19 @@ from . import prompts
 from .conversation import Conversation, Exchange
 from .replies import read_reply, without_thinking
 
-_SAMPLING = 0.8
-_LESSONS = 4
-_TURNS = 3  # A conversation starts afresh once it has grown by so many first prompts.
-_LEAST_ANSWER = 700  # Characters.
+_SAMPLING_TEMPERATURE = 0.8  # Used where the model would otherwise repeat an earlier reply.
+_MAX_LESSONS = 4  # How many of this session's misses a new conversation is told about.
+_MAX_GROWTH = 3  # A conversation restarts once it has grown by this many times a prompt's size.
+_MIN_ANSWER_SIZE = 700  # The characters allowed for answers to look-ups, however full the window.
 
 
 @dataclass(frozen=True)
 class ModelServices:
-    """What all of a session's model fixers share."""
+    """ModelServices holds what all of a session's model fixers share."""
 
     models: Models
     memory: Memory
-    extra_context: Callable[[Sequence[Failure]], str]  # From the user's hooks.
+    extra_context: Callable[[Sequence[Failure]], str]  # Returns the text that the user's hooks add.
     redact: Redactor
     settings: Settings
     clock: Clock
@@ -42,12 +42,16 @@ class ModelServices:
 
 @dataclass(frozen=True)
 class ModelFixer:
-    wanted: str | None  # None leaves the choice to the endpoint.
+    """A ModelFixer is one model at work on one group. Each turn returns an updated copy."""
+
+    wanted: str | None  # The model's name in the settings; None leaves the choice to the endpoint.
     services: ModelServices
-    last: Exchange | None = None
+    last: Exchange | None = None  # The latest question and its reply.
+    # Every question so far, to notice a repeat.
     asked: frozenset[tuple[Message, ...]] = frozenset()
-    alternatives_due: int = 0  # More answers to the last question, for the setting `candidates`.
-    thinks: bool = False  # It spent a short reply's tokens on reasoning.
+    # How often to repeat the last question, for the setting `candidates`.
+    alternatives_due: int = 0
+    thinks: bool = False  # Whether reasoning has used up a reply, so that short limits are no use.
     spends_requests = True
 
     @property
@@ -55,25 +59,28 @@ class ModelFixer:
         return self.wanted or ""
 
     def take_turn(self, task: Task, budget: Budget) -> Turn:
+        """Ask the model once, shortening the prompt until it fits, and return its actions."""
         connection = self.services.models.connect(self.wanted)
         if self.alternatives_due and self.last and self.last.tree is task.tree:
             conversation, due = self.last.conversation, self.alternatives_due - 1
         else:
-            conversation = self._next(connection, task, budget)
+            conversation = self._next_conversation(connection, task, budget)
             due = self.services.settings.candidates - 1
         question, temperature = conversation.messages, self._temperature(conversation)
         try:
             while True:
-                request = self._request(connection, task, conversation, temperature, budget)
+                request = self._prepare_request(connection, task, conversation, temperature, budget)
                 reply, budget = self.services.models.ask(connection, request, budget)
                 if isinstance(reply, Reply):
                     break
-                conversation = self._smaller(reply, connection, task, conversation, budget)
+                conversation = self._shrink_after_overflow(
+                    reply, connection, task, conversation, budget
+                )
         except (Halt, KeyboardInterrupt) as error:
             return Turn(connection.name, (), self, budget, interruption=error)
-        actions = self._read(reply, conversation)
+        actions = self._parse_reply(reply, conversation)
         last = Exchange(conversation, task.tree, connection.name, reply.text, actions)
-        due = 0 if last.queries else due  # Its answer comes before any other candidate.
+        due = 0 if last.queries else due  # A look-up is answered before any further candidate.
         only_thought = reply.cut_off and not without_thinking(reply.text).strip()
         if only_thought and (self.thinks or not conversation.short):
             self.services.models.make_room_for_thinking(connection, request)
@@ -86,7 +93,7 @@ class ModelFixer:
         )
         return Turn(connection.name, actions, after, budget, due > 0 and budget.iterations_left > 0)
 
-    def _smaller(
+    def _shrink_after_overflow(
         self,
         error: BaseException,
         connection: Connection,
@@ -94,81 +101,105 @@ class ModelFixer:
         refused: Conversation,
         budget: Budget,
     ) -> Conversation:
-        """After an overflow. Any other error is raised."""
+        """Return a new, smaller conversation if `error` is an Overflow. Raise any other error."""
         if not isinstance(error, Overflow):
             raise error
         connection.shrink_below(refused.characters, error)
         note = f"The prompt was too long for {connection.name}, so it was shortened."
         self.services.emit(Noted(note))
-        return self._fresh(connection, task, budget, "a smaller prompt", refused.restarts)
+        return self._new_conversation(
+            connection, task, budget, "a smaller prompt", refused.restarts
+        )
 
     def _temperature(self, conversation: Conversation) -> float:
-        """The user's temperature, or a higher one if the model would only repeat a miss."""
+        """Return the user's temperature, or a higher one if the model would only repeat a miss."""
         # A short brief's second question usually takes another angle, which is change enough.
         has_restarted = conversation.restarts > (1 if conversation.short else 0)
         must_differ = has_restarted or conversation.messages in self.asked
-        return max(_SAMPLING if must_differ else 0.0, self.services.settings.temperature)
+        return max(
+            _SAMPLING_TEMPERATURE if must_differ else 0.0, self.services.settings.temperature
+        )
 
-    def _next(self, connection: Connection, task: Task, budget: Budget) -> Conversation:
-        """The last conversation with one more turn or, if that is stuck or too long, a new one."""
+    def _next_conversation(
+        self, connection: Connection, task: Task, budget: Budget
+    ) -> Conversation:
+        """Return the last conversation with one more turn or, if it is stuck or long, a new one.
+
+        After a look-up it is extended whenever the window allows. A short brief is extended only
+        then.
+        """
         if self.last is None:
-            return self._fresh(connection, task, budget, "first request", 0)
+            return self._new_conversation(connection, task, budget, "first request", 0)
         before, size = self.last.conversation, connection.characters
         move = task.progress.next_move(self.services.settings.no_progress_after, before.turns + 1)
         if self.last.queries or (move == "continue" and not before.short):
-            answers = self._answers(
+            answers = self._answer_lookups(
                 task, min(2 * size, (connection.most_characters - before.characters) * 2 // 3)
             )
-            longer = talk.continued(self.last, task, size, answers)
-            is_wieldy = longer.characters <= len(before.messages[:2][-1].content) + _TURNS * size
-            if longer.characters <= connection.most_characters and (is_wieldy or answers.text):
+            longer = talk.extend(self.last, task, size, answers)
+            is_compact = (
+                longer.characters <= len(before.messages[:2][-1].content) + _MAX_GROWTH * size
+            )
+            if longer.characters <= connection.most_characters and (is_compact or answers.text):
                 return longer
         strategy, restarts = "a fresh start", before.restarts + 1
         if move == "narrow" and not before.short:
-            task, strategy = talk.narrowed(task), "one test, one suspect"
+            task, strategy = talk.with_one_suspect(task), "one test, one suspect"
         elif not before.short and not task.has_draft:
             task = talk.with_other_suspects(task, before.shown)
             strategy = "a fresh start with other suspects"
-        return self._fresh(connection, task, budget, strategy, restarts)
+        return self._new_conversation(connection, task, budget, strategy, restarts)
 
-    def _answers(self, task: Task, size: int) -> Brief:
-        """To the look-ups of the last reply."""
+    def _answer_lookups(self, task: Task, size: int) -> Brief:
+        """Answer the look-ups of the last reply, in about `size` characters."""
         queries = self.last.queries if self.last else []
         tests = [*task.tests, *(failures[0].nodeid for failures in task.others)]
         return lookups.answer(
-            queries, tests, task.evidence, max(size, _LEAST_ANSWER), self.services.redact
+            queries, tests, task.evidence, max(size, _MIN_ANSWER_SIZE), self.services.redact
         )
 
-    def _fresh(
+    def _new_conversation(
         self, connection: Connection, task: Task, budget: Budget, strategy: str, restarts: int
     ) -> Conversation:
-        """A new conversation. It answers any look-up with which the last one ended."""
+        """Start a conversation, with the lessons of earlier misses and any answers still owed.
+
+        `strategy` says in the log why it was started. `restarts` counts those abandoned before it.
+        """
         services = self.services
-        answers = self._answers(task, connection.characters // 2)
+        answers = self._answer_lookups(task, connection.characters // 2)
         size = connection.characters - len(answers.text)
         grown_size = connection.grown_characters(budget) - len(answers.text)
-        extra = services.redact(services.extra_context(task.failures))  # Before it is cut to size.
+        # Redact before the text is cut to size: a secret that is cut in two may not be recognised.
+        extra = services.redact(services.extra_context(task.failures))
         remembered = services.memory.lessons(task.tests, task.tree)
         missed = [a for a in task.history if a.patch and a.is_miss and not a.verdict.inconclusive]
-        lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_LESSONS:])])
+        lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_MAX_LESSONS:])])
         notes = "\n\n".join(filter(None, (extra, prompts.already_tried(list(lessons)))))
-        chosen = replace(talk.opening(task, size, grown_size, notes, strategy), restarts=restarts)
+        chosen = replace(
+            talk.start_full(task, size, grown_size, notes, strategy), restarts=restarts
+        )
         if self._needs_short_brief(connection, task, chosen):
-            restarts = restarts or len(remembered)  # Else it would repeat an earlier session.
-            if brief := talk.short(task, size, restarts, extra):
+            # Skip as many questions as earlier sessions missed on, so as not to repeat them.
+            restarts = restarts or len(remembered)
+            if brief := talk.start_short(task, size, restarts, extra):
                 chosen = replace(brief, restarts=restarts)
         if answers.text:
             chosen = chosen.ending_with(f"# What you asked to see\n\n{answers.text}")
         return replace(chosen, shown=(*chosen.shown, *answers.shown))
 
     def _needs_short_brief(self, connection: Connection, task: Task, full: Conversation) -> bool:
+        """Return whether to use the short brief in place of the conversation `full`.
+
+        With `brief = "auto"`, that is for a weak model, or for a small window in which the full
+        brief is too long or lacks the top suspect's code.
+        """
         if (choice := self.services.settings.brief) != "auto":
             return choice == "short"
         has_code = not task.suspects or is_within(task.suspects[0], full.shown)
         fits = has_code and full.characters <= 0.8 * connection.most_characters
         return connection.is_weak or (connection.is_small and not fits)
 
-    def _request(
+    def _prepare_request(
         self,
         connection: Connection,
         task: Task,
@@ -176,7 +207,7 @@ class ModelFixer:
         temperature: float,
         budget: Budget,
     ) -> Request:
-        """The request, redacted and announced."""
+        """Build the request with its secrets redacted, and announce it with an `Asked` event."""
         services = self.services
         if budget.iterations_left == 1 and not conversation.short:
             conversation = conversation.ending_with(prompts.LAST_REPLY)
@@ -196,7 +227,8 @@ class ModelFixer:
         )
         return request
 
-    def _read(self, reply: Reply, conversation: Conversation) -> tuple[Action, ...]:
+    def _parse_reply(self, reply: Reply, conversation: Conversation) -> tuple[Action, ...]:
+        """Return the reply's actions, with each proposal marked by how it was asked for."""
         try:
             actions = self.services.clock.wait_for(
                 lambda: read_reply(reply.text, cut_off=reply.cut_off)

@@ -1,4 +1,4 @@
-"""What the model is told, apart from the brief itself."""
+"""Holds what the model is told apart from the brief: the system prompt, feedback and lessons."""
 
 from collections.abc import Sequence
 
@@ -49,30 +49,33 @@ If a test, fixture or snapshot is what is wrong, or no change to the source can 
 first failure pass, reply `GIVE UP: reason`. That is a better answer than a false pass. Add the \
 edit that you would make to the test, and the developer gets it as advice."""
 
-_FORM = (
+_FORM_REMINDER = (
     "There are no tools: reply in plain text. Give the file's path on a line, then <<<<<<< SEARCH, "
     "the old text, =======, the new text and >>>>>>> REPLACE, each on lines of their own. Or give "
     "`path::name` and the whole definition in a python code block, a look-up, or GIVE UP."
 )
-_SMALLER = "Think briefly and send less: only the lines that change, as SEARCH and REPLACE."
+_SEND_LESS = "Think briefly and send less: only the lines that change, as SEARCH and REPLACE."
 _UNDONE = "Your edit was undone: the code stands as you were shown it."
 _UNDONE_ON_DRAFT = "This last edit was undone. The draft before it stands."
 _DRAFTED = "Your edit is kept in the draft. Send only the next edits, on top of it."
 _DRAFTED_UNRUN = f"{_DRAFTED} The tests run once a reply does not say MORE."
-_STANDS = "Your edit is verified and stands. Other tests still fail."
+_VERIFIED = "Your edit is verified and stands. Other tests still fail."
 DROPPED = "The draft was dropped: none of its edits stands."
 LAST_REPLY = "This is your last reply. No look-up will be answered, so send your best edits."
 
 
 def feedback(attempt: Attempt, details: str, *, cut_off: bool, has_draft: bool) -> str:
-    """The next message, which follows the kind of result. `details` is the failure or the code."""
+    """Return the message that tells the model what came of its attempt, and what to send next.
+
+    `details` shows the failures or code to look at. `cut_off` says that the reply was too long.
+    """
     verdict, undone = attempt.verdict, _UNDONE_ON_DRAFT if has_draft else _UNDONE
     if not verdict.fault:
-        advice = _STANDS
+        advice = _VERIFIED
     elif attempt.is_drafted:
         advice = _DRAFTED_UNRUN if attempt.proposal.more else _DRAFTED
     elif verdict.fault == "reply form":
-        advice = _SMALLER if cut_off else _FORM
+        advice = _SEND_LESS if cut_off else _FORM_REMINDER
     elif verdict.fault == "edit":
         advice = "Nothing was changed. Send the whole reply again, corrected."
     elif attempt.withheld:
@@ -84,8 +87,8 @@ def feedback(attempt: Attempt, details: str, *, cut_off: bool, has_draft: bool) 
     return "\n\n".join(filter(None, (verdict.message, "\n".join(attempt.notes), details, advice)))
 
 
-def in_one_sentence(miss: Attempt) -> str:
-    """For the short brief."""
+def summarize_miss(miss: Attempt) -> str:
+    """Return one sentence on why an attempt missed, for the short brief."""
     verdict = miss.verdict
     broken = [failure for failure in verdict.failures if failure.nodeid in verdict.broken]
     if failure := next(iter(broken or verdict.failures), None):
@@ -94,8 +97,11 @@ def in_one_sentence(miss: Attempt) -> str:
     return f"Your last attempt was not used: {clip(' '.join(verdict.message.split()), 200)}"
 
 
-def what_stands(task: Task, size: int) -> str:
-    """For a new conversation: the edits that earlier ones left in the code."""
+def describe_kept_edits(task: Task, size: int) -> str:
+    """Return the diffs of the fixes and the draft, which a new conversation has not seen.
+
+    Each is limited to `size` characters.
+    """
     base = task.base or task.tree
     diffs = {
         "Edits that are verified and already in the code": as_diff(base.patch(), size),
@@ -105,7 +111,7 @@ def what_stands(task: Task, size: int) -> str:
 
 
 def lesson(attempt: Attempt) -> str:
-    """A failed patch and what it showed, short enough to list several."""
+    """Return a failed patch's changed lines and its result, short enough to list several."""
     diff = attempt.patch.diff.split("\n") if attempt.patch else []
     changed = "\n".join(
         line for line in diff if line.startswith(("+", "-", "diff --git ")) and line[:4] != "--- "
@@ -118,6 +124,7 @@ def lesson(attempt: Attempt) -> str:
 
 
 def already_tried(lessons: Sequence[str]) -> str:
+    """Return the prompt's section that lists the lessons, or "" if there are none."""
     if not lessons:
         return ""
     return (

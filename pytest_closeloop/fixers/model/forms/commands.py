@@ -1,4 +1,4 @@
-"""The lines `DELETE path`, `DELETE path::name` and `MOVE old -> new`."""
+"""Parses the lines `DELETE path`, `DELETE path::name` and `MOVE old -> new`."""
 
 import re
 
@@ -6,11 +6,14 @@ from ....records import Deletion, Move
 from .defect import Defect
 
 _COMMAND = re.compile(r"[\s*>-]*(?:\d\. )?[*`]*(DELETE|MOVE)[:*]* +(.{1,500})$")
-_PATH = re.compile(r"\S+|.*/\S*\.\w+(::\S+)?")  # With a space, only in the name of a folder.
+_PATH = re.compile(r"\S+|.*/\S*\.\w+(::\S+)?")  # A path may have spaces only in its folders' names.
 
 
 def read_command(line: str) -> Deletion | Move | None:
-    """None for prose, such as "DELETE FROM orders is slow"."""
+    """Return the edit that a line asks for, or None for prose like "DELETE FROM orders is slow".
+
+    Raise Defect if it starts with a Python file but is no valid command: `DELETE a.py and b.py`.
+    """
     if len(line) > 600 or not (found := _COMMAND.match(line)):
         return None
     subject = re.sub(r"\s+(#.*|\(.*\))$", "", found[2].strip())
@@ -23,7 +26,7 @@ def read_command(line: str) -> Deletion | Move | None:
             return Move(*paths)
     if re.match(r"\W*[\w/-]+\.py\b", subject):
         raise Defect(
-            "Write `DELETE path`, `DELETE path::name` or `MOVE old/path -> new/path`, "
-            "each alone on a line. MOVE takes whole files."
+            "A DELETE or MOVE line could not be read. Write `DELETE path`, `DELETE path::name` or "
+            "`MOVE old/path -> new/path`, each alone on a line. MOVE takes whole files."
         )
     return None

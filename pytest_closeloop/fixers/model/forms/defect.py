@@ -1,7 +1,7 @@
-"""A reply that cannot be read whole is refused, so that no part of it is dropped in silence."""
+"""Defines the error that refuses a whole reply, so that no part of it is dropped in silence."""
 
 CUT_OFF = "The reply was cut off before its code was complete."
 
 
 class Defect(Exception):
-    """The message is for the model."""
+    """An edit in the reply cannot be read. The message tells the model why."""
