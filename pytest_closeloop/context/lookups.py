@@ -85,7 +85,7 @@ def _answer_trace(
     if not target:
         source = evidence.tree.source(subject.partition("::")[0])
         names = f" {outline(source)}" if source.definitions else ""
-        return f"TRACE {subject}: give one function of the project, as path::Class.method.{names}"
+        return f"TRACE {subject}: no single project function fits. Use path::Class.method.{names}"
     if target not in traced:
         return f"TRACE {target}: not called in pytest's own process while {test} ran."
     return "\n".join([f"TRACE {target} in {test}", *call_lines(target, traced[target])])

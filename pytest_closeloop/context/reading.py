@@ -36,7 +36,7 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
     if source is None:
         return Brief(f"READ {target}: {_why_unreadable(posixpath.normpath(path), evidence)}", ())
     if not is_text(source.data):
-        return Brief(f"READ {target}: not a text file of a readable size.", ())
+        return Brief(f"READ {target}: the file is binary, or too large to read.", ())
     label = module_of(source.path) if is_installed else source.path
     note = _NOT_EDITABLE if is_installed else ""
     first, last, definitions = 1, len(source.lines), _definitions_named(source, name)
@@ -112,8 +112,8 @@ def _why_unreadable(path: str, evidence: Evidence) -> str:
     paths = evidence.tree.paths
     inside = [p for p in paths if path == "." or p.startswith(f"{path}/")]
     similar = inside or [p for p in paths if p.endswith(f"/{posixpath.basename(path)}")]
-    advice = f" These can: {some(similar, 60)}" if similar else ""
-    return f"no file of that name, and no module with Python source, can be read.{advice}"
+    advice = f" Try one of these: {some(similar, 60)}" if similar else ""
+    return f"there is no file of that name, or Python module, that can be read.{advice}"
 
 
 def _render_lines(source: Source, label: str, first: int, last: int, room: int) -> tuple[str, bool]:
@@ -134,7 +134,8 @@ def _render_lines(source: Source, label: str, first: int, last: int, room: int) 
     text = f"{heading}\n" + fenced("\n".join(lines), "python" if source.is_python else "")
     if end < last:
         rest = _outline_of(source, end + 1, last, room // 320)
-        text += f"\nIt goes on: READ {path}:{end + 1}-{last}" + (f"\nThere: {rest}" if rest else "")
+        text += f"\nIt goes on: READ {path}:{end + 1}-{last}"
+        text += f"\nThose lines define: {rest}" if rest else ""
     return text, is_whole
 
 

@@ -46,7 +46,9 @@ def place_headed(block: Block, pieces: list[Piece], source: Source) -> list[Plac
             scope = _scope_of(block, piece, source)
             placed.append(Placed(piece, source.path, scope, is_heading or not is_noise))
         elif piece.indent and source.named(block.name):
-            raise EditError(f"Send the whole of {block.name}, or use search and replace.")
+            raise EditError(
+                f"Only part of {block.name} was sent. Send all of it, or use search and replace."
+            )
         else:
             placed.append(Placed(piece, source.path, "", piece not in examples))
     return placed
@@ -76,7 +78,8 @@ def _scope_of(block: Block, piece: Piece, source: Source) -> str:
     if not owners and piece.is_method:
         classes = [d.name for d in source.definitions if d.kind == "class"]
         if len(classes) != 1:
-            raise EditError(f"Put `{source.path}::Class.{piece.name}` on the line above the block.")
+            heading = f"{source.path}::Class.{piece.name}"
+            raise EditError(f"The class is unclear. Put `{heading}` on the line above the block.")
         return classes[0]
     return owners.pop() if owners else ""
 

@@ -34,7 +34,8 @@ def edit_by_lines(
         elif rewrite := plan.rewritten.get(node):
             if rewrite.keeps or rewrite.header_only:
                 raise EditError(
-                    f"Use search and replace for {rewrite.piece.name} in {source.path}."
+                    f"{rewrite.piece.name} cannot be merged into {source.path}. "
+                    "Use search and replace."
                 )
             first, *rest = laid_out(rewrite.piece, indent, step, source)
             form_feed = margin[: margin.rfind("\f") + 1]

@@ -95,7 +95,7 @@ class Files:
         # If the reply left the old path's folder out, it did the same with the new.
         target = self._checked_path(to if to.startswith(folder) else folder + to)
         if target == path and edit.to != edit.path:
-            raise EditError(f"{path} would keep its name: letter case alone makes no other file.")
+            raise EditError(f"{path} was not moved: letter case aside, the path is the same.")
         if self._exists(target):
             raise EditError(f"{target} exists, so {path} cannot be moved there.")
         data = self._tree.read(path) or b""
@@ -139,7 +139,7 @@ class Files:
         elif edit.path:
             path = self._locate_existing(edit.path, edit.old)
         elif not (path := self._shown_file_with(edit.old) or self._shown_file_with(hunk_result)):
-            raise EditError("Put the file's path on the line above each edit.")
+            raise EditError("An edit names no file. Put the path on the line above each edit.")
         text = self._text(path)
         old, new = (self._redactor.restore(side, text) for side in (edit.old, edit.new))
         if edit.whole_lines:
@@ -213,7 +213,9 @@ class Files:
         path = self._as_spelt_in_the_project(path)
         is_too_long = len(path.encode(errors="replace")) > 240
         if not self._exists(path) and (self._tree.hidden(path) or is_too_long):
-            raise EditError(f"{path} is private, git-ignored, a link or a folder. Leave it alone.")
+            raise EditError(
+                f"{path} is off limits: private, git-ignored, a link, a folder or too long."
+            )
         return path
 
     def _as_spelt_in_the_project(self, path: str) -> str:

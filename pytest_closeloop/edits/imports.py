@@ -66,7 +66,7 @@ def _missing_imports(source: Source, items: Sequence[Placed], note: Note) -> Ite
             if item.wanted or name in used or is_for_its_own_sake:
                 yield single
             else:
-                note(f"Left out as an example, or as unused: `{text}`.")
+                note(f"This was left out as an example, or as unused: `{text}`.")
 
 
 def _variable_names(trees: Sequence[ast.AST]) -> set[str]:

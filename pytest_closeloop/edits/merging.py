@@ -65,4 +65,4 @@ def _note_what_stays(source: Source, items: Sequence[Placed], note: Note) -> Non
             if (name_of(node) or ast.dump(node)) not in sent
         ]
         if left:
-            note(f"Kept of {source.path}, though your code left it out: {some(left, 12)}.")
+            note(f"{source.path} keeps what your code left out: {some(left, 12)}.")

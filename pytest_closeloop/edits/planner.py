@@ -44,7 +44,7 @@ def plan_to_delete(source: Source, name: str) -> Plan:
     """
     found = source.named(name) or source.called(name)
     if len({definition.name for definition in found}) != 1:
-        raise EditError(f"{source.path} has no one definition {name} to delete.")
+        raise EditError(f"{source.path} has no definition {name} to delete, or more than one.")
     for definition in found:
         _require_own_lines(definition.node, source)
     return Plan(deleted={definition.node for definition in found})
@@ -185,7 +185,7 @@ class _Planner:
 
     def _note_kept(self, name: str, parts: Sequence[str]) -> None:
         if parts:
-            self._note(f"Kept of {name}, though your code left it out: {some(list(parts), 12)}.")
+            self._note(f"{name} keeps what your code left out: {some(list(parts), 12)}.")
 
     def finish(self) -> Plan:
         """Place the new pieces that are accepted, note those left out, and return the plan."""
@@ -195,7 +195,7 @@ class _Planner:
             if item in accepted:
                 by_scope.setdefault(item.scope, []).append(addition)
             elif not item.piece.looks_like_a_test:
-                self._note(f"Left out as an example, or as unused: {item.piece.label}.")
+                self._note(f"This was left out as an example, or as unused: {item.piece.label}.")
         for scope, additions in by_scope.items():
             placement.insert(additions, self._body(scope), self._plan, is_module=not scope)
         return self._plan

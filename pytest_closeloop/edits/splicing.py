@@ -56,5 +56,5 @@ def _encode(source: Source, text: str) -> bytes:
     except UnicodeEncodeError as error:
         character = ascii(error.object[error.start])
         raise EditError(
-            f"{source.path} is in {source.encoding}, which lacks {character}. Write an escape."
+            f"{source.path} is in {source.encoding}, which lacks {character}. Use an escape code."
         ) from None

@@ -59,7 +59,7 @@ def test_definition_is_deleted_and_nothing_else(name):
 @pytest.mark.parametrize(
     ("reply", "why"),
     [
-        ("DELETE m.py::g", "no one definition g"),
+        ("DELETE m.py::g", "no definition g"),
         ("DELETE other.py", "no file other.py"),
         ("DELETE ../m.py", "outside the project"),
         ("MOVE m.py -> /tmp/m.py", "outside the project"),
