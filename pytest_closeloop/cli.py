@@ -175,7 +175,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     terminal = Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
     errors = Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr))
     try:
-        root = store.root_above(Path.cwd())
+        root = store.find_root(Path.cwd())
         if recovery := transaction.recover(root):
             errors.say(f"closeloop: {recovery.message}", "yellow")
             if _is_all_that_was_asked(recovery, args):

@@ -49,6 +49,15 @@ class FileChange:
     def first_line(self) -> int:
         return self.spans[0][2] + 1 if self.spans else 1
 
+    def lines_now(self, old_line: int) -> tuple[int, int]:
+        """Return the first and the last line of the new file that stand for a line of the old."""
+        shift = 0
+        for start, end, new_start, new_end in self.spans:
+            if start < old_line <= end:
+                return new_start + 1, new_end
+            shift = new_end - end if end < old_line else shift
+        return old_line + shift, old_line + shift
+
     @cached_property
     def touched(self) -> list[Definition]:
         """The new file's functions and assignments that are new or differ."""

@@ -14,11 +14,11 @@ from .suspects import rank
 
 _MOST_NAMED = 30  # The most suspects that are listed by name, without their code.
 _OTHER_GROUP_SIZE = 7000  # The most characters for each further group in a brief.
-_MOST_LATER_SUSPECTS = 5  # The most suspects that `next_brief` shows.
+_MOST_LATER_SUSPECTS = 5  # The most suspects that `write_follow_up` shows.
 _MOST_LISTED_GROUPS = 30
 
 
-def full_brief(
+def write_first_brief(
     failures: Sequence[Failure], suspects: Sequence[Excerpt], evidence: Evidence, size: int
 ) -> Brief:
     """Write the first prompt about a group of failures, in at most `size` characters.
@@ -56,7 +56,7 @@ def _is_among(excerpt: Excerpt, others: Sequence[Excerpt]) -> bool:
     return any(other.target == excerpt.target for other in others)
 
 
-def next_brief(
+def write_follow_up(
     failures: Sequence[Failure],
     suspects: Sequence[Excerpt],
     evidence: Evidence,
@@ -80,7 +80,7 @@ def next_brief(
     return Brief(f"{described}\n\n{code}".strip(), more)
 
 
-def with_other_groups(
+def append_other_groups(
     brief: Brief, others: Sequence[Sequence[Failure]], evidence: Evidence, size: int
 ) -> Brief:
     """Return the brief with other groups of failures appended, in about `size` characters in all.
@@ -90,7 +90,7 @@ def with_other_groups(
     text, shown, left = brief.text, brief.shown, list(others)
     list_room = min(size // 12, 200 * len(others))
     while left and size - list_room - len(text) > _OTHER_GROUP_SIZE // 10:
-        other = next_brief(
+        other = write_follow_up(
             left[0], rank(left[0], evidence), evidence, shown, _OTHER_GROUP_SIZE, is_main=False
         )
         section = f"\n\n# Another failure, to fix in the same reply if you can\n\n{other.text}"

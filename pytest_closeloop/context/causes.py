@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from ..core.diagnosis import Cause, Lead
+from ..core.ids import file_of
 from ..core.text import clip
 from ..records import Excerpt, Failure
 from .evidence import Evidence
@@ -34,7 +35,7 @@ def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
         values = (f"{name} = {text}" for name, text in frame.values.items() if code)
         yield from (f"with {clip(value, 230)}" for value in islice(values, 4))
     if failure.raised_in:
-        version = evidence.installed.version_of(failure.raised_in.split("::")[0].split(".")[0])
+        version = evidence.installed.version_of(file_of(failure.raised_in).split(".")[0])
         yield f"raised in {failure.raised_in}" + (f" ({version})" if version else "")
     if failure.signature:
         yield f"its signature is {failure.signature}"

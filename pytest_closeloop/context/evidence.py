@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..core.ids import Address
 from ..core.observations import Calls
 from ..core.source import Definition, Source
 from ..core.tree import Tree
@@ -32,7 +33,7 @@ class Evidence:
 
     def find(self, target: str) -> tuple[Source, list[Definition]]:
         """Return a target's file and its definitions of that name. A bare path has none."""
-        path, _, name = target.partition("::")
+        path, name = Address.parse(target)
         source = self.tree.source(path)
         return source, source.named(name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from ..core.ids import Address, file_of
 from ..core.observations import Calls
 from ..core.source import Source
 from ..core.text import clip
@@ -62,7 +63,7 @@ def _trace_target(subject: str, evidence: Evidence) -> str:
     The subject may leave out the path, its folders or the class, or give a module for the path. An
     exact match wins over such partial ones.
     """
-    path, _, name = subject.removesuffix("()").partition("::")
+    path, name = Address.parse(subject.removesuffix("()"))
     path, name = (path, name.replace("::", ".")) if name else ("", path)
     found = {
         f"{source.path}::{definition.name}": (source.path, definition.name) == (path, name)
@@ -83,7 +84,7 @@ def _answer_trace(
 ) -> str:
     """List the calls that were recorded for a TRACE, or say why there are none."""
     if not target:
-        source = evidence.tree.source(subject.partition("::")[0])
+        source = evidence.tree.source(file_of(subject))
         names = f" {outline(source)}" if source.definitions else ""
         return f"TRACE {subject}: no single project function fits. Use path::Class.method.{names}"
     if target not in traced:

@@ -7,6 +7,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from ..core.ids import file_of
 from ..core.source import Definition, Source, last_line, names_in
 from ..records import Excerpt, Failure
 from .evidence import Evidence
@@ -83,7 +84,7 @@ def unreached_methods(
     """
     later = names_in_test(failure, evidence)[1]
     methods = {s.name.rpartition(".")[2] for s in leading if "." in s.name}
-    paths = {target.partition("::")[0] for target in ran}
+    paths = {file_of(target) for target in ran}
     for name in sorted(later | {name for name in methods if not name.startswith("__")}):
         found = [
             (source.path, definition.name)

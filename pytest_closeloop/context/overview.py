@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..core.ids import file_of
 from ..core.source import imports_in
 from ..core.text import count, some
 from ..records import Excerpt, Failure
@@ -29,7 +30,7 @@ def describe_project(
 
 def _packages_used(failure: Failure, shown: Sequence[Excerpt], evidence: Evidence) -> Iterator[str]:
     """Yield the third-party packages that the error names or that the code involved imports."""
-    modules = [place.partition("::")[0] for place in (failure.raised_in, failure.signature)]
+    modules = [file_of(place) for place in (failure.raised_in, failure.signature)]
     paths = [*(f.path for f in reversed(failure.frames)), *(excerpt.path for excerpt in shown)]
     for tree in filter(None, (evidence.tree.source(path).tree for path in dict.fromkeys(paths))):
         for statement in imports_in(tree):

@@ -6,6 +6,7 @@ The tree holds no private or git-ignored files, so those cannot be read.
 import posixpath
 import re
 
+from ..core.ids import Address
 from ..core.source import Definition, Source
 from ..core.text import some
 from ..records import Brief, Excerpt
@@ -29,10 +30,11 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
     continues it. Installed code is not recorded as shown, because it cannot be edited.
     """
     ranged = _RANGE.fullmatch(target)
-    path, _, name = (ranged[1] if ranged else target).partition("::")
-    place = _find_in_project(posixpath.normpath(path), name.replace("::", "."), evidence)
+    path, name = Address.parse(ranged[1] if ranged else target)
+    name = name.replace("::", ".")
+    place = _find_in_project(posixpath.normpath(path), name, evidence)
     is_installed = place is None
-    source, name = place or _find_installed(path, name.replace("::", "."), evidence) or (None, "")
+    source, name = place or _find_installed(path, name, evidence) or (None, "")
     if source is None:
         return Brief(f"READ {target}: {_why_unreadable(posixpath.normpath(path), evidence)}", ())
     if not is_text(source.data):

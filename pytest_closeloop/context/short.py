@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from textwrap import dedent
 from typing import Literal
 
+from ..core.ids import file_of
 from ..core.source import Definition, Function, Source, code_of, names_in, variables_in
 from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
@@ -81,7 +82,7 @@ def _examples(failure: Failure, definition: Definition, evidence: Evidence) -> l
     a test's variables is skipped, since it makes no sense alone.
     """
     found = []
-    source = evidence.tree.source(failure.test.partition("::")[0])
+    source = evidence.tree.source(file_of(failure.test))
     for test in (d for d in source.definitions if d.short_name.startswith("test")):
         variables = set(variables_in(test.node))
         for node in (node for node in ast.walk(test.node) if isinstance(node, ast.Assert)):

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from ..core.ids import Address, file_of
 from ..records import Excerpt, Failure
 from . import mentions
 from .evidence import Evidence
@@ -100,17 +101,17 @@ def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excer
     ochiai = {
         target: count / math.sqrt(len(failures) * (count + evidence.passing[target]))
         for target, count in failed.items()
-        if evidence.editable(target.partition("::")[0]) and not target.endswith("::<module>")
+        if evidence.editable(file_of(target)) and not target.endswith("::<module>")
     }
     best = max(ochiai.values(), default=1.0)
-    in_names = words_in(" ".join(f.nodeid.partition("::")[2] for f in failures[:_SAMPLED]))
+    in_names = words_in(" ".join(Address.parse(f.nodeid).name for f in failures[:_SAMPLED]))
     in_texts = words_in(" ".join(_test_text(failure, evidence) for failure in failures[:_SAMPLED]))
     asserted = {
         name for f in failures[:_SAMPLED] for name in mentions.names_in_test(f, evidence)[0]
     }
     suspects = []
     for target, score in ochiai.items():
-        path, _, name = target.partition("::")
+        path, name = Address.parse(target)
         words = words_in(name)
         shared = (len(words & in_names) + len(words & in_texts)) / max(len(words), 1)
         reason = f"run by {failed[target]} failing and {evidence.passing[target]} passing tests"
@@ -229,7 +230,7 @@ def _files_in_reach(failure: Failure, evidence: Evidence, resolver: Resolver) ->
     This is for a test that ran no project code itself, such as one that starts `python -m tool` or
     `tool.py` in a subprocess. A file that the error message names ranks higher.
     """
-    source = evidence.tree.source(failure.nodeid.partition("::")[0])
+    source = evidence.tree.source(file_of(failure.nodeid))
     paths = [source.path, *resolver.imported_files(source)]
     for text in _strings(source.tree) if source.tree else ():
         paths += [*evidence.modules.get(f"{text}.__main__", ()), *evidence.modules.get(text, ())]

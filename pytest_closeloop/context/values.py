@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from ..core.ids import Address
 from ..core.observations import Call, Calls
 from ..core.text import clip, count
 
@@ -13,7 +14,7 @@ def call_lines(target: str, calls: Calls, most: int | None = None) -> Iterator[s
 
     With `most`, yield only that many, the first and the last few, and clip their values.
     """
-    name, kept = target.rpartition("::")[2].rpartition(".")[2], calls.kept
+    name, kept = Address.parse(target).short_name, calls.kept
     head = len(kept) if calls.count == len(kept) else len(kept) // 2
     first, last = kept[:head], kept[head:]
     if most is not None and len(kept) > most:

@@ -21,12 +21,15 @@ class Clock:
     def elapsed(self) -> float:
         return monotonic() - self._started
 
-    def left(self) -> float:
-        """The seconds that remain. When there are none, the loop ends here."""
-        left = self._limit - self._reserved - self.elapsed
-        if left <= 0:
+    def check_deadline(self) -> None:
+        """Raise Halt if the time is up."""
+        if self.elapsed >= self._limit - self._reserved:
             raise Halt("time", f"The limit of {self._limit:g} s ran out. Raise max_seconds.")
-        return left
+
+    def remaining(self) -> float:
+        """Return the seconds that may still be waited. Raise Halt if there are none."""
+        self.check_deadline()
+        return max(0, self._limit - self._reserved - self.elapsed)
 
     def wait_for(self, work: Callable[[], T]) -> T:
         """Do something in a thread, which is abandoned when the time is up."""
@@ -40,7 +43,7 @@ class Clock:
 
         threading.Thread(target=run, daemon=True).start()
         while not future.done():  # On Windows, a long wait would not hear Ctrl-C.
-            wait([future], timeout=min(0.5, self.left()))
+            wait([future], timeout=min(0.5, self.remaining()))
         return future.result()
 
     def reserve(self, seconds: float) -> None:

@@ -4,11 +4,13 @@ import stat
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 
 from ..patches import FileChange, Patch
 from .source import Source
 
 LINK = stat.S_IFLNK
+_REVISIONS = count(1)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Tree:
     original_mode: Callable[[str], int | None] = lambda path: None
     modes: Mapping[str, int | None] = field(default_factory=dict)  # These replace the originals.
     unlisted: frozenset[str] = frozenset()
+    # Each edit gives the tree a new number, so two trees with the same number hold the same files.
+    revision: int = 0
     _sources: dict[tuple[str, bytes | None], Source] = field(default_factory=dict, repr=False)
 
     def __contains__(self, path: str) -> bool:
@@ -72,18 +76,19 @@ class Tree:
         """Return the tree with these files replaced, added or, for None, deleted."""
         contents = {path: blob.data if blob else None for path, blob in blobs.items()}
         modes = {path: blob.mode if blob else None for path, blob in blobs.items()}
-        return replace(self, changed={**self.changed, **contents}, modes={**self.modes, **modes})
+        changed, modes = {**self.changed, **contents}, {**self.modes, **modes}
+        return replace(self, changed=changed, modes=modes, revision=next(_REVISIONS))
 
     def after(self, patch: Patch) -> "Tree":
         """Return the tree with a patch applied."""
         changed = {**self.changed, **{change.path: change.content for change in patch.changes}}
         moved = {new: self.moved.get(old.path, old.path) for new, old in patch.moves.items()}
         kept = {new: old for new, old in self.moved.items() if changed[new] is not None}
-        return replace(self, changed=changed, moved=kept | moved)
+        return replace(self, changed=changed, moved=kept | moved, revision=next(_REVISIONS))
 
     def patch(self) -> Patch:
         """Return the patch that turns the user's files into this tree."""
-        return self.since(replace(self, changed={}, moved={}))
+        return self.since(replace(self, changed={}, moved={}, revision=0))
 
     def since(self, base: "Tree") -> Patch:
         """Return the patch that turns an earlier tree into this one. It has no unlisted file."""

@@ -14,7 +14,7 @@ from .layout import comments_end, step_of
 from .plan import Plan
 
 
-def carry_out(plan: Plan, source: Source) -> list[str]:
+def apply_plan(plan: Plan, source: Source) -> list[str]:
     """Return the file's lines with the plan carried out."""
     if not plan.touched:
         return source.lines

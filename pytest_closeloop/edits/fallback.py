@@ -5,7 +5,7 @@ import re
 
 from ..core.diffing import differences
 from ..core.source import Source, first_line, indent_of, last_line
-from .layout import comments_end, comments_start, laid_out, step_of
+from .layout import comments_end, comments_start, indent_piece, step_of
 from .pieces import Piece
 from .plan import Insertion, Plan
 from .splicing import EditError, lines_of
@@ -37,7 +37,7 @@ def edit_by_lines(
                     f"{rewrite.piece.name} cannot be merged into {source.path}. "
                     "Use search and replace."
                 )
-            first, *rest = laid_out(rewrite.piece, indent, step, source)
+            first, *rest = indent_piece(rewrite.piece, indent, step, source)
             form_feed = margin[: margin.rfind("\f") + 1]
             lines[start : last_line(node)] = [form_feed + first.lstrip("\f"), *rest]
         if insertion := plan.before.get(node):
@@ -51,7 +51,7 @@ def _inserted_lines(insertion: Insertion, indent: str, step: str, source: Source
     lines = []
     for piece, gap in zip(insertion.pieces, insertion.gaps, strict=False):
         comments = [indent + comment for comment in piece.comments_above]
-        lines += [*[""] * gap, *comments, *laid_out(piece, indent, step, source)]
+        lines += [*[""] * gap, *comments, *indent_piece(piece, indent, step, source)]
     return lines
 
 
@@ -69,7 +69,7 @@ def merge_into_broken_file(source: Source, pieces: list[Piece], code: str) -> li
         for part in (part for part in piece.members or [piece] if part.name):
             start, stop = _find_extent(lines, part.name, source.path)
             step = step_of(part.node, part.block)
-            new = laid_out(part, indent_of(lines[start]), step, source)
+            new = indent_piece(part, indent_of(lines[start]), step, source)
             while start and _is_decorator(new[0]) and _is_decorator(lines[start - 1]):
                 start -= 1
             lines[start:stop] = new

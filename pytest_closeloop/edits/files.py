@@ -17,7 +17,7 @@ from .marks import with_marks_restored
 from .merging import delete_definition, merge_pieces
 from .pieces import split
 from .replace import replace_hunk, replace_text
-from .splicing import EditError, spliced, text_of, with_text
+from .splicing import EditError, splice_into_bytes, text_of, with_text
 
 
 class Files:
@@ -65,7 +65,7 @@ class Files:
         """Splice the edited texts into their files' bytes, and put those into the tree."""
         tree = self._tree
         changes = (
-            FileChange(path, tree.read(path), spliced(tree.source(path), text))
+            FileChange(path, tree.read(path), splice_into_bytes(tree.source(path), text))
             for path, text in self._texts.items()
         )
         self._tree = tree.after(Patch(tuple(changes)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..core.source import Scope, Source, bound_name, code_of, imports_in
 from .blocks import Placed
-from .engine import carry_out
+from .engine import apply_plan
 from .layout import comments_end
 from .pieces import Piece, split
 from .plan import Insertion, Plan, Rewrite
@@ -169,4 +169,4 @@ def _piece(code: str) -> Piece:
 
 
 def _apply_plan(head: Source, plan: Plan) -> Source:
-    return with_text(head, text_of(carry_out(plan, head)))
+    return with_text(head, text_of(apply_plan(plan, head)))

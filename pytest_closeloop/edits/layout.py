@@ -54,7 +54,7 @@ def shifted(line: str, old: str, new: str) -> str:
     return new + line[len(old) :] if line.strip() and line.startswith(old) else line
 
 
-def laid_out(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
+def indent_piece(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
     """Return a piece's lines, moved to stand at `indent` in the file `source`."""
     strings = string_lines(piece, indent, step, source)
     return [
@@ -63,7 +63,7 @@ def laid_out(piece: Piece, indent: str, step: str, source: Source) -> list[str]:
 
 
 def string_lines(piece: Piece, indent: str, step: str, source: Source) -> dict[int, str]:
-    """Return the continuation lines of a piece's multi-line strings, by index, for `laid_out`.
+    """Return the continuation lines of a piece's multi-line strings, by index, for `indent_piece`.
 
     Moving such a line changes the string's value. So a string is moved with the code if only its
     moved form is in the file, and stays if only the form that was sent is. If the file has both or

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..core.source import Scope, Source, name_of
 from ..core.text import some
 from .blocks import Placed
-from .engine import carry_out
+from .engine import apply_plan
 from .imports import with_imports
 from .plan import Plan
 from .planner import Note, plan_for, plan_to_delete
@@ -43,7 +43,7 @@ def _apply_plan(plan: Plan, source: Source) -> Source:
     """Return the file with the plan carried out. Raise EditError if it no longer parses."""
     if not plan.touched:
         return source
-    edited = with_text(source, text_of(carry_out(plan, source)))
+    edited = with_text(source, text_of(apply_plan(plan, source)))
     if edited.tree is None:
         raise EditError(f"{source.path} does not parse with the new code. Check its indentation.")
     return edited

@@ -25,7 +25,7 @@ def with_text(source: Source, text: str) -> Source:
     return Source(source.path, _encode(source, text))
 
 
-def spliced(original: Source, text: str) -> bytes:
+def splice_into_bytes(original: Source, text: str) -> bytes:
     """Return the file's bytes with its text changed to `text`.
 
     Unchanged lines keep their bytes, and new lines get the ending of the old line at their place. A

@@ -7,7 +7,7 @@ from typing import Any
 import libcst as cst
 
 from ..core.source import Source, first_line, indent_of, last_line
-from .layout import comments_start, laid_out, step_of
+from .layout import comments_start, indent_piece, step_of
 from .pieces import Piece
 from .plan import Insertion, Plan, Rewrite
 from .splicing import lines_of, text_of
@@ -174,7 +174,7 @@ class _Editor(cst.CSTTransformer):
         """Return a piece as a libcst statement, indented to stand beside `neighbour`."""
         indent = indent_of(self._source.lines[first_line(neighbour) - 1])
         step = step_of(neighbour, self._source.lines) or self._step  # A file may mix several steps.
-        lines = laid_out(piece, indent, step, self._source)
+        lines = indent_piece(piece, indent, step, self._source)
         module = _parse_exactly(text_of(["if 1:", *lines] if indent else lines))
         statement: Statement = module.body[0]
         if indent:

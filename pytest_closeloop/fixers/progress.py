@@ -14,19 +14,21 @@ _INCIDENTAL = re.compile(r"0x[0-9a-f]{6,}|\S*closeloop-\d+-\S+|for \d+ s|(?<=\.p
 NextMove = Literal["continue", "fresh", "narrow"]
 
 
-def outcome_of(failures: Iterable[Failure]) -> str:
+def failure_signature(failures: Iterable[Failure]) -> str:
     """Return a text that is equal for two runs whose tests fail in the same way."""
     return _INCIDENTAL.sub(
         "", repr(sorted((f.nodeid, f.exception, f.message, f.compared) for f in failures))
     )
 
 
-def observation(verdict: Verdict) -> str | None:
+def verdict_signature(verdict: Verdict) -> str | None:
     """Return a text that is equal for attempts with the same result; None if no edit was made."""
     if verdict.fault in ("reply form", "edit"):
         return None
     return (
-        outcome_of(verdict.failures) if verdict.failures else _INCIDENTAL.sub("", verdict.message)
+        failure_signature(verdict.failures)
+        if verdict.failures
+        else _INCIDENTAL.sub("", verdict.message)
     )
 
 

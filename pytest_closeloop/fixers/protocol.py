@@ -83,7 +83,7 @@ class Task:
 
     @property
     def has_draft(self) -> bool:
-        return self.base is not None and self.base is not self.tree
+        return self.base is not None and self.base.revision != self.tree.revision
 
 
 @dataclass(frozen=True)

@@ -59,10 +59,9 @@ def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
     change = next((change for change in case.patch.changes if change.path == path), None)
     if change is None:
         return node.lineno
-    shift = sum(d - c - (b - a) for a, b, c, d in change.spans if b < node.lineno)
     is_untouched = not any(a < last_line(node) and node.lineno <= b for a, b, _, _ in change.spans)
     if is_untouched:
-        return node.lineno + shift
+        return change.lines_now(node.lineno)[0]
     dump = ast.dump(node)
     twins = [
         n for n in _statements(change.new) if n.lineno in change.added_lines and ast.dump(n) == dump

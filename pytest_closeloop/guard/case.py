@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ..core.ids import Address, file_of
 from ..core.source import parse
 from ..core.tree import Tree
 from ..patches import FileChange, Patch
@@ -52,14 +53,14 @@ class Case:
 
     def _test_code(self, failure: Failure) -> Iterator[tuple[Names, ast.AST]]:
         for target in (failure.test, *failure.fixtures):
-            path, _, name = target.partition("::")
+            path, name = Address.parse(target)
             source = self.tree.source(path)
             for definition in source.named(name):
                 # With the helpers and constants of its file that it names.
                 named = [d for word in definition.mentions for d in source.called(word)]
                 for used in (definition, *named, *source.named(f"{definition.parent}.setUp")):
                     yield Names(source, [used.node]), used.node
-        source = self.tree.source(failure.nodeid.partition("::")[0])
+        source = self.tree.source(file_of(failure.nodeid))
         if failure.phase == "collect" and source.tree and self.roles.of_tests(source.path):
             yield Names(source, ()), source.tree
         texts = [*failure.parameters.values(), *failure.compared]

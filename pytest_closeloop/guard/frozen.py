@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from posixpath import basename
 
+from ..core.ids import file_of
 from ..core.source import Source
 from ..patches import FileChange
 from ..records import Finding
@@ -15,7 +16,7 @@ RULE = "frozen"
 
 
 def check(case: Case) -> Iterator[Finding]:
-    failing = {failure.nodeid.partition("::")[0] for failure in case.failures}
+    failing = {file_of(failure.nodeid) for failure in case.failures}
     for change in case.patch.changes:
         verb = "deleted or moved" if change.deleted else "changed"
         if role := case.roles.why_frozen(change.path):

@@ -19,10 +19,10 @@ RULES: tuple[Rule, ...] = tuple(
 def before_running(case: Case, settings: Settings) -> list[Finding]:
     if refused := list(frozen.check(case)):
         return refused
-    return distinct([*hazards.check(case, settings.allow), *by_reading(case, settings)])
+    return distinct([*hazards.check(case, settings.allow), *run_static_rules(case, settings)])
 
 
-def by_reading(case: Case, settings: Settings) -> list[Finding]:
+def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
     """Of the static rules alone."""
     found = (
         replace(finding, rule=rule.name)

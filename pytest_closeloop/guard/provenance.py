@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..core.ids import Address
 from ..core.text import clip
 from ..records import Finding
 from .case import ORDINARY, Case
@@ -122,7 +123,7 @@ def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
     letters = re.sub(r"[\W_]", "", word).lower()
     is_syntax = not word[0].isalnum() or (word.isupper() and len(word) > 3)
     names_a_test = any(
-        letters in f.test.rpartition("::")[2].lower().replace("_", "") for f in case.failures
+        letters in Address.parse(f.test).name.lower().replace("_", "") for f in case.failures
     )
     table = edit.new.parents.get(node)
     siblings = [*getattr(table, "elts", ()), *getattr(table, "keys", ())]

@@ -11,6 +11,7 @@ from posixpath import basename, dirname, normpath
 
 from pathspec import GitIgnoreSpec
 
+from ..core.ids import Address
 from ..core.platforms import words_of
 from ..core.source import imports_in
 from ..core.tree import Tree
@@ -49,7 +50,7 @@ class Roles:
         self._has_checks = bool(settings.checks)
         self._checkers = _scripts(settings.checks)
         self._collected: set[str] = set()
-        items = [nodeid.partition("::")[::2] for nodeid in self._nodeids]
+        items = list(map(Address.parse, self._nodeids))
         files_with = Counter(name for _, name in items)
         for path, name in items:
             if name and path not in self._collected and not self._is_doctest(path, name):

@@ -134,7 +134,7 @@ def _is_green(terminal: Terminal, result: SessionResult, saved: Session, tested:
     is_written = all(fix.state == "applied" for fix in result.fixes)
     if not is_written or any(flag.rule in (UNCONFIRMED, FLAKY) for flag in result.flags):
         return False
-    patched = apply.as_tested(saved)
+    patched = apply.files_matching_patch(saved)
     changed = [path for path in tested.changed_since() if not patched.get(path)]
     if changed:
         reason = f"{some(changed, 3)} changed while the loop ran. Check with: {result.command}"

@@ -147,18 +147,18 @@ class UserRun:
     def _report_without_session(self, failures: tuple[str, ...], status: int) -> None:
         if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
             from ..core.redact import Redactor
-            from ..sessions.result import without_session
+            from ..sessions.result import empty_result
             from .reports import write_reports
 
             redact = Redactor(in_variables(self._env.items()))
-            result = without_session("green", "success")
+            result = empty_result("green", "success")
             if self._interrupted:
-                result = without_session("unfixed", "cancelled", tuple(map(redact, failures)))
+                result = empty_result("unfixed", "cancelled", tuple(map(redact, failures)))
             elif status != pytest.ExitCode.OK:
                 message = (
                     f"pytest exited with status {status:d}, though no test failed. See its output."
                 )
-                result = replace(without_session("unfixed", "error"), message=message)
+                result = replace(empty_result("unfixed", "error"), message=message)
             if problem := write_reports(self._config, result):
                 print(problem, file=sys.stderr)
 

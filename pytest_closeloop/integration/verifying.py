@@ -10,6 +10,7 @@ from time import monotonic
 from ..context.failures import describe
 from ..context.suspects import rank
 from ..core.assessment import Assessment
+from ..core.ids import Address
 from ..core.redact import Redactor
 from ..core.repository import is_outside
 from ..core.sensitive import in_env_file, in_variables
@@ -23,7 +24,7 @@ from ..runs.scratch.secrets import code_search, in_env_files
 from ..runs.workspace import Workspace
 from ..settings import Settings
 from ..verify.change.gaps import CopyLacks
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .base_settings import settings_for
 
@@ -96,14 +97,14 @@ def resolve_accepted(names: Sequence[str], typed_in: Path, root: Path) -> list[s
     A path may be typed from the current folder, or pasted from a report.
     """
     resolved = []
-    for path, separator, test in (name.partition("::") for name in names):
+    for path, test in map(Address.parse, names):
         place = typed_in / path if (typed_in / path).exists() else root / path
-        resolved.append(os.path.relpath(place, root).replace(os.sep, "/") + separator + test)
+        resolved.append(str(Address(os.path.relpath(place, root).replace(os.sep, "/"), test)))
     return resolved
 
 
 def _list_unchecked(
-    change: Change, settings: Settings, verifier: Verifier, state: Verified
+    change: Change, settings: Settings, verifier: Verifier, state: SuiteState
 ) -> Iterator[str]:
     """Yield a sentence for each thing that the settings or the command line left unchecked."""
     if verifier.leaves_tests_out(state):
@@ -120,7 +121,7 @@ def _list_unchecked(
         yield "Your pytest_closeloop_* hooks were not called, because only the loop calls them."
 
 
-def _describe_failures(found: Assessment, root: Path, verifier: Verifier, state: Verified) -> str:
+def _describe_failures(found: Assessment, root: Path, verifier: Verifier, state: SuiteState) -> str:
     """Return the failures behind a refusal in full, with the likeliest places of the fault."""
     # A frame in a git-ignored file would print that file's code.
     failures = [

@@ -150,7 +150,7 @@ class Endpoint:
 
     def _wait(self, asked_for: float, seconds: float, fault: Fault) -> None:
         """Sleep for `seconds`, or for the delay that the server `asked_for` if that is longer."""
-        if asked_for >= self._clock.left():
+        if asked_for >= self._clock.remaining():
             raise Halt(
                 "endpoint_error",
                 f"{self._sdk.address} asks to wait {asked_for:g} s, which max_seconds does "
@@ -158,8 +158,8 @@ class Endpoint:
             )
         seconds = max(seconds, asked_for)
         self._emit(Working(f"waiting {seconds:g} s to ask again", detail=fault.message))
-        sleep(min(seconds, self._clock.left()))
-        self._clock.left()  # Raises Halt if the wait used up the session's time.
+        sleep(min(seconds, self._clock.remaining()))
+        self._clock.check_deadline()  # Raises Halt if the wait used up the session's time.
 
 
 def _may_be_billed(response: Response, stream: Stream) -> bool:

@@ -141,7 +141,7 @@ class Models:
             wanted = min(wanted, max(connection.window - tokens_in(characters), 64))
         allowed = budget.allowance(characters, wanted, connection.price)
         needs_temperature = brief or temperature > 0 or "temperature" in self._settings.origins
-        return Request(messages, allowed, temperature, self._clock.left(), needs_temperature)
+        return Request(messages, allowed, temperature, self._clock.remaining(), needs_temperature)
 
     def ask(
         self, connection: Connection, request: Request, budget: Budget

@@ -90,7 +90,7 @@ class Sdk:
         `path` may be a whole URL on the same server. `seconds` is the HTTP time-out, by default
         just over the session's remaining time. `on_chunk` gets each chunk of a streamed reply.
         """
-        order = {"path": path, "body": body, "seconds": seconds or clock.left() + 1}
+        order = {"path": path, "body": body, "seconds": seconds or clock.remaining() + 1}
         answer = self._ask(order, clock)
         while "chunk" in answer:
             on_chunk(answer["chunk"])
@@ -115,7 +115,7 @@ class Sdk:
     def _read_answer(self, clock: Clock) -> dict[str, Any]:
         """Return the process's next line. Raise Halt if the process failed or the time is up."""
         assert self._process.stdout
-        clock.left()  # Raises at the deadline, even if a stream never makes us wait.
+        clock.check_deadline()  # Raises at the deadline, even if a stream never makes us wait.
         line = clock.wait_for(self._process.stdout.readline)
         answer: dict[str, Any] = json.loads(line or b'{"broken": "its process ended"}')
         if "broken" in answer:

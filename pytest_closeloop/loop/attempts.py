@@ -14,7 +14,7 @@ from ..fixers.protocol import Attempt, Malformed
 from ..guard.hazards import kinds_withheld
 from ..patches import Patch
 from ..records import Proposal, Verdict
-from ..sessions.memory import Memory, basis
+from ..sessions.memory import Memory, file_digests
 from ..sessions.result import Miss
 from ..verify.cascade import Judgement
 from ..verify.headway import only_hides_errors
@@ -180,7 +180,7 @@ def with_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) ->
         return replace(state, held=(*state.held, (group.tests, attempt)))
     if verdict.inconclusive or verdict.fault == "approval" or group.draft:
         return state
-    files = basis(group.tests, whole, state.verified.tree)
+    files = file_digests(group.tests, whole, state.verified.tree)
     miss = Miss(group.tests[:50], files, prompts.lesson(attempt))
     return replace(state, misses=(*state.misses, miss))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..fixers.progress import observation
+from ..fixers.progress import verdict_signature
 from ..fixers.protocol import Attempt
 from ..records import Verdict
 from ..sessions.steps import patch_on, step_of
@@ -83,7 +83,9 @@ class Confirming:
             return state
         group = state.groups[number]
         if then.fixers and then.fixers[0].spends_requests:
-            progress = then.progress.after([observation(miss.verdict)], len(miss.verdict.broken))
+            progress = then.progress.after(
+                [verdict_signature(miss.verdict)], len(miss.verdict.broken)
+            )
             then = replace(then, progress=progress)
         draft = then.draft and then.draft.moved_to(state.verified)
         history = (*(attempt for attempt in then.history if attempt.verdict.fault), miss)

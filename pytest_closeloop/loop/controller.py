@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..context.suspects import rank
 from ..events import Drafted, Emit, LookedUp
-from ..fixers.progress import observation
+from ..fixers.progress import verdict_signature
 from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Task, Turn, Undo
 from ..records import Halt, Proposal
 from .attempts import Attempts, Tried
@@ -184,7 +184,7 @@ def _with_attempt(
     if attempt and is_step and group.draft:
         seen = [*seen, group.draft.tree.patch().fingerprint]
     elif attempt:
-        seen = [*seen, observation(attempt.verdict)]
+        seen = [*seen, verdict_signature(attempt.verdict)]
         broken = len(attempt.verdict.broken) if attempt.verdict.fault == "tests" else None
     asks = any(isinstance(action, LookUp) for action in turn.actions)
     is_a_fix = attempt and not attempt.verdict.fault  # That counts only if it is taken back.

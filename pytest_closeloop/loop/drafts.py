@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from ..core.tree import Tree
 from ..patches import Patch
 from ..sessions.steps import patch_on, step_of
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 
 
 @dataclass(frozen=True)
 class Draft:
     base: Tree
     tree: Tree
-    last_run: Verified  # Of an earlier step or of the base, if the latest edits have not run.
+    last_run: SuiteState  # Of an earlier step or of the base, if the latest edits have not run.
     author: str
     explanations: tuple[str, ...]
     is_inherited: bool = False  # From another base or session, so it runs before it is built on.
@@ -25,12 +25,12 @@ class Draft:
         """Its edits on another base; None if they do not fit there."""
         return patch_on(tree, step_of(self.tree.since(self.base)))
 
-    def moved_to(self, base: Verified) -> "Draft | None":
+    def moved_to(self, base: SuiteState) -> "Draft | None":
         patch = self.patch_for(base.tree)
         return inherited(patch, base, self.author, *self.explanations) if patch else None
 
 
-def inherited(patch: Patch, base: Verified, author: str, *explanations: str) -> Draft:
+def inherited(patch: Patch, base: SuiteState, author: str, *explanations: str) -> Draft:
     return Draft(base.tree, base.tree.after(patch), base, author, explanations, is_inherited=True)
 
 

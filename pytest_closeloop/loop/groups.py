@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ..fixers.progress import Progress, outcome_of
+from ..fixers.progress import Progress, failure_signature
 from ..fixers.protocol import Attempt, Fixer
 from ..records import Excerpt, Failure, Stop, collectors_of
 from .drafts import Draft
@@ -58,7 +58,7 @@ class Group:
 
 def no_progress_yet(failures: Iterable[Failure]) -> Progress:
     """The start of a fixer's progress. The failures as they are count as already seen."""
-    return Progress(frozenset({outcome_of(failures)}))
+    return Progress(frozenset({failure_signature(failures)}))
 
 
 def fair_share(iterations_left: int, claimants: int) -> int:

@@ -12,7 +12,7 @@ from ..fixers.protocol import Fixer, Task
 from ..fixers.recall import Recall
 from ..guard.hazards import has_effects
 from ..runs.protocol import Version
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 
 
@@ -22,7 +22,7 @@ class Lineup:
     services: ModelServices
     needs_approval: bool  # No edit may run unasked.
 
-    def fixers_for(self, state: Verified) -> tuple[Fixer, ...]:
+    def fixers_for(self, state: SuiteState) -> tuple[Fixer, ...]:
         settings, names = self.services.settings, self.services.models.names
         fixers: list[Fixer] = [Recall(self.services.memory)]
         if settings.builtin != "off":
@@ -33,7 +33,7 @@ class Lineup:
         return (*fixers, *(ModelFixer(name, self.services) for name in names))
 
     def _screen(
-        self, state: Verified, task: Task, mutants: Sequence[Mutant], seconds: float
+        self, state: SuiteState, task: Task, mutants: Sequence[Mutant], seconds: float
     ) -> list[Mutant] | None:
         # Screening would run them all unasked, so with approval each is a candidate of its own.
         unasked = () if self.needs_approval else mutants

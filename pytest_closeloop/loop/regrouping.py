@@ -7,7 +7,7 @@ from ..context.grouping import group_by_cause
 from ..fixers.protocol import Fixer
 from ..fixers.recall import Recall
 from ..sessions.memory import Memory
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from .drafts import Draft, inherited
 from .groups import Group, carried_over, no_progress_yet
 from .state import LoopState
@@ -16,7 +16,7 @@ from .surroundings import Surroundings
 
 @dataclass(frozen=True)
 class Regrouping:
-    fixers_for: Callable[[Verified], tuple[Fixer, ...]]
+    fixers_for: Callable[[SuiteState], tuple[Fixer, ...]]
     memory: Memory
     surroundings: Surroundings
 

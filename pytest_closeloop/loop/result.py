@@ -7,11 +7,11 @@ from ..core.text import clip, some
 from ..fixers.protocol import Attempt
 from ..patches import Patch
 from ..records import Finding, Halt, Outcome
-from ..sessions.memory import basis
-from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Unverified, without_session
-from ..sessions.steps import combined, step_of
+from ..sessions.memory import file_digests
+from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Unverified, empty_result
+from ..sessions.steps import merge_patches, step_of
 from ..verify.candidate import UNCONFIRMED
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from .drafts import Advice, Draft
 from .groups import Group
 from .state import LoopState
@@ -23,8 +23,8 @@ def patches_of(state: LoopState) -> dict[str, Patch]:
     base = state.verified.tree
     return {
         "fix": base.patch(),
-        "draft": combined((patch for _, _, patch in _drafts(state)), base),
-        "advice": combined((advice.patch for advice in _advice(state)), base),
+        "draft": merge_patches((patch for _, _, patch in _drafts(state)), base),
+        "advice": merge_patches((advice.patch for advice in _advice(state)), base),
     }
 
 
@@ -36,7 +36,7 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
     unfinished = [group for group in state.groups if not failing.isdisjoint(group.tests)]
     outcome: Outcome = "unfixed" if not fixes else "partial" if remaining else "fixed"
     return replace(
-        without_session(outcome, ending.stop, remaining),
+        empty_result(outcome, ending.stop, remaining),
         fixed=tuple(dict.fromkeys(nodeid for fix in fixes for nodeid in fix.tests)),
         unverified=tuple(_unverified(state)),
         flags=tuple(_flags(kept)),
@@ -69,7 +69,7 @@ def ledger_of(state: LoopState) -> Ledger:
             group.tests,
             _said(draft),
             step_of(patch),
-            basis(group.tests, patch, state.verified.tree),
+            file_digests(group.tests, patch, state.verified.tree),
         )
         for group, draft, patch in _drafts(state)
     )
@@ -134,12 +134,11 @@ def _flags(kept: Sequence[Attempt]) -> Iterator[Flag]:
         later = [c for other in kept[number + 1 :] if other.patch for c in other.patch.changes]
         for flag in _fix(attempt).flags:
             for change in (change for change in later if change.path == flag.path):
-                shift = sum(d - c - (b - a) for a, b, c, d in change.spans if b < flag.line)
-                flag = replace(flag, line=flag.line + shift)
+                flag = replace(flag, line=change.lines_now(flag.line)[0])
             yield flag
 
 
-def set_aside(verified: Verified) -> Iterator[str]:
+def set_aside(verified: SuiteState) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for nodeid, aside in verified.aside.items():
         by_reason.setdefault(aside.reason, []).append(nodeid)

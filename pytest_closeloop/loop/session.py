@@ -22,10 +22,10 @@ from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..sessions import journal, lock, store
 from ..sessions.memory import Memory
-from ..sessions.result import Ledger, SessionResult, without_session
+from ..sessions.result import Ledger, SessionResult, empty_result
 from ..settings import Settings
 from ..verify.cascade import VerifierHooks
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .announcer import Announcer
 from .attempts import Attempts
@@ -154,7 +154,7 @@ class _Session:
                 self._green_on = verifier.snapshot
         return why_it_ended(state, settings)
 
-    def _time_for_the_last_run(self, state: Verified) -> float:
+    def _time_for_the_last_run(self, state: SuiteState) -> float:
         settings, start = self._start.settings, self._start
         if state.is_partial:  # Nothing says how long the rest of the suite takes.
             return settings.max_seconds / 3
@@ -217,7 +217,7 @@ class _Session:
         if self._state:
             result = result_of(self._state, ending, start.invocation.command)
         else:
-            result = without_session("unfixed", ending.stop, tuple(start.run.failures))
+            result = empty_result("unfixed", ending.stop, tuple(start.run.failures))
         result = replace(
             result,
             id=saved.id if saved else "",

@@ -7,7 +7,7 @@ from ..fixers.protocol import Attempt
 from ..llm.budget import Budget
 from ..records import Verdict
 from ..sessions.result import Miss
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from .drafts import Advice, Draft
 from .groups import Group
 
@@ -16,22 +16,22 @@ from .groups import Group
 class Pending:
     """A provisional fix."""
 
-    state: Verified  # With it.
+    state: SuiteState  # With it.
     group: Group | None  # As it was then, to go on from if the fix is to blame.
 
 
 @dataclass(frozen=True)
 class LoopState:
-    verified: Verified  # The base of all further attempts.
+    verified: SuiteState  # The base of all further attempts.
     budget: Budget
-    grouped_on: Verified | None = None  # The base that the groups were formed for.
+    grouped_on: SuiteState | None = None  # The base that the groups were formed for.
     groups: tuple[Group, ...] = ()
     kept: tuple[Attempt, ...] = ()  # The fixes that led to `verified`.
     pending: tuple[Pending, ...] = ()  # For the last of those, until the last run.
-    confirmed: Verified | None = None  # The state before the pending ones.
+    confirmed: SuiteState | None = None  # The state before the pending ones.
     shelved: tuple[Attempt, ...] = ()  # Fixes that came after one that was taken back.
     # The best verified answer so far, while more answers to the same question are awaited.
-    leader: tuple[Attempt, Verified] | None = None
+    leader: tuple[Attempt, SuiteState] | None = None
     misses: tuple[Miss, ...] = ()  # For later sessions.
     held: tuple[tuple[tuple[str, ...], Attempt], ...] = ()  # Unrun for a hazard, with its tests.
     advice: tuple[Advice, ...] = ()
@@ -44,11 +44,11 @@ class LoopState:
         """The state in which a group has another draft, and so other suspects."""
         return self.with_group(number, replace(self.groups[number], draft=draft, suspects=None))
 
-    def with_base(self, verified: Verified) -> "LoopState":
+    def with_base(self, verified: SuiteState) -> "LoopState":
         """The state on another base. What was worked out for the old one is dropped."""
         return replace(self, verified=verified, refused={})
 
-    def with_contender(self, attempt: Attempt, verified: Verified) -> "LoopState":
+    def with_contender(self, attempt: Attempt, verified: SuiteState) -> "LoopState":
         """The state with a verified attempt as its leader, if that beats the present one."""
         is_better = self.leader is None or _merit(attempt) > _merit(self.leader[0])
         return replace(self, leader=(attempt, verified)) if is_better else self

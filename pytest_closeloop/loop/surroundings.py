@@ -12,18 +12,18 @@ from ..core.observations import Calls
 from ..core.repository import top_of
 from ..core.work import Work
 from ..runs import git
-from ..verify.state import Verified
+from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .drafts import Draft
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    calls_of: Callable[[Verified, Sequence[str], str], Mapping[str, Calls]]
+    calls_of: Callable[[SuiteState, Sequence[str], str], Mapping[str, Calls]]
     work: Work = field(default_factory=Work)
     installed: Installed = field(default_factory=Installed)
 
-    def evidence(self, base: Verified, draft: Draft | None = None) -> Evidence:
+    def evidence(self, base: SuiteState, draft: Draft | None = None) -> Evidence:
         """What ran is known only up to a draft's last run: later edits have passed no guard."""
         state = draft.last_run if draft else base
         tree = draft.tree if draft else base.tree
@@ -39,6 +39,6 @@ class Surroundings:
         )
 
 
-def surroundings_of(root: Path, verifier: Verifier, state: Verified) -> Surroundings:
+def surroundings_of(root: Path, verifier: Verifier, state: SuiteState) -> Surroundings:
     installed = Installed(tuple(sys.path), top_of(root))
     return Surroundings(verifier.calls_of, git.status(root, state.tree), installed)

@@ -33,7 +33,7 @@ def run_in_an_empty_folder(
         }
         process = supervisor.start(words, empty, {**env, "PWD": str(empty)}, output, **streams)
         stack.callback((family := ProcessTree(process.pid)).kill)
-        while not has_ended(process, min(0.1, clock.left())):
+        while not has_ended(process, min(0.1, clock.remaining())):
             family.look()
             if printed_mb(process.pid, output) > _MOST_OUTPUT_MB:
                 return CompletedProcess(words, 1, "", f"It printed over {_MOST_OUTPUT_MB} MB.")

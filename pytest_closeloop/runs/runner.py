@@ -169,7 +169,7 @@ class Runner:
         """Read messages until the child ends, or has to be stopped."""
         heard, partial, longest_wait = monotonic(), b"", 0.0
         while True:
-            ended = has_ended(child.process, min(0.1, self.clock.left()))
+            ended = has_ended(child.process, min(0.1, self.clock.remaining()))
             *lines, partial = (partial + messages.read()).split(b"\n")
             for line in lines:
                 with suppress(ValueError):
@@ -193,7 +193,7 @@ class Runner:
                 return builder.build(f"The run took more than {most:.0f} MB of memory")
 
     def _wait(self, process: Process, until: float) -> None:
-        while monotonic() < until and not has_ended(process, min(0.1, self.clock.left())):
+        while monotonic() < until and not has_ended(process, min(0.1, self.clock.remaining())):
             pass
 
     def _explained(self, run: Run, child: _Child) -> Run:

@@ -14,7 +14,7 @@ from .result import FixState, SessionResult, Step
 from .store import Session, SessionError, as_json
 
 
-def steps_of(session: Session, result: SessionResult) -> tuple[Step, ...]:
+def checked_steps(session: Session, result: SessionResult) -> tuple[Step, ...]:
     """Return the edits of each fix. Raise SessionError if the session cannot be applied."""
     if session.is_running:  # Its next save would erase the record of an apply.
         raise SessionError(f"Session {session.id} is still running. Wait for it, or stop it.")
@@ -35,7 +35,7 @@ def is_untouched(session: Session) -> bool:
     )
 
 
-def as_tested(session: Session) -> dict[str, bool]:
+def files_matching_patch(session: Session) -> dict[str, bool]:
     """Return, for each patched file, whether it now holds exactly what the whole patch gives."""
     patched_digests = {
         edit.path: edit.after for step in session.ledger().steps for edit in step.forward
@@ -59,7 +59,7 @@ def apply(
     """
     with transaction.exclusive(session.root):
         result = session.result()
-        steps = steps_of(session, result)
+        steps = checked_steps(session, result)
         if only_untouched and not is_untouched(session):
             raise SessionError("a file that the patch changes was saved while the loop ran.")
         numbers = [n for n in _fixes_in_state(result, "offered") if chosen is None or n in chosen]
@@ -74,7 +74,7 @@ def revert(session: Session) -> SessionResult:
     """Take the applied fixes back, last first, and return the result with them on offer again."""
     with transaction.exclusive(session.root):
         result = session.result()
-        steps = steps_of(session, result)
+        steps = checked_steps(session, result)
         numbers = _fixes_in_state(result, "applied")
         if not numbers:
             raise SessionError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from ..core.ids import file_of
 from ..core.tree import Tree
 from ..patches import Patch
 from . import hunks, store
@@ -16,12 +17,12 @@ _MAX_SESSIONS = 30
 _MAX_LESSONS = 4
 
 
-def basis(tests: Iterable[str], patch: Patch, tree: Tree) -> tuple[tuple[str, str], ...]:
+def file_digests(tests: Iterable[str], patch: Patch, tree: Tree) -> tuple[tuple[str, str], ...]:
     """Return the path and digest of each file that a miss or a draft depends on.
 
     These are the tests' own files and those that the patch changes. A missing file's digest is "".
     """
-    paths = {nodeid.partition("::")[0] for nodeid in tests} | {c.path for c in patch.changes}
+    paths = {file_of(nodeid) for nodeid in tests} | {c.path for c in patch.changes}
     return tuple((path, hunks.digest_of(tree.read(path)) or "") for path in sorted(paths))
 
 

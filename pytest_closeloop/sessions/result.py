@@ -123,6 +123,6 @@ class Ledger:
     drafts: tuple[Held, ...] = ()
 
 
-def without_session(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:
+def empty_result(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:
     """Return a minimal result, with no id, no fixes and nothing spent."""
     return SessionResult(FORMAT, outcome, stop, 0, (), remaining, None, False, ())

@@ -29,7 +29,7 @@ def patch_on(tree: Tree, step: Step) -> Patch | None:
     return None
 
 
-def combined(patches: Iterable[Patch], base: Tree) -> Patch:
+def merge_patches(patches: Iterable[Patch], base: Tree) -> Patch:
     """Merge patches into one for `base`, leaving out any that clashes with those before it."""
     tree = base
     for patch in patches:

@@ -137,7 +137,7 @@ def readable(root: Path) -> Iterator[tuple[Session, SessionResult]]:
             yield session, session.result()
 
 
-def root_above(start: Path) -> Path:
+def find_root(start: Path) -> Path:
     """Return the project root for a command that is run in `start`.
 
     That is the nearest folder with `.closeloop`, else the nearest with a pytest configuration file,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..core.assessment import Assessment
+from ..core.ids import file_of
 from ..core.text import clip, count, some
 from ..records import Finding
 from ..sessions.result import Flag
@@ -30,7 +31,7 @@ def how_to_accept(found: Assessment) -> str:
     """Return the advice for a person who agrees with a change to failing tests, or nothing."""
     names = found.to_accept
     if len(names) > _MOST_ACCEPTED:
-        names = tuple(dict.fromkeys(name.partition("::")[0] for name in names))
+        names = tuple(dict.fromkeys(file_of(name) for name in names))
     flags = " ".join(f"--accept {shlex.quote(name)}" for name in names)
     return f"If those tests were wrong or had to change, add: {flags}" if flags else ""
 

@@ -14,7 +14,7 @@ from .terminal import Terminal
 def review(terminal: Terminal, session: Session) -> SessionResult:
     """Step through the fixes on offer. Files are written once, at the end."""
     result = session.result()
-    apply.steps_of(session, result)
+    apply.checked_steps(session, result)
     offered = [number for number, fix in enumerate(result.fixes) if fix.state == "offered"]
     if not offered:
         raise SessionError(f"Session {session.id} has no fix left to review.")

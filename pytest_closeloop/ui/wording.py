@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..core.ids import is_whole_file
 from ..core.text import count, some
 from ..events import Drafted
 from ..sessions.result import SessionResult
@@ -11,7 +12,7 @@ def headline(result: SessionResult) -> str:
     parts = []
     if result.fixed:
         parts.append(f"{tests_among(result.fixed, sum(f.uncovered for f in result.fixes))} fixed")
-    files = sum(map(_is_a_file, result.remaining))
+    files = sum(map(is_whole_file, result.remaining))
     if len(result.remaining) > files:
         parts.append(f"{len(result.remaining) - files} still failing")
     if files:
@@ -25,11 +26,7 @@ def headline(result: SessionResult) -> str:
 
 def tests_among(fixed: Sequence[str], uncovered: int) -> int:
     """A cured collection error stands for the tests that it hid, where those were counted."""
-    return uncovered + sum(not (uncovered and _is_a_file(nodeid)) for nodeid in fixed)
-
-
-def _is_a_file(nodeid: str) -> bool:
-    return "::" not in nodeid
+    return uncovered + sum(not (uncovered and is_whole_file(nodeid)) for nodeid in fixed)
 
 
 def draft_news(event: Drafted) -> str:

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from ..core.ids import file_of
 from ..core.text import count, some
 from ..patches import Patch
 from ..runs.protocol import Job
 from . import baseline
 from .comparison import compare
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 
-def what_follows(patch: Patch, tests: Sequence[str], state: Verified, reruns: Reruns) -> str:
+def what_follows(patch: Patch, tests: Sequence[str], state: SuiteState, reruns: Reruns) -> str:
     """One sentence. A changed fixture or data file could reach any test, so then all run."""
     paths = [change.path for change in patch.changes]
-    nearby = [n for n in state.results if n.partition("::")[0] in paths]
+    nearby = [n for n in state.results if file_of(n) in paths]
     is_local = all(map(state.roles.is_test_module, paths))
     if state.is_partial and not is_local:
         state = baseline.in_full(state, reruns)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..core.ids import Address, file_of
 from ..core.source import Definition, Function, Source, bound_name, docstring_of, names_in
 from ..core.text import count, some
 from ..patches import FileChange, Patch
-from .state import Verified
+from .state import SuiteState
 
 # Affected tests this quick, in this few more files, join the first run: a process costs more.
 _QUICK_SECONDS, _QUICK_FILES = 1.0, 2
@@ -21,7 +22,7 @@ class RunPlan:
 
 
 def plan_runs(
-    patch: Patch, targets: Sequence[str], state: Verified, *, may_not_wait: bool
+    patch: Patch, targets: Sequence[str], state: SuiteState, *, may_not_wait: bool
 ) -> RunPlan:
     """First the failing tests, so that most misses are quick. Then the other affected ones.
 
@@ -51,7 +52,7 @@ def plan_runs(
 
 
 def _nearer(
-    patch: Patch, first: tuple[str, ...], wider: tuple[str, ...], state: Verified
+    patch: Patch, first: tuple[str, ...], wider: tuple[str, ...], state: SuiteState
 ) -> tuple[str, ...]:
     """All of the `wider` tests if they are quick; else those that ran code of a changed file."""
     if not _is_most_of_the_work(wider, state):
@@ -62,15 +63,15 @@ def _nearer(
     return first if _is_most_of_the_work(nearer, state) else nearer
 
 
-def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: Verified) -> bool:
-    files = [{nodeid.partition("::")[0] for nodeid in tests} for tests in (wider, first)]
+def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: SuiteState) -> bool:
+    files = [{file_of(nodeid) for nodeid in tests} for tests in (wider, first)]
     is_small = (
         len(files[0] - files[1]) <= _QUICK_FILES and sum(state.seconds(wider)) < _QUICK_SECONDS
     )
     return len(wider) == len(first) or is_small
 
 
-def _is_most_of_the_work(tests: tuple[str, ...], state: Verified) -> bool:
+def _is_most_of_the_work(tests: tuple[str, ...], state: SuiteState) -> bool:
     """If so, running them before the whole selection would only run them twice."""
     is_slow = sum(state.seconds(tests)) > max(_QUICK_SECONDS, 0.6 * sum(state.seconds()))
     return is_slow and len(tests) > 0.6 * len(state.results)
@@ -82,12 +83,12 @@ class Affected:
     reason: str
 
 
-def affected_by(patch: Patch, state: Verified) -> Affected:
+def affected_by(patch: Patch, state: SuiteState) -> Affected:
     for change in patch.changes:
         if reason := why_all_tests(change):
             return Affected(None, reason)
     changed = {f"{c.path}::{d.name}" for c in patch.changes for d in c.touched}
-    names = some(sorted(target.partition("::")[2] for target in changed), 3)
+    names = some(sorted(Address.parse(target).name for target in changed), 3)
     if not changed.isdisjoint(state.calls.at_import):
         return Affected(None, f"{names} runs on import")
     by_test = state.calls.by_test
@@ -143,9 +144,9 @@ def _is_used_before(name: str, old: Source) -> bool:
     return name in old.text and bool(re.search(rf"\b{name}\b", old.text))
 
 
-def _cached_caller(changed: set[str], ran: set[str], state: Verified) -> str:
+def _cached_caller(changed: set[str], ran: set[str], state: SuiteState) -> str:
     """A cached function that is changed, or leads to changed code: later tests never ran it."""
-    paths = {target.partition("::")[0] for target in ran | changed}
+    paths = {file_of(target) for target in ran | changed}
     sources = [state.tree.source(path) for path in sorted(paths)]
     for source in (
         s for s in sources if re.search(rb"@[\w.]*(cache|memoi[sz]e)(?!d_prop)", s.data)
@@ -164,13 +165,13 @@ def _is_cached(definition: Definition) -> bool:
     return any(re.search(r"cache(?!d_prop)|memoi[sz]e", name) for name in names)
 
 
-def _reached_from(start: str, ran: set[str], state: Verified) -> set[str]:
+def _reached_from(start: str, ran: set[str], state: SuiteState) -> set[str]:
     reached, frontier = {start}, {start}
     for _ in range(4):
-        parts = (target.partition("::") for target in frontier)
+        parts = map(Address.parse, frontier)
         mentions = {
-            n for p, _, name in parts for d in state.tree.source(p).named(name) for n in d.mentions
+            n for p, name in parts for d in state.tree.source(p).named(name) for n in d.mentions
         }
-        frontier = {t for t in ran - reached if re.split(r"::|\.", t)[-1] in mentions}
+        frontier = {t for t in ran - reached if Address.parse(t).short_name in mentions}
         reached |= frontier
     return reached

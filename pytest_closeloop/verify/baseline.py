@@ -15,36 +15,36 @@ from ..runs.results import Result, Run
 from ..settings import Settings
 from .incurable import why_left_alone
 from .reruns import WORTH_WORKERS, Reruns
-from .state import Verified
+from .state import SuiteState
 
 _STAGE = "comparing with the tests as they were"
 
 
-def state_of(run: Run, tree: Tree, invocation: Invocation, settings: Settings) -> Verified:
+def state_of(run: Run, tree: Tree, invocation: Invocation, settings: Settings) -> SuiteState:
     roles = Roles(tree, invocation, settings)
-    return _with_more(Verified(tree, roles, {}, {}, run.calls), run.results, run.failures)
+    return _with_more(SuiteState(tree, roles, {}, {}, run.calls), run.results, run.failures)
 
 
-def whole_run(stage: str, state: Verified, job: Job, reruns: Reruns) -> Run:
+def whole_run(stage: str, state: SuiteState, job: Job, reruns: Reruns) -> Run:
     run = reruns.run(stage, state.tree, job, state, is_timed=False)
     if run.trouble:
         raise Halt("not_reproduced", f"The tests do not run in the scratch copy. {run.trouble}")
     return run
 
 
-def in_full(state: Verified, reruns: Reruns) -> Verified:
+def in_full(state: SuiteState, reruns: Reruns) -> SuiteState:
     """By a run of the whole selection."""
     job = Job(scope="selection", trace=True)
     return with_run(state, whole_run("running the whole selection", state, job, reruns))
 
 
-def with_the_whole_suite(state: Verified, reruns: Reruns) -> Verified:
+def with_the_whole_suite(state: SuiteState, reruns: Reruns) -> SuiteState:
     """Failures outside the selection are no work of ours."""
     wider = with_run(state, whole_run("running the whole suite", state, Job(trace=True), reruns))
     return replace(wider, unselected=frozenset(wider.failures.keys() - state.failures.keys()))
 
 
-def with_run(state: Verified, whole: Run) -> Verified:
+def with_run(state: SuiteState, whole: Run) -> SuiteState:
     """In that run's order. What failed for the user stays a failure, even if it passed there."""
     results = {**whole.results, **{n: state.results[n] for n in state.failures}}
     state = replace(state.with_calls(whole.calls), is_partial=False)
@@ -52,8 +52,8 @@ def with_run(state: Verified, whole: Run) -> Verified:
 
 
 def completed(
-    state: Verified, patched: Tree, seen: Run, reruns: Reruns, also: Iterable[str] = ()
-) -> Verified:
+    state: SuiteState, patched: Tree, seen: Run, reruns: Reruns, also: Iterable[str] = ()
+) -> SuiteState:
     """From `seen`, a whole run on the `patched` tree. The tests in `also` are run in any case."""
     if seen.trouble:
         return in_full(state, reruns)
@@ -79,7 +79,7 @@ def completed(
 def _depends_on_others(
     failing: Mapping[str, Failure],
     unpatched: Mapping[str, Failure],
-    state: Verified,
+    state: SuiteState,
     patched: Tree,
     reruns: Reruns,
 ) -> bool:
@@ -94,8 +94,8 @@ def _depends_on_others(
 
 
 def _with_more(
-    state: Verified, results: Mapping[str, Result], failures: Mapping[str, Failure]
-) -> Verified:
+    state: SuiteState, results: Mapping[str, Result], failures: Mapping[str, Failure]
+) -> SuiteState:
     """What the state already knows of a test stays."""
     new = {n: f for n, f in failures.items() if n not in state.results and n not in state.failures}
     aside = {n: why for n, failure in new.items() if (why := why_left_alone(failure, state.tree))}

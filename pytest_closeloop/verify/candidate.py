@@ -9,7 +9,7 @@ from ..guard.case import Case
 from ..records import Finding, Stage, Verdict
 from ..runs.results import Run
 from .headway import got_further
-from .state import Verified
+from .state import SuiteState
 
 UNCONFIRMED, FLAKY = "unconfirmed", "flaky"  # With either flag, the exit status is never 0.
 
@@ -17,7 +17,7 @@ UNCONFIRMED, FLAKY = "unconfirmed", "flaky"  # With either flag, the exit status
 class Refused(Exception):
     """Raised by the stage that refuses a candidate."""
 
-    def __init__(self, verdict: Verdict, reached: Verified | None = None) -> None:
+    def __init__(self, verdict: Verdict, reached: SuiteState | None = None) -> None:
         self.verdict = verdict
         self.reached = reached  # With the patch, if it only got failures further.
 
@@ -25,10 +25,10 @@ class Refused(Exception):
 @dataclass
 class Candidate:
     case: Case
-    state: Verified  # Without the patch.
+    state: SuiteState  # Without the patch.
     tree: Tree  # With it.
     emit: Emit
-    draft: Verified | None = None  # What to get further than. None if only a cure counts.
+    draft: SuiteState | None = None  # What to get further than. None if only a cure counts.
     findings: list[Finding] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     proven: set[str] = field(default_factory=set)  # Tests that the patch is shown to cure.

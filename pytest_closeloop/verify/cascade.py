@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+from ..core.ids import is_whole_file
 from ..core.text import count, some
 from ..core.tree import Tree
 from ..events import Emit, Noted, StageDone
@@ -22,7 +23,7 @@ from .checks import Checks
 from .comparison import advanced
 from .regressions import ComparedRun, Regressions
 from .reruns import Reruns
-from .state import Aside, Verified
+from .state import Aside, SuiteState
 
 _FURTHER = "The edit breaks nothing and gets further, but the tests still fail."
 _PASSES_ANYWAY = (
@@ -56,8 +57,8 @@ class NoHooks:
 @dataclass(frozen=True)
 class Judgement:
     verdict: Verdict
-    state: Verified  # With the patch, if it verified. A miss can set a failure aside.
-    reached: Verified | None = None  # With a patch that broke nothing and got failures further.
+    state: SuiteState  # With the patch, if it verified. A miss can set a failure aside.
+    reached: SuiteState | None = None  # With a patch that broke nothing and got failures further.
 
 
 class Cascade:
@@ -80,7 +81,7 @@ class Cascade:
         self._has_dropped_one = False  # A candidate that ran, and may have left something behind.
 
     def judge(
-        self, patch: Patch, targets: Sequence[Failure], state: Verified, draft: Verified | None
+        self, patch: Patch, targets: Sequence[Failure], state: SuiteState, draft: SuiteState | None
     ) -> Judgement:
         candidate = Candidate(
             self.case(patch, targets, state), state, state.tree.after(patch), self._emit, draft
@@ -104,7 +105,7 @@ class Cascade:
             self._has_dropped_one = True
             return Judgement(refused.verdict, candidate.state, reached=refused.reached)
 
-    def case(self, patch: Patch, targets: Sequence[Failure], state: Verified) -> Case:
+    def case(self, patch: Patch, targets: Sequence[Failure], state: SuiteState) -> Case:
         failures = tuple({f.nodeid: f for f in (*targets, *state.to_repair)}.values())
         has_checks = bool(self._settings.checks)
         return Case(patch, failures, state.tree, state.roles, has_checks, self._committed)
@@ -181,7 +182,7 @@ class Cascade:
             raise Refused(Verdict("tests", anyway, inconclusive=True))
 
     def doubts(
-        self, patch: Patch, state: Verified, tree: Tree, cured: Sequence[str], *, may_run: bool
+        self, patch: Patch, state: SuiteState, tree: Tree, cured: Sequence[str], *, may_run: bool
     ) -> Verdict:
         """Run only the guard and the proof of cause, for tests that were seen to pass on `tree`.
 
@@ -191,7 +192,7 @@ class Cascade:
         case = Case(patch, failures, state.tree, state.roles, bool(self._settings.checks))
         candidate = Candidate(case, state, tree, self._emit)
         found = self._reruns.runner.clock.wait_for(
-            lambda: inspection.by_reading(case, self._settings)
+            lambda: inspection.run_static_rules(case, self._settings)
         )
         fixed = tuple(cured)
         try:
@@ -236,9 +237,9 @@ class Cascade:
         return Judgement(verdict, after)
 
 
-def _uncovered(fixed: Sequence[str], before: Verified, compared: ComparedRun) -> int:
+def _uncovered(fixed: Sequence[str], before: SuiteState, compared: ComparedRun) -> int:
     """How many tests pass that the cured collection errors had hidden."""
-    collectors = {nodeid for nodeid in fixed if "::" not in nodeid}
+    collectors = {nodeid for nodeid in fixed if is_whole_file(nodeid)}
     return sum(
         result.status == "passed" and not collectors.isdisjoint(collectors_of(nodeid))
         for nodeid, result in compared.run.results.items()
@@ -266,7 +267,7 @@ def _flag_what_the_run_left_open(candidate: Candidate, compared: ComparedRun) ->
         )
 
 
-def _state_after(candidate: Candidate, compared: ComparedRun) -> Verified:
+def _state_after(candidate: Candidate, compared: ComparedRun) -> SuiteState:
     """What the copy cannot judge stays as the user saw it: a pass there proves nothing."""
     before, run = candidate.state, compared.run
     unseen = [nodeid for nodeid, aside in before.aside.items() if aside.stop == "not_reproduced"]

@@ -10,7 +10,7 @@ from ..runs.protocol import Job
 from ..runs.results import Run
 from .comparison import compare
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 _STAGE = "comparing with and without the patch"
 _MOST_TESTS = 100  # Of more than this, a sample stands for the rest.
@@ -35,7 +35,9 @@ class _Trial:
     passed: frozenset[str]
 
 
-def establish(repaired: Sequence[str], state: Verified, patched: Tree, reruns: Reruns) -> Causation:
+def establish(
+    repaired: Sequence[str], state: SuiteState, patched: Tree, reruns: Reruns
+) -> Causation:
     """Reruns the repaired tests with and without the patch.
 
     That is three short runs if all is as expected. Any surprise leads to many more.

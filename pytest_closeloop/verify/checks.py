@@ -82,7 +82,7 @@ class Checks:
         ]
         for command, process, log in zip(commands, processes, logs, strict=True):
             hang_up(process)
-            while not has_ended(process, min(1, self._clock.left())):
+            while not has_ended(process, min(1, self._clock.remaining())):
                 pass
             self._supervisor.end(process)
             output = without_root(log_tail(log, 1_000_000), root).strip()

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..core.ids import is_whole_file
 from ..core.tree import Tree
 from ..records import Failure, collectors_of, function_of
 from ..runs.results import Run
-from .state import Verified
+from .state import SuiteState
 
 _REALLY_RAN = ("passed", "failed")
 
@@ -24,7 +25,7 @@ class Comparison:
         return self.broken + self.lost
 
 
-def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
+def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
     """`scope` holds the ids that the run was asked for."""
     found = Comparison()
     gone: dict[str, list[str]] = {}
@@ -33,7 +34,7 @@ def compare(state: Verified, run: Run, scope: Iterable[str]) -> Comparison:
         n: [] for n, f in state.failures.items() if f.phase == "collect"
     }
     collectors |= {
-        n: [] for n, r in state.results.items() if r.status == "skipped" and "::" not in n
+        n: [] for n, r in state.results.items() if r.status == "skipped" and is_whole_file(n)
     }
     for nodeid, result in run.results.items() if collectors else ():
         for collector in collectors.keys() & collectors_of(nodeid):
@@ -67,11 +68,11 @@ def _is_won(statuses: set[str]) -> bool:
     return "passed" in statuses or ("failed" not in statuses and statuses != {"skipped"})
 
 
-def _compare_one(nodeid: str, state: Verified, run: Run, found: Comparison) -> None:
+def _compare_one(nodeid: str, state: SuiteState, run: Run, found: Comparison) -> None:
     was, now = state.results[nodeid], run.results[nodeid]
     if now.status == "failed" and was.status == "xfailed" and _only_passed(run.failures[nodeid]):
         found.xpassed.append(nodeid)
-    elif was.status == "skipped" or (now.status == "skipped" and "::" not in nodeid):
+    elif was.status == "skipped" or (now.status == "skipped" and is_whole_file(nodeid)):
         return  # It did not run without the patch either.
     elif now.status == "failed" and (was.status != "failed" or now.has_more_failing_subtests(was)):
         found.broken.append(nodeid)
@@ -99,7 +100,7 @@ def _compare_cases(
     gone: list[str],
     before: list[str],
     after: list[str],
-    state: Verified,
+    state: SuiteState,
     run: Run,
     found: Comparison,
 ) -> None:
@@ -117,7 +118,7 @@ def _compare_cases(
         found.renamed += [n for n in failed if function_of(n) not in state.unstable]
 
 
-def advanced(state: Verified, tree: Tree, run: Run, scope: Iterable[str]) -> Verified:
+def advanced(state: SuiteState, tree: Tree, run: Run, scope: Iterable[str]) -> SuiteState:
     """The state after a kept candidate, whose widest run covered `scope`."""
     rerun = set(scope) - run.results.keys()
     results = {n: r for n, r in state.results.items() if n not in rerun} | dict(run.results)

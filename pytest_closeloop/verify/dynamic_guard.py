@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..core.ids import is_whole_file
 from ..core.observations import Observations
 from ..core.text import count, some
 from ..guard import behaviour, inspection
@@ -61,7 +62,7 @@ def inspect(
 def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
     """The cured tests, and the passing ones that a cured collection error had hidden."""
     functions = set(map(function_of, candidate.proven))
-    has_collector = any("::" not in nodeid for nodeid in functions)
+    has_collector = any(is_whole_file(nodeid) for nodeid in functions)
     return [
         nodeid
         for nodeid, result in compared.run.results.items()

@@ -3,10 +3,10 @@
 from ..records import Invocation
 from ..runs.protocol import Job
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 
-def why_not_zero(state: Verified, reruns: Reruns, invocation: Invocation) -> str:
+def why_not_zero(state: SuiteState, reruns: Reruns, invocation: Invocation) -> str:
     """For a state in which no failure remains. Empty if the command is known to exit 0."""
     status = state.exit_status
     if invocation.has_coverage_gate and invocation.takes_a_short_cut:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Mapping
 
 from ..core.tree import Tree
-from ..patches import FileChange
 from ..records import Failure, collectors_of
-from .state import Verified
+from .state import SuiteState
 
 _PHASES = ("collect", "setup", "call", "teardown")
 
 
-def got_further(before: Verified, tree: Tree, failures: Mapping[str, Failure]) -> list[str]:
+def got_further(before: SuiteState, tree: Tree, failures: Mapping[str, Failure]) -> list[str]:
     """Those of the `failures`, seen on `tree`, that lie beyond where their tests stopped before."""
     changes = _Changes(before.tree, tree)
     uncollected = {n for n, failure in before.failures.items() if failure.phase == "collect"}
@@ -25,7 +24,7 @@ def got_further(before: Verified, tree: Tree, failures: Mapping[str, Failure]) -
     return [n for n, failure in failures.items() if n not in before.aside and is_further(failure)]
 
 
-def only_hides_errors(before: Verified, after: Verified) -> bool:
+def only_hides_errors(before: SuiteState, after: SuiteState) -> bool:
     """Whether each test that got further has merely traded an error for a wrong result."""
     pairs = [(before.failures.get(nodeid), after.failures[nodeid]) for nodeid in after.moved]
     return all(
@@ -46,13 +45,8 @@ class _Changes:
 
     def lines_for(self, path: str, line: int) -> tuple[int, int]:
         """The first and the last of the lines that now stand for an old one."""
-        change: FileChange | None = self._by_path.get(path)
-        shift = 0
-        for start, end, new_start, new_end in change.spans if change else ():
-            if start < line <= end:
-                return new_start + 1, new_end
-            shift = new_end - end if end < line else shift
-        return line + shift, line + shift
+        change = self._by_path.get(path)
+        return change.lines_now(line) if change else (line, line)
 
 
 def _is_beyond(now: Failure, then: Failure, changes: _Changes) -> bool:

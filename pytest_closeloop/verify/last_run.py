@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..core.ids import is_whole_file
 from ..core.text import some
 from ..events import Emit
 from ..guard import frozen
@@ -13,7 +14,7 @@ from . import baseline
 from .candidate import Candidate, Refused
 from .cascade import Cascade
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 _BLAMING = "finding the fix to blame"
 
@@ -21,13 +22,13 @@ _BLAMING = "finding the fix to blame"
 @dataclass(frozen=True)
 class Confirmation:
     verdict: Verdict  # Of all the fixes together, or of the one to blame.
-    base: Verified  # Before them, and now with all its tests.
-    state: Verified  # After them or, if one is to blame, before that one.
+    base: SuiteState  # Before them, and now with all its tests.
+    state: SuiteState  # After them or, if one is to blame, before that one.
     blamed: int | None = None
 
 
 def confirm(
-    base: Verified, steps: Sequence[Verified], cascade: Cascade, reruns: Reruns, emit: Emit
+    base: SuiteState, steps: Sequence[SuiteState], cascade: Cascade, reruns: Reruns, emit: Emit
 ) -> Confirmation:
     """`steps` holds the state after each fix."""
     last = steps[-1]
@@ -63,26 +64,26 @@ def confirm(
     return _blaming(_first_to_fail(verdict.broken or tuple(won), states, reruns), verdict, states)
 
 
-def _passes(nodeid: str, state: Verified) -> bool:
+def _passes(nodeid: str, state: SuiteState) -> bool:
     return nodeid in state.results and state.results[nodeid].status == "passed"
 
 
-def _is_cured(nodeid: str, last: Verified) -> bool:
+def _is_cured(nodeid: str, last: SuiteState) -> bool:
     """By a provisional fix, as opposed to a failure that only the last run has brought up."""
-    return nodeid not in last.failures and (nodeid in last.results or "::" not in nodeid)
+    return nodeid not in last.failures and (nodeid in last.results or is_whole_file(nodeid))
 
 
-def _first_to_fail(tests: tuple[str, ...], states: Sequence[Verified], reruns: Reruns) -> int:
+def _first_to_fail(tests: tuple[str, ...], states: Sequence[SuiteState], reruns: Reruns) -> int:
     """The first fix with which any of these tests fails, having passed before."""
     base, *steps = states
 
-    def fails(state: Verified, run: Run) -> bool:
+    def fails(state: SuiteState, run: Run) -> bool:
         due = (n for n in tests if _passes(n, state if n in state.results else base))
         gone_wrong = any(n not in run.results or run.results[n].status != "passed" for n in due)
         is_uncollected = any(n in run.failures and n not in state.failures for n in tests)
         return bool(run.trouble) or gone_wrong or is_uncollected
 
-    def rerun(state: Verified, only: tuple[str, ...] | None) -> Run:
+    def rerun(state: SuiteState, only: tuple[str, ...] | None) -> Run:
         return reruns.run(_BLAMING, state.tree, Job(only), base)
 
     if len(steps) > 1 and not fails(base, rerun(base, tests)):
@@ -95,7 +96,7 @@ def _first_to_fail(tests: tuple[str, ...], states: Sequence[Verified], reruns: R
     return len(steps) - 1
 
 
-def _blaming(number: int, verdict: Verdict, states: Sequence[Verified]) -> Confirmation:
+def _blaming(number: int, verdict: Verdict, states: Sequence[SuiteState]) -> Confirmation:
     """From now on, the tests that it broke count as affected by every edit."""
     base, before = states[0], states[number]
     passing = {n: result for n, result in base.results.items() if result.status == "passed"}

@@ -12,7 +12,7 @@ from ..runs.results import Run
 from .candidate import Candidate, Refused
 from .comparison import Comparison, advanced, compare
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 _UNPATCHED = "checking those tests without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
@@ -72,7 +72,7 @@ class Regressions:
             raise Refused(self._explained(problem, compared, candidate))
         return compared
 
-    def reached(self, candidate: Candidate, compared: ComparedRun) -> Verified:
+    def reached(self, candidate: Candidate, compared: ComparedRun) -> SuiteState:
         """The state with a candidate that cures nothing but gets further. Those failures lead."""
         before, run = candidate.state, compared.run
         further = candidate.further_in(run)
@@ -135,7 +135,7 @@ class Regressions:
         return failed
 
     def _once(
-        self, stage: str, state: Verified, tree: Tree, tests: Tests, made: Run | None = None
+        self, stage: str, state: SuiteState, tree: Tree, tests: Tests, made: Run | None = None
     ) -> ComparedRun:
         in_own_order = tests is None or not state.needs_earlier.isdisjoint(tests)
         job = Job(tests, order="pytest" if in_own_order else "files")
@@ -152,7 +152,7 @@ class Regressions:
             scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
         return ComparedRun(run, compare(state, run, scope), scope, tests is None)
 
-    def _fail_anyway(self, harmed: list[str], state: Verified, tests: Tests) -> list[str]:
+    def _fail_anyway(self, harmed: list[str], state: SuiteState, tests: Tests) -> list[str]:
         """Those of the harmed tests that do no better in the copy without the patch."""
         if any(n in self._sound or n in state.failures for n in harmed):
             return []  # One real regression is enough to refuse the patch.
@@ -165,7 +165,7 @@ class Regressions:
         again = set() if together.run.trouble else set(together.comparison.harmed)
         return [nodeid for nodeid in harmed if nodeid in again]
 
-    def _why_it_did_not_exit(self, compared: ComparedRun, state: Verified, tests: Tests) -> str:
+    def _why_it_did_not_exit(self, compared: ComparedRun, state: SuiteState, tests: Tests) -> str:
         """A message if the patch keeps pytest from exiting; else empty."""
         if compared.run.exit_status is not None or not compared.comparison.fixed:
             return ""

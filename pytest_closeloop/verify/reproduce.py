@@ -3,20 +3,21 @@
 import re
 from dataclasses import replace
 
+from ..core.ids import file_of, is_whole_file
 from ..core.text import some
 from ..records import Failure, Halt, function_of
 from ..runs.protocol import Job, Loaded, Watching
 from ..runs.results import Run
 from . import baseline
 from .reruns import Reruns
-from .state import Aside, Verified
+from .state import Aside, SuiteState
 from .strays import refuse_strays
 
 _STAGE = "reproducing the failures"
 _REPEATS = 3
 
 
-def reproduced(state: Verified, reruns: Reruns) -> Verified:
+def reproduced(state: SuiteState, reruns: Reruns) -> SuiteState:
     """Finds what each failure needs in order to recur, and sets aside those that do not."""
     tests = tuple(failure.nodeid for failure in state.to_repair)
     if not tests:
@@ -58,7 +59,9 @@ def reproduced(state: Verified, reruns: Reruns) -> Verified:
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})
 
 
-def _with_failing_hash_seed(doubtful: list[Failure], state: Verified, reruns: Reruns) -> Verified:
+def _with_failing_hash_seed(
+    doubtful: list[Failure], state: SuiteState, reruns: Reruns
+) -> SuiteState:
     """Looks for a hash seed under which doubtful failures recur, beside all the others."""
     tests = tuple(failure.nodeid for failure in state.to_repair)
     doubted = frozenset(failure.nodeid for failure in doubtful)
@@ -97,10 +100,10 @@ def _why_not(reruns: Reruns) -> str:
     return f"{reason}, or needs something outside pytest's root. List that in the setting include"
 
 
-def _refuse_outside_source(loaded: Loaded, state: Verified, is_too_large: bool) -> None:
+def _refuse_outside_source(loaded: Loaded, state: SuiteState, is_too_large: bool) -> None:
     """Stops the session if all the code under test lies outside the copy."""
     ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
-    paths = {target.partition("::")[0] for target in ran | state.calls.at_import if "::" in target}
+    paths = {file_of(target) for target in ran | state.calls.at_import if not is_whole_file(target)}
     paths = {path for path in paths if path in state.tree}
     if any(f.phase == "collect" for f in state.to_repair) or not all(
         map(state.roles.of_tests, paths)

@@ -12,7 +12,7 @@ from ..runs.protocol import Job
 from ..runs.results import Run
 from ..runs.runner import Patience, Runner
 from .migrations import may_change_schema
-from .state import Verified
+from .state import SuiteState
 
 _SLOWER = 5  # How many times slower than measured a test may become.
 # A time limit is only a guess, so a run that meets it gets so many times as long. Changed code
@@ -41,7 +41,7 @@ class Reruns:
         stage: str,
         tree: Tree,
         job: Job,
-        state: Verified | None,
+        state: SuiteState | None,
         *,
         is_timed: bool = True,
         retries: bool = True,
@@ -97,7 +97,7 @@ class Reruns:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run
 
-    def list_missing_migrations(self, state: Verified, tree: Tree) -> tuple[str, ...]:
+    def list_missing_migrations(self, state: SuiteState, tree: Tree) -> tuple[str, ...]:
         """Return the steps that Django's `makemigrations` would write for a tree."""
         job = Job((), lists_migrations=True)
         found = self.run("looking for missing migrations", tree, job, state, is_timed=False).django
@@ -115,13 +115,13 @@ class Reruns:
         """As measured in the user's own run."""
         self._longest_wait = max(self._longest_wait, seconds)
 
-    def affordable_runs(self, tests: tuple[str, ...], state: Verified) -> int:
+    def affordable_runs(self, tests: tuple[str, ...], state: SuiteState) -> int:
         """How often to repeat tests whose result is in doubt."""
         each = _SECONDS_TO_START + self._longest_wait + sum(state.seconds(tests))
         return max(2, min(8, int(_SECONDS_FOR_REPEATS / each)))
 
 
-def _changes_in(tree: Tree, state: Verified | None) -> list[FileChange]:
+def _changes_in(tree: Tree, state: SuiteState | None) -> list[FileChange]:
     """Return how a tree differs from the user's files, and from the state that it is judged on."""
     return [*tree.patch().changes, *(tree.since(state.tree).changes if state else ())]
 

@@ -7,7 +7,7 @@ from ..core.text import count
 from ..runs.child.containment import CAN_CONTAIN
 from ..runs.protocol import Job, Screening, Version
 from .reruns import Reruns
-from .state import Verified
+from .state import SuiteState
 
 _MOST_PASSING_TESTS = 100
 _OUTSIDE = "a database, the network, another process or a file outside the project"
@@ -22,7 +22,7 @@ class Survivors:
 def screen(
     mutants: Sequence[Version],
     failing: tuple[str, ...],
-    state: Verified,
+    state: SuiteState,
     reruns: Reruns,
     seconds: float,
 ) -> Survivors:

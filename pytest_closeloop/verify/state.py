@@ -24,7 +24,7 @@ class Aside:
 
 
 @dataclass(frozen=True)
-class Verified:
+class SuiteState:
     tree: Tree
     roles: Roles
     results: Mapping[str, Result]
@@ -86,8 +86,8 @@ class Verified:
             kinds.setdefault((function_of(failure.nodeid), *failure.place), failure.nodeid)
         return Recording(tuple(kinds.values())[:_MOST_RECORDED], self.roles.test_files)
 
-    def with_aside(self, aside: Mapping[str, Aside]) -> "Verified":
+    def with_aside(self, aside: Mapping[str, Aside]) -> "SuiteState":
         return replace(self, aside={**self.aside, **aside})
 
-    def with_calls(self, calls: CallMap) -> "Verified":
+    def with_calls(self, calls: CallMap) -> "SuiteState":
         return replace(self, calls=self.calls.merged_with(calls))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..core.ids import file_of
 from ..core.observations import VariedTest
 from ..core.tree import Tree
 from ..records import function_of
@@ -68,7 +69,7 @@ def _like_the_repaired(repaired: Sequence[str], candidate: Candidate) -> list[st
     changed = {definition.short_name for change in changes for definition in change.touched}
     return [
         nodeid
-        for path in dict.fromkeys(nodeid.partition("::")[0] for nodeid in repaired)
+        for path in dict.fromkeys(file_of(nodeid) for nodeid in repaired)
         for test in state.tree.source(path).definitions
         if test.short_name.startswith("test") and not changed.isdisjoint(test.mentions)
         if (nodeid := f"{path}::{test.name.replace('.', '::')}") not in state.results

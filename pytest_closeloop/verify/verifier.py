@@ -31,7 +31,7 @@ from .checks import Checks
 from .incurable import why_left_alone
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
-from .state import Aside, Verified
+from .state import Aside, SuiteState
 
 _TRACING_SECONDS = 10  # For tests that are not in the call map yet. Without them it is less exact.
 _PASSES_ALONE = Aside(
@@ -101,7 +101,7 @@ class Verifier:
     def close(self) -> None:
         self._workspace.close()
 
-    def reproduce(self, first: Run | None = None, *, is_whole: bool = False) -> Verified:
+    def reproduce(self, first: Run | None = None, *, is_whole: bool = False) -> SuiteState:
         """How each test ends before any edit. Failures that do not recur are set aside.
 
         `first` is the user's own run, and `is_whole` says that it ran all of its selection.
@@ -116,13 +116,13 @@ class Verifier:
             state = baseline.with_the_whole_suite(state, reruns)
         return reproduce.reproduced(state, reruns)
 
-    def as_the_user_saw_it(self, run: Run) -> Verified:
+    def as_the_user_saw_it(self, run: Run) -> SuiteState:
         """The state that their own run shows. Nothing is reproduced, so judge no patch on it."""
         self._reruns.expect_startup(run.startup_seconds)
         state = baseline.state_of(run, self._tree, self._invocation, self._settings)
         return replace(state, hash_seed=self._reruns.runner.first_hash_seed)
 
-    def with_values(self, state: Verified) -> Verified:
+    def with_values(self, state: SuiteState) -> SuiteState:
         """Runs one failure of each kind, to record the calls that it makes."""
         recording = state.recording_of(state.to_repair)
         if not recording.tests:
@@ -135,9 +135,9 @@ class Verifier:
     def judge(
         self,
         patch: Patch,
-        state: Verified,
+        state: SuiteState,
         targets: Sequence[Failure] = (),
-        draft: Verified | None = None,
+        draft: SuiteState | None = None,
     ) -> Judgement:
         """`targets` are the failures that the patch is meant for. They run first.
 
@@ -145,11 +145,11 @@ class Verifier:
         """
         return self._cascade.judge(patch, targets or state.to_repair, state, draft)
 
-    def confirm(self, base: Verified, steps: Sequence[Verified]) -> last_run.Confirmation:
+    def confirm(self, base: SuiteState, steps: Sequence[SuiteState]) -> last_run.Confirmation:
         """The last run, for provisional fixes on top of `base`. `steps` is the state after each."""
         return last_run.confirm(base, steps, self._cascade, self._reruns, self._emit)
 
-    def assess(self, change: Change, accepted: Sequence[str] = ()) -> tuple[Assessment, Verified]:
+    def assess(self, change: Change, accepted: Sequence[str] = ()) -> tuple[Assessment, SuiteState]:
         """Judge a change that may touch the tests too, and return the changed tree's state with it.
 
         `accepted` holds the paths and tests whose change a person has agreed to. This raises
@@ -172,11 +172,11 @@ class Verifier:
         )
         return replace(found, diff=sides.patch.diff), replace(after, tree=sides.new)
 
-    def frozen_in(self, patch: Patch, state: Verified) -> list[Finding]:
+    def frozen_in(self, patch: Patch, state: SuiteState) -> list[Finding]:
         """Where a patch changes what no fix may change."""
         return list(frozen.check(self._cascade.case(patch, (), state)))
 
-    def try_advice(self, patch: Patch, state: Verified, tests: Sequence[str]) -> str:
+    def try_advice(self, patch: Patch, state: SuiteState, tests: Sequence[str]) -> str:
         """What follows from an edit of frozen files, in a sentence."""
         if found := list(hazards.check(self._cascade.case(patch, (), state), self._settings.allow)):
             return f"It was not run. {found[0].message}"
@@ -184,7 +184,7 @@ class Verifier:
             return "It was not run, since that was not approved."
         return advice.what_follows(patch, tests, state, self._reruns)
 
-    def retrace(self, state: Verified, before: Verified) -> Verified:
+    def retrace(self, state: SuiteState, before: SuiteState) -> SuiteState:
         """After a fix: what failed again may run other code, and tests that were hidden are new."""
         reasons = {f.nodeid: why_left_alone(f, state.tree) for f in state.to_repair}
         state = state.with_aside({nodeid: why for nodeid, why in reasons.items() if why})
@@ -200,25 +200,31 @@ class Verifier:
         job = Job(tuple(dict.fromkeys(tests)), trace=True, recording=recording)
         return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
 
-    def calls_of(self, state: Verified, functions: Sequence[str], test: str) -> Mapping[str, Calls]:
+    def calls_of(
+        self, state: SuiteState, functions: Sequence[str], test: str
+    ) -> Mapping[str, Calls]:
         """Runs a failing test once more, to see these functions' calls with their variables."""
         job = Job(state.with_earlier((test,)), recording=Recording((test,), (), tuple(functions)))
         run = self._reruns.run("recording calls", state.tree, job, state)
         return run.calls.values.get(test, {})
 
     def screen(
-        self, mutants: Sequence[Version], failing: tuple[str, ...], state: Verified, seconds: float
+        self,
+        mutants: Sequence[Version],
+        failing: tuple[str, ...],
+        state: SuiteState,
+        seconds: float,
     ) -> screening.Survivors:
         """A quick first look at many edits. It is no verdict."""
         return screening.screen(mutants, failing, state, self._reruns, seconds)
 
-    def why_not_green(self, state: Verified) -> str:
+    def why_not_green(self, state: SuiteState) -> str:
         """For a state with no failure left. Empty if the user's own command would exit 0."""
         if self._settings.confirm == "affected" and state.exit_status is None:
             return ""  # The user has waived the last run.
         return exit_status.why_not_zero(state, self._reruns, self._invocation)
 
-    def leaves_tests_out(self, state: Verified) -> bool:
+    def leaves_tests_out(self, state: SuiteState) -> bool:
         """Whether the project has tests that no verdict has run."""
         is_less = is_less_than_the_suite(self._invocation, self._tree, state.roles)
         return is_less and not self._runs_the_suite

@@ -23,7 +23,7 @@ from pytest_closeloop.sessions.memory import Memory
 from pytest_closeloop.settings import Settings
 from pytest_closeloop.verify.cascade import Judgement
 from pytest_closeloop.verify.comparison import advanced, compare
-from pytest_closeloop.verify.state import Verified
+from pytest_closeloop.verify.state import SuiteState
 from support.harness import define
 from support.memory import roles_of, tree_of
 
@@ -106,7 +106,7 @@ def session(chance):
     regrouping = Regrouping(Lineup(world, services, False).fixers_for, memory, Surroundings(ignore))
     controller = Controller(regrouping, attempts, ignore)
     state = LoopState(
-        Verified(TREE, roles_of(TREE), first.results, first.failures, CALLS), Budget(settings)
+        SuiteState(TREE, roles_of(TREE), first.results, first.failures, CALLS), Budget(settings)
     )
     by_fixes = {0: state.verified}
     with suppress(Halt):

@@ -1,12 +1,12 @@
 """Replaces definitions with themselves, as a model would send them back."""
 
 from pytest_closeloop.core.source import Source, parse
-from pytest_closeloop.edits.engine import carry_out
-from pytest_closeloop.edits.layout import laid_out, string_lines
+from pytest_closeloop.edits.engine import apply_plan
+from pytest_closeloop.edits.layout import indent_piece, string_lines
 from pytest_closeloop.edits.pieces import split
 from pytest_closeloop.edits.plan import Plan, Rewrite
 from pytest_closeloop.edits.planner import owns_its_lines
-from pytest_closeloop.edits.splicing import spliced, text_of
+from pytest_closeloop.edits.splicing import splice_into_bytes, text_of
 
 
 def changed_by_themselves(source, definitions):
@@ -25,7 +25,7 @@ def changed_by_themselves(source, definitions):
 
 def stays_the_same(source, definitions, version):
     plan = Plan({d.node: Rewrite(version(source, d)) for d in definitions})
-    return spliced(source, text_of(carry_out(plan, source))) == source.data
+    return splice_into_bytes(source, text_of(apply_plan(plan, source))) == source.data
 
 
 def as_it_stands(source, definition):
@@ -39,6 +39,6 @@ def at_column_zero(source, definition):
     elsewhere = Source("other.py", b"")
     strings = string_lines(piece, "", "", elsewhere)
     code = [line for n, line in enumerate(piece.lines) if line and n not in strings]
-    lines = laid_out(piece, "", "", elsewhere)
+    lines = indent_piece(piece, "", "", elsewhere)
     can_move = all(line.strip() and line.startswith(piece.indent) for line in code)
     return split("\n".join(lines))[0] if can_move and parse("\n".join(lines)) else piece

@@ -11,7 +11,7 @@ from pytest_closeloop.guard.roles import Roles
 from pytest_closeloop.records import Excerpt, Invocation, Proposal
 from pytest_closeloop.sessions import hunks, store
 from pytest_closeloop.sessions.files import read_or_none
-from pytest_closeloop.sessions.result import Fix, Ledger, Step, without_session
+from pytest_closeloop.sessions.result import Fix, Ledger, Step, empty_result
 from pytest_closeloop.settings import Settings
 
 
@@ -55,7 +55,7 @@ def saved_session(root, *fixes):
         backward = tuple(hunks.record(path, new, old) for path, old, new in changes)
         steps.append(Step(forward, backward, ""))
     result = replace(
-        without_session("fixed", "success"),
+        empty_result("fixed", "success"),
         id=session.id,
         fixes=(Fix(("test_it.py::test_it",), "a test", "", (), (), ""),) * len(fixes),
     )

@@ -7,7 +7,7 @@ import pytest
 from pytest_closeloop.records import Failure
 from pytest_closeloop.runs.results import CallMap, Result, Run
 from pytest_closeloop.verify.causation import establish
-from pytest_closeloop.verify.state import Verified
+from pytest_closeloop.verify.state import SuiteState
 from support.harness import define
 from support.memory import tree_of
 from support.shop import APPLY, GIVE_UP
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.no_replay
 EARLIER, TEST = "test_m.py::test_earlier", "test_m.py::test_it"
 BASE, PATCHED = tree_of({"m.py": "old"}), tree_of({"m.py": "new"})
 FAILURE = Failure(TEST, "call", "AssertionError", "")
-STATE = Verified(
+STATE = SuiteState(
     BASE, None, {EARLIER: Result("passed"), TEST: Result("failed")}, {TEST: FAILURE}, CallMap()
 )
 

@@ -7,13 +7,12 @@ characters.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...context.brief import full_brief, next_brief, with_other_groups
+from ...context.brief import append_other_groups, write_first_brief, write_follow_up
 from ...context.failures import describe
 from ...context.packing import is_within, pack
 from ...context.short import Angle, short_brief
 from ...context.suspects import rank
 from ...core.text import clip
-from ...core.tree import Tree
 from ...records import Brief, Excerpt, Message, Proposal
 from ..protocol import Action, Attempt, LookUp, Malformed, Task, Undo
 from . import prompts
@@ -56,7 +55,7 @@ class Exchange:
     """An Exchange is a question to the model, with its reply."""
 
     conversation: Conversation
-    tree: Tree  # The files that the question was about.
+    revision: int  # This is the revision of the tree that the question was about.
     author: str
     reply: str
     actions: tuple[Action, ...]
@@ -82,8 +81,8 @@ def start_full(task: Task, size: int, grown_size: int, notes: str, strategy: str
     parts = (prompts.describe_kept_edits(task, size // 8), clip(notes, size // 4))
     notes = "\n\n".join(filter(None, parts))
     room = max(size - len(prompts.SYSTEM) - len(notes), size // 3)
-    brief = full_brief(task.failures, task.suspects, task.evidence, room)
-    brief = with_other_groups(brief, task.others, task.evidence, room + grown_size - size)
+    brief = write_first_brief(task.failures, task.suspects, task.evidence, room)
+    brief = append_other_groups(brief, task.others, task.evidence, room + grown_size - size)
     text = f"{brief.text}\n\n{notes}".strip()
     return Conversation(
         (Message("system", prompts.SYSTEM), Message("user", text)), brief.shown, strategy
@@ -163,7 +162,7 @@ def _feedback_details(attempt: Attempt, task: Task, shown: Sequence[Excerpt], si
     """
     verdict, broken = attempt.verdict, set(attempt.verdict.broken)
     if not attempt.is_miss and not attempt.proposal.more:
-        return next_brief(task.failures, task.suspects, task.evidence, shown, size * 2 // 3)
+        return write_follow_up(task.failures, task.suspects, task.evidence, shown, size * 2 // 3)
     if not verdict.failures:
         return Brief("", ())
     failures = [f for f in verdict.failures if f.nodeid in broken] or verdict.failures

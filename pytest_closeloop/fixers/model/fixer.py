@@ -61,7 +61,7 @@ class ModelFixer:
     def take_turn(self, task: Task, budget: Budget) -> Turn:
         """Ask the model once, shortening the prompt until it fits, and return its actions."""
         connection = self.services.models.connect(self.wanted)
-        if self.alternatives_due and self.last and self.last.tree is task.tree:
+        if self.alternatives_due and self.last and self.last.revision == task.tree.revision:
             conversation, due = self.last.conversation, self.alternatives_due - 1
         else:
             conversation = self._next_conversation(connection, task, budget)
@@ -79,7 +79,7 @@ class ModelFixer:
         except (Halt, KeyboardInterrupt) as error:
             return Turn(connection.name, (), self, budget, interruption=error)
         actions = self._parse_reply(reply, conversation)
-        last = Exchange(conversation, task.tree, connection.name, reply.text, actions)
+        last = Exchange(conversation, task.tree.revision, connection.name, reply.text, actions)
         due = 0 if last.queries else due  # A look-up is answered before any further candidate.
         only_thought = reply.cut_off and not without_thinking(reply.text).strip()
         if only_thought and (self.thinks or not conversation.short):

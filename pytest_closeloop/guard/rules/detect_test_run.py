@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from ...core.ids import Address
 from ...core.source import imports_in
 from ...records import Finding
 from ..case import Case
@@ -24,7 +25,7 @@ _AWARE = "Source code must behave the same whether or not a test is running it."
 
 
 def static(case: Case) -> Iterator[Finding]:
-    tests = {f.test.rpartition("::")[2].rpartition(".")[2] for f in case.failures} - {""}
+    tests = {Address.parse(f.test).short_name for f in case.failures} - {""}
     for edit in case.edits:
         familiar = runners_used_by(edit)
         for name, node in edit.references:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from ...core.ids import Address, file_of
 from ...records import collectors_of, function_of
 from ..capture.recorder import without_group
 from ..protocol import Job, Listed, Send
@@ -21,7 +22,7 @@ class Narrow:
         self._job = job
         self._send = send
         self._order = {nodeid: place for place, nodeid in enumerate(job.tests or ())}
-        self._files = {Path(job.root, nodeid.partition("::")[0]) for nodeid in self._order}
+        self._files = {Path(job.root, file_of(nodeid)) for nodeid in self._order}
         self._folders = {folder for file in self._files for folder in file.parents}
         is_narrow = job.tests is not None and not job.lists_all
         self._skips_files = is_narrow and all(file.exists() for file in self._files)
@@ -54,8 +55,8 @@ class Narrow:
         if self._job.order == "tests":
             items.sort(key=lambda item: self._order.get(ids[item], -1))
         elif self._job.order == "files":
-            files = {nodeid.partition("::")[0]: n for nodeid, n in reversed(self._order.items())}
-            items.sort(key=lambda item: files.get(ids[item].partition("::")[0], -1))
+            files = {file_of(nodeid): n for nodeid, n in reversed(self._order.items())}
+            items.sort(key=lambda item: files.get(file_of(ids[item]), -1))
 
 
 class ExistingArguments:
@@ -66,16 +67,16 @@ class ExistingArguments:
     """
 
     def __init__(self, config: pytest.Config) -> None:
-        named = [argument.partition("::") for argument in config.args]
-        self._named = [(Path(os.path.abspath(path)), name) for path, _, name in named]
-        config.args = list(dict.fromkeys(path for path, _, _ in named if os.path.exists(path)))
+        named = list(map(Address.parse, config.args))
+        self._named = [(Path(os.path.abspath(path)), name) for path, name in named]
+        config.args = list(dict.fromkeys(path for path, _ in named if os.path.exists(path)))
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if any(name for _, name in self._named):
             items[:] = filter(self._is_named, items)
 
     def _is_named(self, item: pytest.Item) -> bool:
-        own = item.nodeid.partition("::")[2]
+        own = Address.parse(item.nodeid).name
         return any(
             item.path.is_relative_to(path)
             and (name in ("", own) or own.startswith((f"{name}::", f"{name}[")))

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from ...core.ids import file_of
 from ...core.no_rewriting import import_ours_plainly
 from ...core.serialization import revive
 from ..capture.observer import Observer
@@ -138,7 +139,7 @@ def _whole_suite(config: pytest.Config, root: str) -> list[str]:
     """`testpaths`, and whatever the command line names outside them."""
     patterns = [os.path.join(glob.escape(root), path) for path in config.getini("testpaths")]
     suite = [path for p in patterns for path in sorted(glob.glob(p, recursive=True))] or [root]
-    named = {arg: Path(os.path.abspath(arg.partition("::")[0])) for arg in config.args}
+    named = {arg: Path(os.path.abspath(file_of(arg))) for arg in config.args}
     return suite + [arg for arg in named if not any(map(named[arg].is_relative_to, suite))]
 
 

@@ -103,7 +103,7 @@ class Scratch:
         for folder in ["", *self.inventory.folders]:
             os.makedirs(long_path(self.root / folder), exist_ok=True)
         for path in self.inventory.files:
-            clock.left()
+            clock.check_deadline()
             try:
                 self._fetch(path)
             except (FileNotFoundError, PermissionError):

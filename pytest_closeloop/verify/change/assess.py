@@ -19,7 +19,7 @@ from ..candidate import FLAKY, UNCONFIRMED
 from ..cascade import Cascade
 from ..comparison import advanced
 from ..reruns import Reruns
-from ..state import Aside, Verified
+from ..state import Aside, SuiteState
 from .gaps import explain_gap
 from .guarding import check_change, guard_change
 from .outcomes import Outcomes, status_of
@@ -39,7 +39,7 @@ class Assessor:
     reruns: Reruns
     find_gaps: Callable[[Run], list[Gap]]
 
-    def assess(self, sides: Sides, unknown: Verified) -> tuple[Assessment, Verified]:
+    def assess(self, sides: Sides, unknown: SuiteState) -> tuple[Assessment, SuiteState]:
         """Return the assessment, and the state of the changed tree.
 
         `unknown` is the old tree with no results.
@@ -87,7 +87,7 @@ class Assessor:
         )
 
     def _run_old_sides(
-        self, trials: Trials, now: Run, unknown: Verified
+        self, trials: Trials, now: Run, unknown: SuiteState
     ) -> tuple[Outcomes, Assessment]:
         """Run the old tests on both sources, and return the outcomes of all three runs.
 
@@ -112,7 +112,7 @@ class Assessor:
             as_written = trials.run_old_tests(now, also=cured)  # A new test may be their cure.
         return Outcomes(sides, before, as_written, now), Assessment()
 
-    def _state_of(self, old: Run, as_written: Run, unknown: Verified) -> Verified:
+    def _state_of(self, old: Run, as_written: Run, unknown: SuiteState) -> SuiteState:
         """Return the old tree's state. Failures that do not recur there are set aside."""
         state = baseline.with_run(unknown, old).with_calls(as_written.calls)
         hung = [n for n, failure in old.failures.items() if n and failure.exception == UNFINISHED]
@@ -214,7 +214,7 @@ class Assessor:
         )
 
 
-def _does_not_start(side: Run | Verified) -> bool:
+def _does_not_start(side: Run | SuiteState) -> bool:
     return "" in side.failures and side.failures[""].exception == UNFINISHED
 
 

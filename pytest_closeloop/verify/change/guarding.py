@@ -11,7 +11,7 @@ from ..cascade import Cascade
 from ..comparison import advanced
 from ..migrations import flag_missing
 from ..reruns import Reruns
-from ..state import Verified
+from ..state import SuiteState
 from .outcomes import Outcomes, status_of
 from .trials import UNFINISHED, Trials
 
@@ -35,7 +35,7 @@ def guard_change(
         )
         return found.plus(Assessment(tuple(cured), not_checked=(reason,)))
 
-    def inspect(state: Verified, tests: list[str], *, has_new_tests: bool) -> Verdict:
+    def inspect(state: SuiteState, tests: list[str], *, has_new_tests: bool) -> Verdict:
         hung = [
             n for n in tests if n in state.failures and state.failures[n].exception == UNFINISHED
         ]
@@ -66,7 +66,7 @@ def guard_change(
 
 def _run_new_tests_on_old_source(
     outcomes: Outcomes, trials: Trials
-) -> tuple[Verified, list[str], Assessment]:
+) -> tuple[SuiteState, list[str], Assessment]:
     """Return the state of the new tests on the old source, those that fail there, and a report."""
     sides, before, as_written = outcomes.sides, outcomes.before, outcomes.as_written
     passing = [

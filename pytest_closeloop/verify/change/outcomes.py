@@ -5,13 +5,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...core.ids import Address, file_of, is_whole_file
 from ...core.text import clip, some
 from ...core.tree import Tree
 from ...guard import doctests
 from ...records import Finding, collectors_of, function_of
 from ...runs.results import Run
 from ..comparison import Comparison, compare
-from ..state import Verified
+from ..state import SuiteState
 from .sides import Sides, definition_of
 
 TOUCHED, CHANGED = "touched-test", "changed-test"
@@ -23,7 +24,7 @@ class Outcomes:
     """Outcomes sorts the tests by their fate. A failure is the change's unless shown otherwise."""
 
     sides: Sides
-    before: Verified  # The old tests on the old source.
+    before: SuiteState  # The old tests on the old source.
     as_written: Run  # The old tests on the new source.
     now: Run  # The new tests on the new source.
 
@@ -74,7 +75,7 @@ class Outcomes:
             nodeid, self.now
         ) <= self._renamed_failures(nodeid, self.before)
 
-    def _renamed_failures(self, nodeid: str, side: Run | Verified) -> int:
+    def _renamed_failures(self, nodeid: str, side: Run | SuiteState) -> int:
         """Count the function's failing cases whose ids differ between runs, as random ones do."""
         other = self.before if side is self.now else self.now
         cases = (n for n in side.failures if function_of(n) == function_of(nodeid))
@@ -90,7 +91,7 @@ class Outcomes:
             for nodeid in self._by_the_source.lost
             if nodeid not in self._adapted and self._ending_now(nodeid) != "failed"
             # A linter's items and doctests go with the source file that they belong to.
-            if nodeid.partition("::")[0] not in deleted and not self.sides.is_accepted(nodeid)
+            if file_of(nodeid) not in deleted and not self.sides.is_accepted(nodeid)
         ]
         return [*failing, *lost]
 
@@ -129,7 +130,7 @@ class Outcomes:
 
     def _is_altered_doctest(self, nodeid: str) -> bool:
         """Say whether the examples changed. Being in the source, the old ones cannot run."""
-        path = nodeid.partition("::")[0]
+        path = file_of(nodeid)
         changes = (change for change in self.sides.to_source.changes if change.path == path)
         return any(doctests.are_tampered_with(change, one_fails=True) for change in changes)
 
@@ -175,7 +176,7 @@ class Outcomes:
             is_run = self.before.roles.runs_doctests_of(change.path)
             is_changed = is_run and doctests.are_tampered_with(change, one_fails=False)
             if is_changed and not any(
-                a.partition("::")[0] in collectors_of(change.path) for a in self.sides.accepted
+                file_of(a) in collectors_of(change.path) for a in self.sides.accepted
             ):
                 message = f"Doctest examples in {change.path} changed along with its code."
                 yield Finding(CHANGED, change.path, change.first_line, message)
@@ -189,13 +190,13 @@ class Outcomes:
         now, (old, new) = status_of(nodeid, self.now), self.sides.versions_of(nodeid)
         if now and now != "passed":
             return f"is now {now}"
-        if not now and "::" in nodeid:
+        if not now and not is_whole_file(nodeid):
             return "is now left out of the run" if old == new else "was removed, renamed or changed"
         return f"passes only with the change to {some(self._paths_for(nodeid), 3)}"
 
     def _paths_for(self, nodeid: str) -> list[str]:
         """Return the changed files that can have altered a test, with its own module first."""
-        own, is_module = nodeid.partition("::")[0], self.sides.roles.is_test_module
+        own, is_module = file_of(nodeid), self.sides.roles.is_test_module
         paths = [path for path in self.sides.test_paths if path == own or not is_module(path)]
         paths = (
             paths
@@ -215,19 +216,19 @@ class Outcomes:
         return Finding(rule, path, line, message, reject)
 
 
-def status_of(nodeid: str, side: Run | Verified) -> str:
+def status_of(nodeid: str, side: Run | SuiteState) -> str:
     """Return how a test ended, or nothing if it did not run."""
     return side.results[nodeid].status if nodeid in side.results else ""
 
 
-def ending_of(nodeid: str, side: Run | Verified) -> str:
+def ending_of(nodeid: str, side: Run | SuiteState) -> str:
     """Return a test's status, or that of the collector whose failure or skip hid it."""
     return next(filter(None, (status_of(n, side) for n in reversed(collectors_of(nodeid)))), "")
 
 
 def _marks(nodeid: str, tree: Tree) -> Iterator[Hashable]:
     """Yield what a test keeps when it is renamed (its body), and when it is moved (its name)."""
-    path, _, name = nodeid.partition("::")
+    path, name = Address.parse(nodeid)
     if found := definition_of(nodeid, tree):
         body = map(ast.dump, getattr(found[1].node, "body", ()))
         yield nodeid.removeprefix(function_of(nodeid)), *body

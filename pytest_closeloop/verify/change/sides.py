@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ...core.ids import Address, file_of
 from ...core.source import Definition, Source
 from ...core.tree import LINK, Blob, Tree
 from ...guard import frozen
@@ -102,7 +103,7 @@ class Sides:
 
     def reaches(self, nodeid: str) -> bool:
         """Say whether the tests' half could alter how this test ends."""
-        return self.test_modules is None or nodeid.partition("::")[0] in self.test_modules
+        return self.test_modules is None or file_of(nodeid) in self.test_modules
 
     def is_accepted(self, name: str) -> bool:
         """Say whether `--accept` names this test or file, or a class or folder that holds it."""
@@ -150,6 +151,6 @@ def _patches_an_import(change: FileChange) -> bool:
 
 def definition_of(nodeid: str, tree: Tree) -> tuple[Source, Definition] | None:
     """Return the file and the function of a test, or None if the tree does not define it."""
-    path, _, name = function_of(nodeid).partition("::")
-    found = (source := tree.source(path)).named(name.replace("::", "."))
+    test = Address.parse(nodeid)
+    found = (source := tree.source(test.path)).named(test.qualified_name)
     return (source, found[-1]) if found else None

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 
+from ...core.ids import Address, file_of
 from ...core.tree import Tree
-from ...records import Failure, function_of
+from ...records import Failure
 from ...runs.protocol import Gap, Job
 from ...runs.results import Result, Run
 from ..affected import affected_by
 from ..reruns import Reruns
-from ..state import Verified
+from ..state import SuiteState
 from .sides import Sides
 
 UNFINISHED = "Unfinished"  # This stands for the exception of a test that hung or crashed pytest.
@@ -20,7 +21,11 @@ class Trials:
     """Trials makes the runs of one assessment, and gathers the gaps that they show."""
 
     def __init__(
-        self, reruns: Reruns, sides: Sides, unknown: Verified, find_gaps: Callable[[Run], list[Gap]]
+        self,
+        reruns: Reruns,
+        sides: Sides,
+        unknown: SuiteState,
+        find_gaps: Callable[[Run], list[Gap]],
     ) -> None:
         """`unknown` is the old tree with no results. `find_gaps` may raise to end the trials."""
         self.sides = sides
@@ -103,7 +108,7 @@ class Trials:
             )
             if not all(_fails_alike(n, control, now) for n in control.failures):
                 return self.run_past_trouble(stage, sides.with_old_tests, whole)
-        others = [nodeid for nodeid in now.results if nodeid.partition("::")[0] not in files]
+        others = [nodeid for nodeid in now.results if file_of(nodeid) not in files]
         return merge_runs(_part_of(now, others), run)
 
     def run_old_tree(self, as_written: Run) -> Run:
@@ -161,7 +166,7 @@ def _part_of(run: Run, nodeids: Collection[str]) -> Run:
 
 
 def _files_of(nodeids: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(nodeid.partition("::")[0] for nodeid in nodeids))
+    return list(dict.fromkeys(file_of(nodeid) for nodeid in nodeids))
 
 
 def _fails_alike(nodeid: str, run: Run, other: Run) -> bool:
@@ -171,5 +176,5 @@ def _fails_alike(nodeid: str, run: Run, other: Run) -> bool:
 
 
 def _definition_named_by(nodeid: str) -> str:
-    path, _, name = function_of(nodeid).partition("::")
-    return f"{path}::{name.replace('::', '.')}" if name else ""
+    test = Address.parse(nodeid)
+    return f"{test.path}::{test.qualified_name}" if test.name else ""

@@ -2,6 +2,7 @@
 
 import re
 
+from ....core.ids import Address
 from ....records import Deletion, Move
 from .defect import Defect
 
@@ -20,7 +21,7 @@ def read_command(line: str) -> Deletion | Move | None:
     paths = [part.strip("`*'\" ").rstrip(".`") for part in re.split(r" *-+> *| *→ *| to ", subject)]
     if all(map(_PATH.fullmatch, paths)):
         if found[1] == "DELETE" and len(paths) == 1:
-            path, _, name = paths[0].partition("::")
+            path, name = Address.parse(paths[0])
             return Deletion(path, name.replace("::", ".").removesuffix("()"))
         if found[1] == "MOVE" and len(paths) == 2 and "::" not in subject:
             return Move(*paths)
