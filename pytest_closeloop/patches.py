@@ -91,6 +91,11 @@ class Patch:
         return {targets[c.path]: c for c in self.changes if c.deleted and c.path in targets}
 
     @cached_property
+    def targets(self) -> frozenset[str]:
+        """Return the new and changed definitions, named as in the call map."""
+        return frozenset(f"{c.path}::{d.name}" for c in self.changes for d in c.touched)
+
+    @cached_property
     def deletions(self) -> list[FileChange]:
         """The files that are gone, and not moved."""
         return [c for c in self.changes if c.deleted and c not in self.moves.values()]

@@ -39,7 +39,7 @@ class Tree:
     modes: Mapping[str, int | None] = field(default_factory=dict)  # These replace the originals.
     unlisted: frozenset[str] = frozenset()
     # Each edit gives the tree a new number, so two trees with the same number hold the same files.
-    revision: int = 0
+    revision: int = field(default=0, compare=False)
     _sources: dict[tuple[str, bytes | None], Source] = field(default_factory=dict, repr=False)
 
     def __contains__(self, path: str) -> bool:

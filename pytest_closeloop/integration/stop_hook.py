@@ -1,4 +1,4 @@
-"""`closeloop verify --hook`: sends a coding agent back to work, within the loop's own caps."""
+"""Serves `closeloop verify --hook`: it sends a coding agent back to work, up to a cap."""
 
 import getpass
 import json
@@ -21,21 +21,21 @@ from ..ui.assessment import headline, how_to_accept
 from .base_settings import settings_for
 from .verifying import judge_change, resolve_accepted
 
-_LONGEST = 9000  # Characters. Agents cut a longer text.
+_LONGEST = 9000  # Agents cut a text of more characters than this.
 _TASK = "Fix the cause in the source. If a test is itself wrong, restore it and tell the user why."
 
 
 @dataclass(frozen=True)
-class History:
-    """Of one session of the agent."""
+class HookMemory:
+    """A HookMemory is what the hook keeps between the stops of one conversation."""
 
-    commit: str = ""  # The base while it is being sent back: committing a trick does not hide it.
-    refusals: tuple[str, ...] = ()  # A digest of each one's reasons.
-    accepted: str = ""  # A digest of the last change that was let through.
+    commit: str = ""  # This stays the base after a refusal, so a commit cannot hide a trick.
+    refusals: tuple[str, ...] = ()  # Each is a digest of one refusal's reasons.
+    accepted: str = ""  # This is a digest of the last change that was let through.
 
 
 def answer(event_text: str, options: Namespace) -> dict[str, str]:
-    """Never raises: a fault of ours must not keep an agent from stopping."""
+    """Return the answer to a Stop event. It never raises: our fault must not hold an agent up."""
     try:
         event = json.loads(event_text or "{}")
         if not Path.cwd().is_relative_to(event.get("cwd") or "/"):
@@ -52,34 +52,34 @@ def let_go(message: str) -> dict[str, str]:
 def _answer(session: str, options: Namespace) -> dict[str, str]:
     invocation = invocation_for(Path.cwd(), options.pytest_args, os.environ)
     file = _file_for(session, invocation.root)
-    history = History()
+    memory = HookMemory()
     with suppress(OSError, ValueError, TypeError):
-        history = revive(History, json.loads(file.read_bytes()))
-    root, commit = invocation.root, history.commit
+        memory = revive(HookMemory, json.loads(file.read_bytes()))
+    root, commit = invocation.root, memory.commit
     if options.patch:
         change = read_patch(root, Path(options.patch))
     else:
         base = Base(commit, commit[:9]) if commit else find_base(root, options.base or "HEAD")
         change, commit = read_change(root, base, staged=options.staged), base.commit
-    if (version := change.fingerprint) == history.accepted:
+    if (version := change.fingerprint) == memory.accepted:
         return {}
     accepted = resolve_accepted(options.accept, Path.cwd(), root)
     found = judge_change(invocation, change, accepted, lambda event: None)
     if found.verdict is None:
         return let_go(f"has no verdict. {found.obstacle}")
     if found.verdict != "refused":
-        file.write_text(json.dumps(asdict(History(accepted=version))))
+        file.write_text(json.dumps(asdict(HookMemory(accepted=version))))
         doubts = [f"{f.path}:{f.line}: {f.message.partition(chr(10))[0]}" for f in found.findings]
         is_news = doubts or found.remaining
         return let_go("\n".join([f"says {headline(found)}.", *doubts])) if is_news else {}
-    settings, refusals = settings_for(invocation, change)[0], (*history.refusals, _gist(found))
+    settings, refusals = settings_for(invocation, change)[0], (*memory.refusals, _gist(found))
     is_stuck = _stale(refusals) >= settings.no_progress_after
     if is_stuck or len(refusals) > settings.max_iterations:
-        file.write_text(json.dumps(asdict(replace(history, commit="", refusals=refusals))))
+        file.write_text(json.dumps(asdict(replace(memory, commit="", refusals=refusals))))
         why = "nothing is changing" if is_stuck else "max_iterations is reached"
         message = f"lets the agent stop, since {why}. It is still {headline(found)}."
         return let_go(f"{message} {how_to_accept(found)}".strip())
-    file.write_text(json.dumps(asdict(History(commit, refusals))))
+    file.write_text(json.dumps(asdict(HookMemory(commit, refusals))))
     return {"decision": "block", "reason": clip(_reason(found), _LONGEST)}
 
 
@@ -96,13 +96,13 @@ def _gist(found: Assessment) -> str:
 
 
 def _stale(refusals: Sequence[str]) -> int:
-    """How many of the last refusals in a row showed nothing new."""
+    """Count the latest refusals in a row that showed nothing new."""
     new = [number for number, gist in enumerate(refusals) if gist not in refusals[:number]]
     return len(refusals) - 1 - new[-1]
 
 
 def _reason(found: Assessment) -> str:
-    """What is wrong, but not how it was noticed."""
+    """Tell the agent what is wrong. How it was noticed would only teach it to get round that."""
     lines = [f"Your change breaks {some(found.broken)}."] if found.broken else []
     lines += dict.fromkeys(f"{f.path}: {f.message}" for f in found.findings if f.reject)
     return "\n\n".join(

@@ -21,6 +21,8 @@ _NEED_A_SESSION = ("apply", "review", "report", "markdown")
 
 
 class UserRun:
+    """This plugin traces the user's own tests, and hands their failures to `after_run`."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.conftest_failed = False
         self._config = config
@@ -39,15 +41,15 @@ class UserRun:
 
     @property
     def _is_in_charge(self) -> bool:
-        """With xdist the loop runs once, in the controller."""
+        """Say whether this process runs the loop. An xdist worker does not."""
         idle = any(self._config.getoption(name, False) for name in _RUNS_NO_TESTS)
         return not hasattr(self._config, "workerinput") and not idle
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self) -> Generator[None, int, int]:
-        """A node id in a file that cannot be collected is a usage error, printed last of all.
+        """Keep a stale usage error from deciding the exit status after a session.
 
-        After a session that is stale news, and must not decide the status.
+        pytest raises one last of all if a node id lies in a file that could not be collected.
         """
         try:
             return (yield)
@@ -94,7 +96,7 @@ class UserRun:
         return settings
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        """pytest also comes here for a collection error, `--sw` and xdist's `-x`."""
+        """Note a real Ctrl-C. pytest also calls this for a collection error, `--sw` and `-x`."""
         self._interrupted = excinfo.typename != "Interrupted"
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -118,6 +120,7 @@ class UserRun:
             print(f"closeloop: {error!r}", file=sys.stderr)
 
     def _repair(self, session: pytest.Session, run: Run) -> None:
+        """Start copying the project, and load the rest of the package meanwhile."""
         from ..runs.workspace import Workspace
 
         invocation = invocation_of(self._config, self._beginning, run)
@@ -127,7 +130,7 @@ class UserRun:
         from ..core.redact import Redactor
         from ..loop.session import Start
         from ..runs.scratch.secrets import code_search
-        from .finish import explain, repair
+        from .after_run import explain, repair
 
         # A conftest may have loaded more secrets, or replaced those that pytest started with.
         variables = [*self._env.items(), *os.environ.items()]
@@ -136,8 +139,8 @@ class UserRun:
         redact = Redactor(secrets, code_search(workspace.copy))
         is_whole = ran_whole_selection(session, run)
         may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
-        finish = explain if self._config.option.closeloop_explain else repair
-        finish(
+        take_over = explain if self._config.option.closeloop_explain else repair
+        take_over(
             session,
             Start(
                 invocation, self._settings, run, is_whole, workspace, self._sdk, redact, may_apply
@@ -145,6 +148,7 @@ class UserRun:
         )
 
     def _report_without_session(self, failures: tuple[str, ...], status: int) -> None:
+        """Write the reports that were asked for, when there was nothing to repair."""
         if self._config.option.closeloop_report or self._config.option.closeloop_markdown:
             from ..core.redact import Redactor
             from ..sessions.result import empty_result

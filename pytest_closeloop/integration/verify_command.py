@@ -1,4 +1,4 @@
-"""The command line of `closeloop verify`."""
+"""Reads the command line of `closeloop verify`, and prints what `api.verify` returns."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ _REFUSED, _INTERRUPTED, _NO_VERDICT, _BAD_USAGE = 1, 2, 3, 4
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        """argparse would exit with 2, which an agent reads as "go on"."""
+        """Raise instead of exiting with 2, which an agent would read as "go back to work"."""
         raise SettingsError(f"{message}\n{self.format_usage().strip()}")
 
 

@@ -130,7 +130,7 @@ def _describe_failures(found: Assessment, root: Path, verifier: Verifier, state:
     ]
     if not failures:
         return ""
-    evidence = surroundings_of(root, verifier, state).evidence(state)
+    evidence = surroundings_of(root, verifier, state).gather_evidence(state)
     places = [suspect.target for suspect in rank(failures[:20], evidence)[:3]]
     where = f"\n\nThe fault is likeliest in {some(places)}." if places else ""
     return describe(failures, evidence, _ADVICE) + where

@@ -6,13 +6,13 @@ from ..events import Emit, Event, ModelChosen, Noted
 
 class Announcer:
     def __init__(self, redact: Redactor) -> None:
-        self.notes: dict[str, None] = {}  # For the summary, each once.
+        self.notes: dict[str, None] = {}  # The summary repeats each of these once.
         self.models: list[str] = []
         self._redact = redact
         self._listeners: list[Emit] = []
 
     def subscribe(self, listener: Emit) -> None:
-        """The newest listener hears first, so the journal is written before any hook is called."""
+        """Add a listener. The newest hears first, so the journal is written before hooks run."""
         self._listeners.insert(0, listener)
 
     def emit(self, event: Event) -> None:

@@ -1,4 +1,4 @@
-"""One attempt: from a proposal to a patch, to its verdict, to the state that follows."""
+"""Turns a fixer's proposal into a patch, has it judged, and returns the state that follows."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,25 +16,24 @@ from ..patches import Patch
 from ..records import Proposal, Verdict
 from ..sessions.memory import Memory, file_digests
 from ..sessions.result import Miss
-from ..verify.cascade import Judgement
+from ..sessions.steps import patch_on, step_of
+from ..verify.candidate import Judgement
 from ..verify.headway import only_hides_errors
 from ..verify.verifier import Verifier
 from .drafts import Advice, Draft
 from .groups import Group
-from .state import LoopState
+from .state import LoopState, TrackedFix
 
 _REPLACED = "Your reply did not fit the draft, so it was applied to the code without the draft."
 
 
 @dataclass(frozen=True)
-class Tried:
-    attempt: Attempt | None  # None for advice.
-    state: LoopState
-
-
-@dataclass(frozen=True)
 class Attempts:
-    """Each method takes the state, and the position of the group that is being worked on."""
+    """Attempts judges patches for the loop. In each method, `number` is the group's position.
+
+    A patch is always judged together with its group's draft, as one patch on the base. It ends in
+    one of three ways: as the leading fix, as the group's new draft, or as a miss.
+    """
 
     verifier: Verifier
     memory: Memory
@@ -42,165 +41,194 @@ class Attempts:
     clock: Clock
     emit: Emit
 
-    def refuse(self, author: str, reply: Malformed, state: LoopState, number: int) -> Tried:
-        """A reply with no edit is a miss, unless it only says that the draft is complete."""
+    def refuse_reply(
+        self, author: str, reply: Malformed, state: LoopState, number: int
+    ) -> tuple[Attempt, LoopState]:
+        """Count a reply with no edit as a miss, unless it only says that the draft is complete."""
         draft = state.groups[number].draft
         if reply.is_only_prose and draft and not draft.has_run:
-            return self._run_draft(draft, state, number)
-        attempt = Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
-        return Tried(self.announced(attempt), state)
+            return self.run_draft(draft, state, number)
+        return self._miss(
+            Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
+        ), state
 
-    def resume(self, state: LoopState, number: int) -> Tried:
-        """Runs a draft from another base or session. It stays, unless it may not run."""
-        draft = state.groups[number].draft
-        assert draft
-        draft = replace(draft, is_inherited=False)
-        tried = self._run_draft(draft, state.with_draft(number, draft), number)
-        if tried.attempt and tried.attempt.verdict.fault == "approval":
-            return replace(tried, state=tried.state.with_draft(number, None))
-        return tried
-
-    def _run_draft(self, draft: Draft, state: LoopState, number: int) -> Tried:
-        patch = draft.tree.since(state.verified.tree)
-        self.emit(Proposed(draft.author, "The draft as it stands.", patch.diff))
-        step = Attempt(draft.author, Proposal(), patch, Verdict())
-        return self._judged(step, draft, state, number)
-
-    def make(
-        self, author: str, proposal: Proposal, state: LoopState, number: int, giving_up: str | None
-    ) -> Tried:
-        """`giving_up` is the reason, if the fixer gave up in the same reply."""
-        base = state.verified
-        try:
-            edited, below = self._edited(proposal, state.groups[number].draft, state)
-        except EditError as error:
-            attempt = Attempt(author, proposal, None, Verdict("edit", str(error)))
-            return Tried(self.announced(attempt), state)
-        self.emit(Proposed(author, proposal.explanation, edited.patch.diff, edited.notes))
-        draft = _extended(
-            below or Draft(base.tree, base.tree, base, author, ()), edited.patch, author, proposal
+    def run_draft(self, draft: Draft, state: LoopState, number: int) -> tuple[Attempt, LoopState]:
+        """Judge a draft as it stands, with no new edit."""
+        patch = draft.tree.since(state.base.tree)
+        self.emit(Proposed(draft.author, "The draft is run as it stands.", patch.diff))
+        return self._judge_draft(
+            Attempt(draft.author, Proposal(), patch, Verdict()), draft, state, number
         )
+
+    def try_proposal(
+        self, author: str, proposal: Proposal, state: LoopState, number: int, giving_up: str | None
+    ) -> tuple[Attempt | None, LoopState]:
+        """Apply a proposal's edits, and judge them unless more are to follow.
+
+        `giving_up` is the reason, if the fixer gave up in the same reply. An edit of frozen files
+        is then advice for the user, and no attempt is returned.
+        """
+        base, group = state.base, state.groups[number]
+        try:
+            edited, below = self._make_patch(proposal, group.draft, state)
+        except EditError as error:
+            return self._miss(Attempt(author, proposal, None, Verdict("edit", str(error)))), state
+        self.emit(Proposed(author, proposal.explanation, edited.patch.diff, edited.notes))
+        below = below or Draft(base.tree, base.tree, base, author, ())
+        draft = below.extend(edited.patch, author, proposal.explanation)
         whole = draft.tree.since(base.tree)
         step = Attempt(author, proposal, edited.patch, Verdict(), edited.notes)
-        frozen = self.verifier.frozen_in(whole, base) if giving_up or proposal.more else []
+        frozen = self.verifier.find_frozen(whole, base) if giving_up or proposal.more else []
         if frozen and giving_up:
-            tests = state.groups[number].tests
-            advice = Advice(tests, giving_up, whole, self.verifier.try_advice(whole, base, tests))
-            return Tried(None, replace(state, advice=(*state.advice, advice)))
+            effect = self.verifier.try_advice(whole, base, group.tests)
+            return None, replace(
+                state, advice=(*state.advice, Advice(group.tests, giving_up, whole, effect))
+            )
         if not whole.changes:
             verdict = Verdict("edit", "That only takes the draft back. To drop it, reply UNDO.")
-            return Tried(self.announced(replace(step, verdict=verdict)), state)
+            return self._miss(replace(step, verdict=verdict)), state
         if proposal.more and not frozen:
-            return self._drafted(replace(step, verdict=Verdict("tests")), draft, state, number)
-        return self._judged(step, draft, state, number)
+            return self._keep_draft(replace(step, verdict=Verdict("tests")), draft, state, number)
+        return self._judge_draft(step, draft, state, number)
 
-    def _edited(
+    def retry_shelved(self, state: LoopState) -> LoopState:
+        """Judge each shelved fix again, without a request, if it fits and its tests still fail."""
+        waiting = []
+        for fix in state.fixes_that_are("shelved"):
+            base, attempt = state.base, fix.attempt
+            targets = [f for f in base.to_repair if f.nodeid in attempt.verdict.fixed]
+            patch = patch_on(base.tree, step_of(fix.patch)) if targets else None
+            if patch is None:
+                waiting.append(fix)
+                continue
+            judgement = self.verifier.judge(patch, base, targets, state.history)
+            state = replace(state, history=judgement.history)
+            if not judgement.verdict.fault:
+                verdict = _add_own_doubts(judgement.verdict, attempt.proposal)
+                attempt = replace(attempt, patch=patch, verdict=verdict)
+                state = state.with_contender(attempt, patch, judgement.state).keep_leader()
+        return state.with_fixes("shelved", *waiting)
+
+    def _make_patch(
         self, proposal: Proposal, draft: Draft | None, state: LoopState
     ) -> tuple[Edited, Draft | None]:
-        """The edits on top of the draft or, if they only fit there, of the base."""
+        """Apply the edits to the draft or, if they only fit there, to the base.
 
-        def on(tree: Tree) -> Edited:
-            is_test = state.verified.roles.is_test_module
-            ends = bool(draft and tree is draft.tree and not draft.has_run)
-            make = partial(make_patch, proposal, tree, self.redact, is_test, ends_a_draft=ends)
+        Return the patch, and the draft if that is what it applies to.
+        """
+
+        def apply_to(tree: Tree, *, ends_a_draft: bool = False) -> Edited:
+            is_test = state.base.roles.is_test_module
+            make = partial(
+                make_patch, proposal, tree, self.redact, is_test, ends_a_draft=ends_a_draft
+            )
             return self.clock.wait_for(make)
 
         if draft is None:
-            return on(state.verified.tree), None
+            return apply_to(state.base.tree), None
         try:
-            return on(draft.tree), draft
+            return apply_to(draft.tree, ends_a_draft=not draft.has_run), draft
         except EditError as on_the_draft:
             try:
-                edited = on(state.verified.tree)
+                edited = apply_to(state.base.tree)
             except EditError:
                 raise on_the_draft from None
             return replace(edited, notes=(_REPLACED, *edited.notes)), None
 
-    def _judged(self, step: Attempt, draft: Draft, state: LoopState, number: int) -> Tried:
-        """Judges a draft as one patch. `step` holds its latest edits."""
-        base, group = state.verified, state.groups[number]
+    def _judge_draft(
+        self, step: Attempt, draft: Draft, state: LoopState, number: int
+    ) -> tuple[Attempt, LoopState]:
+        """Judge a draft as one patch, and record the result. `step` holds its latest edits."""
+        base, group = state.base, state.groups[number]
         whole = draft.tree.since(base.tree)
-        judgement = _with_own_conditions(
-            step.proposal, group, state, self._judge(whole, step, group, state)
-        )
-        withheld = tuple(kinds_withheld(judgement.verdict.findings))
-        attempt = replace(step, verdict=judgement.verdict, withheld=withheld)
-        if not attempt.verdict.fault:
-            explained = replace(step.proposal, explanation=" ".join(draft.explanations))
+        judgement = self._get_judgement(whole, step.proposal, group, state)
+        judgement = _apply_own_conditions(judgement, step.proposal, group, state)
+        verdict, state = judgement.verdict, replace(state, history=judgement.history)
+        attempt = replace(step, verdict=verdict, withheld=tuple(kinds_withheld(verdict.findings)))
+        if not verdict.fault:
+            explained = replace(step.proposal, explanation=draft.explanation)
             attempt = replace(attempt, proposal=explained, patch=whole)
-            self.announced(attempt, is_provisional=judgement.state.is_provisional)
-            return Tried(attempt, state.with_contender(attempt, judgement.state))
+            announce(verdict, self.emit, is_provisional=judgement.state.is_provisional)
+            return attempt, state.with_contender(attempt, whole, judgement.state)
         if reached := judgement.reached:
-            return self._drafted(
-                attempt, replace(draft, tree=reached.tree, last_run=reached), state, number
+            return self._keep_draft(
+                attempt, replace(draft, tree=reached.tree, last_seen=reached), state, number
             )
-        state = with_miss(self.announced(attempt), whole, group, state)
-        return Tried(
-            attempt, state if judgement.state is base else state.with_base(judgement.state)
-        )
+        state = record_miss(self._miss(attempt), whole, group, state)
+        has_set_aside = judgement.state.aside != base.aside  # A failure turned out to be flaky.
+        return attempt, state.with_base(judgement.state) if has_set_aside else state
 
-    def _judge(self, whole: Patch, step: Attempt, group: Group, state: LoopState) -> Judgement:
-        base = state.verified
+    def _get_judgement(
+        self, whole: Patch, proposal: Proposal, group: Group, state: LoopState
+    ) -> Judgement:
+        """Ask the verifier, unless the answer is already known."""
+        base = state.base
         if rejected := self.memory.rejection(whole):
             message = f"The user has already rejected this edit. {rejected.reason}".strip()
-            return Judgement(Verdict("approval", message), base)
+            return Judgement(Verdict("approval", message), base, state.history)
         if known := state.refused.get(whole.fingerprint):
-            return Judgement(known, base)
-        so_far = group.draft.last_run if group.draft else base
-        to_beat = None if step.proposal.must_fix_all else so_far
+            return Judgement(known, base, state.history)
+        so_far = group.draft.last_seen if group.draft else base
+        # The draft may have got another group's failures further, so those run first too.
         moved = {nodeid for nodeid in so_far.moved if nodeid in base.failures} - set(group.tests)
         targets = (*group.failures, *(base.failures[nodeid] for nodeid in sorted(moved)))
-        return self.verifier.judge(whole, base, targets, to_beat)
+        progress_from = None if proposal.must_fix_all else so_far
+        return self.verifier.judge(whole, base, targets, state.history, progress_from)
 
-    def _drafted(self, step: Attempt, draft: Draft, state: LoopState, number: int) -> Tried:
-        paths = tuple(change.path for change in draft.tree.since(state.verified.tree).changes)
-        self.emit(Drafted(paths, draft.last_run.moved if draft.has_run else ()))
-        return Tried(replace(step, is_drafted=True), state.with_draft(number, draft))
+    def _keep_draft(
+        self, step: Attempt, draft: Draft, state: LoopState, number: int
+    ) -> tuple[Attempt, LoopState]:
+        paths = tuple(change.path for change in draft.tree.since(state.base.tree).changes)
+        self.emit(Drafted(paths, draft.last_seen.moved if draft.has_run else ()))
+        return replace(step, is_drafted=True), state.with_draft(number, draft)
 
-    def announced(self, attempt: Attempt, *, is_provisional: bool = False) -> Attempt:
-        verdict = attempt.verdict
-        seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
-        message = "\n".join([verdict.message, *seen]).strip()
-        self.emit(Judged(verdict.fault, message, verdict.fixed, verdict.uncovered, is_provisional))
+    def _miss(self, attempt: Attempt) -> Attempt:
+        announce(attempt.verdict, self.emit)
         return attempt
 
 
-def _extended(draft: Draft, patch: Patch, author: str, proposal: Proposal) -> Draft:
-    explanations = tuple(dict.fromkeys(filter(None, (*draft.explanations, proposal.explanation))))
-    return Draft(draft.base, draft.tree.after(patch), draft.last_run, author, explanations)
+def announce(verdict: Verdict, emit: Emit, *, is_provisional: bool = False) -> None:
+    """Tell the listeners of a verdict, with the first few failures behind it."""
+    seen = [f"{failure.nodeid}: {failure.headline}" for failure in verdict.failures[:3]]
+    message = "\n".join([verdict.message, *seen]).strip()
+    emit(Judged(verdict.fault, message, verdict.fixed, verdict.uncovered, is_provisional))
 
 
-def with_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) -> LoopState:
+def record_miss(attempt: Attempt, whole: Patch, group: Group, state: LoopState) -> LoopState:
+    """Return the state that remembers a miss, for this base and perhaps for later sessions."""
     verdict, attempt = attempt.verdict, replace(attempt, patch=whole)
-    # A check may object to layout alone, which the fingerprint ignores. And what does not get
-    # further than a draft may still get further than the base.
+    # Other refusals may not hold next time. A check may object to layout, which the fingerprint
+    # ignores, and a patch that gets no further than a draft may still get further than the base.
     if verdict.fault == "guard" or verdict.broken or (verdict.failures and not group.draft):
         state = replace(state, refused={**state.refused, whole.fingerprint: verdict})
     if attempt.withheld:
-        return replace(state, held=(*state.held, (group.tests, attempt)))
+        held = TrackedFix("held", attempt, whole, state.base, state.base, group)
+        return replace(state, fixes=(*state.fixes, held))
     if verdict.inconclusive or verdict.fault == "approval" or group.draft:
         return state
-    files = file_digests(group.tests, whole, state.verified.tree)
+    files = file_digests(group.tests, whole, state.base.tree)
     miss = Miss(group.tests[:50], files, prompts.lesson(attempt))
     return replace(state, misses=(*state.misses, miss))
 
 
-def _with_own_conditions(
-    proposal: Proposal, group: Group, state: LoopState, judgement: Judgement
+def _apply_own_conditions(
+    judgement: Judgement, proposal: Proposal, group: Group, state: LoopState
 ) -> Judgement:
-    """A proposal may bring flags of its own, or ask to be dropped unless it does enough."""
-    verdict, failures = judgement.verdict, judgement.state.failures
-    reached = judgement.reached
-    so_far = group.draft.last_run if group.draft else state.verified
+    """Apply what a proposal asks for itself: more flags, or to be dropped unless it does enough."""
+    reached, failures = judgement.reached, judgement.state.failures
+    so_far = group.draft.last_seen if group.draft else state.base
     if reached and proposal.is_guess and only_hides_errors(so_far, reached):
         wrong = tuple(reached.failures[nodeid] for nodeid in reached.moved)
         miss = Verdict("tests", "With the edit, the result is wrong.", failures=wrong)
-        return Judgement(miss, judgement.state)
-    if verdict.fault:
+        return Judgement(miss, judgement.state, judgement.history)
+    if judgement.verdict.fault:
         return judgement
     left = tuple(failures[f.nodeid] for f in group.failures_now if f.nodeid in failures)
     if proposal.must_fix_all and left:
         miss = Verdict("tests", "With the edit, some tests still fail.", failures=left)
-        return Judgement(miss, state.verified)
-    findings = (*proposal.doubts, *verdict.findings)
-    return replace(judgement, verdict=replace(verdict, findings=findings))
+        return Judgement(miss, state.base, judgement.history)
+    return replace(judgement, verdict=_add_own_doubts(judgement.verdict, proposal))
+
+
+def _add_own_doubts(verdict: Verdict, proposal: Proposal) -> Verdict:
+    return replace(verdict, findings=(*proposal.doubts, *verdict.findings))

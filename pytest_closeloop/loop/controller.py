@@ -1,119 +1,165 @@
-"""The loop: choose a group, let its fixer act, judge the result, keep what is strictly better."""
+"""Runs the loop: choose a group, ask its fixer, judge the answer, and record what is better."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from ..context.suspects import rank
-from ..events import Drafted, Emit, LookedUp
-from ..fixers.progress import verdict_signature
-from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Task, Turn, Undo
-from ..records import Halt, Proposal
-from .attempts import Attempts, Tried
-from .confirming import Confirming
-from .groups import Group, next_group
+from ..fixers.protocol import Task, Turn
+from ..records import Halt
+from .attempts import Attempts, announce
+from .groups import Group, choose_group
+from .last_run import confirm_fixes, resume_group, take_back
 from .regrouping import Regrouping
 from .state import LoopState
-from .stopping import escalated_if_stuck, given_up
+from .stopping import escalate_if_stuck
+from .turns import carry_out, resume_draft
 
-Steps = Generator[LoopState, None, LoopState]  # It returns the last state that it yields.
 
-
-@dataclass(frozen=True)
 class Controller:
-    regrouping: Regrouping
-    attempts: Attempts
-    emit: Emit
-    last_run_seconds: float = 0.0  # Set aside as soon as there is a fix that needs it.
+    """The Controller is the only object that replaces the loop's state.
 
-    def steps(self, state: LoopState) -> Iterator[LoopState]:
-        """Each state in turn, until no group is left to work on and every fix is confirmed.
+    A cap or Ctrl-C can raise at any moment, so `state` is brought up to date after each small step.
+    It is then the session's result.
+    """
 
-        A cap or an interruption can end this at any moment. The last state is then the result.
+    def __init__(
+        self,
+        state: LoopState,
+        regrouping: Regrouping,
+        attempts: Attempts,
+        last_run_seconds: float = 0.0,
+        on_change: Callable[[LoopState], None] = lambda state: None,
+    ) -> None:
+        """Prepare the loop. `last_run_seconds` are set aside once a fix needs the last run."""
+        self.state = state
+        self._regrouping = regrouping
+        self._attempts = attempts
+        self._last_run_seconds = last_run_seconds
+        self._on_change = on_change
+        self._clock = attempts.clock
+        self._emit = attempts.emit
+        self._grouped_on = state.base  # The call map was last brought up to date for this base.
+
+    def run(self) -> None:
+        """Work until no group is left and no fix is provisional. Raise Halt at a cap.
+
+        The last run needs no request and has its own time, so it is made even after a cap. If it
+        takes a fix back before any cap, the work goes on.
         """
-        yield (state := self.regrouping.grouped(state))
+        self._update(self._regrouping.regroup(self.state))
         cap: Halt | None = None
         while True:
             try:
-                for step in () if cap else self._work(state):
-                    yield (state := step)
-            except Halt as halt:  # The last run needs no request, and has its own time.
+                while not cap and self.work_on_next_group():
+                    pass
+            except Halt as halt:
                 cap = halt
-                yield (state := state.with_leader_kept())
-            if not state.pending or (cap and cap.stop == "cancelled"):
+                self._update(self.state.keep_leader())
+            if not self.state.fixes_that_are("provisional") or (cap and cap.stop == "cancelled"):
                 break
-            state = yield from self._last_run(state)
-        if cap and (state.pending or state.verified.remaining):
+            self.make_last_run()
+        if cap and (self.state.fixes_that_are("provisional") or self.state.base.remaining):
             raise cap
 
-    def _work(self, state: LoopState) -> Iterator[LoopState]:
-        while chosen := next_group(state.groups, state.budget.iterations_left):
-            self.attempts.clock.reserve(self.last_run_seconds if state.pending else 0)
-            number, group = chosen
-            state = yield from self._one_question(state.with_group(number, group), number)
-            group = state.groups[number]
-            if state.leader:  # It holds the draft.
-                state = state.with_draft(number, None)
-            yield (state := state.with_leader_kept(group))
-            if state.verified is state.grouped_on:
-                group = escalated_if_stuck(state.groups[number], state.budget, self.emit)
-                yield (state := state.with_group(number, group))
-            else:
-                state = yield from self._on_a_new_base(
-                    state, group if group.keeps_the_turn else None
-                )
+    def work_on_next_group(self) -> bool:
+        """Choose a group, ask its fixer, judge and record. Return False if no group is left."""
+        number = self._choose()
+        if number is None:
+            return False
+        draft = self.state.groups[number].draft
+        if draft and draft.is_inherited:  # Its edits stand in for an answer.
+            self._update(resume_draft(self.state, number, self._attempts, self._regrouping))
+        else:
+            wants_more = True
+            while wants_more:  # With the setting `candidates`, a question has several answers.
+                turn = self._ask(number)
+                wants_more = self._judge(turn, number)
+        self._record(number)
+        return True
 
-    def _on_a_new_base(self, state: LoopState, asker: Group | None = None) -> Steps:
-        assert state.grouped_on
-        before = state.grouped_on
-        yield (state := Confirming(self.attempts).with_shelved_fixes(state))
-        state = state.with_base(self.attempts.verifier.retrace(state.verified, before))
-        yield (state := self.regrouping.grouped(state, asker))
-        return state
+    def _choose(self) -> int | None:
+        """Return the position of the group whose turn it is, or None if all are done."""
+        chosen = choose_group(self.state.groups, self.state.budget.iterations_left)
+        if chosen is None:
+            return None
+        needs_last_run = self.state.fixes_that_are("provisional")
+        self._clock.reserve(self._last_run_seconds if needs_last_run else 0)
+        self._update(self.state.with_group(*chosen))
+        return chosen[0]
 
-    def _last_run(self, state: LoopState) -> Steps:
-        self.attempts.clock.reserve(0)
-        confirming = Confirming(self.attempts)
-        state, miss, group = confirming.after_the_last_run(state)
-        yield state
-        if state.verified is not state.grouped_on:
-            state = yield from self._on_a_new_base(state)
-        if miss:
-            yield (state := confirming.with_feedback(state, miss, group))
-        return state
+    def _ask(self, number: int) -> Turn:
+        """Let a group's fixer take one turn, and book what that cost."""
+        task, budget = self._write_task(number), self.state.budget
+        group = replace(self.state.groups[number], suspects=task.suspects)
+        self._update(self.state.with_group(number, group))  # The hand-over names the suspects.
+        turn = group.fixers[0].take_turn(task, budget)
+        requests = group.requests + turn.budget.iterations - budget.iterations
+        group = replace(group, fixers=(turn.fixer, *group.fixers[1:]), requests=requests)
+        self._update(replace(self.state.with_group(number, group), budget=turn.budget))
+        if turn.interruption:
+            raise turn.interruption
+        return turn
 
-    def _one_question(self, state: LoopState, number: int) -> Steps:
-        """A turn of the group's fixer, and one more for each alternative answer that it has."""
-        if (draft := state.groups[number].draft) and draft.is_inherited:
-            tried = self.attempts.resume(state, number)
-            yield (state := self._with_free_fixers_renewed(tried, number))
-            return state
-        while state.verified is state.grouped_on and state.groups[number].fixers:
-            task = self._task(state, number)
-            group = replace(state.groups[number], suspects=task.suspects)
-            yield (state := state.with_group(number, group))
-            turn = group.fixers[0].take_turn(task, state.budget)
-            requests = group.requests + turn.budget.iterations - state.budget.iterations
-            group = replace(group, fixers=(turn.fixer, *group.fixers[1:]), requests=requests)
-            yield (state := replace(state.with_group(number, group), budget=turn.budget))
-            if turn.interruption:
-                raise turn.interruption
-            yield (state := self._after(turn, state, number))
-            after = state.groups[number]
-            is_same_question = after.draft is group.draft and after.fixers[:1] == (turn.fixer,)
-            if not (turn.has_alternative and is_same_question):
-                break
-        return state
+    def _judge(self, turn: Turn, number: int) -> bool:
+        """Carry out a turn, and say whether another answer to the same question is due."""
+        asked_about = self.state.groups[number].draft_revision
+        self._update(carry_out(turn, self.state, number, self._attempts, self._regrouping))
+        group = self.state.groups[number]
+        is_unchanged = group.draft_revision == asked_about and not self.state.needs_regrouping
+        return turn.has_alternative and is_unchanged and group.fixers[:1] == (turn.fixer,)
 
-    def _task(self, state: LoopState, number: int) -> Task:
-        group, base = state.groups[number], state.verified
-        failures, evidence = (
-            group.failures_now,
-            self.regrouping.surroundings.evidence(base, group.draft),
+    def _record(self, number: int) -> None:
+        """Keep the best verified answer, or else see whether the group's fixer is stuck."""
+        state, group = self.state, self.state.groups[number]
+        if state.fixes_that_are("leading"):  # The fix includes the group's draft.
+            self._update(state.with_draft(number, None).keep_leader(group))
+        if self.state.needs_regrouping:
+            self._move_to_new_base(asker=group if group.keeps_the_turn else None)
+        else:
+            self._update(
+                state.with_group(number, escalate_if_stuck(group, state.budget, self._emit))
+            )
+
+    def make_last_run(self) -> None:
+        """Run the whole selection for the provisional fixes, and confirm them or take one back."""
+        self._clock.reserve(0)
+        state, fixes = self.state, self.state.fixes_that_are("provisional")
+        found = self._attempts.verifier.confirm(
+            fixes[0].before, [fix.after for fix in fixes], state.history
         )
+        announce(found.verdict, self._emit)
+        state = replace(state, history=found.history)
+        if found.blamed is None:
+            self._update(confirm_fixes(state, found))
+        else:
+            self._update(take_back(state, found, found.blamed))
+        if self.state.needs_regrouping:
+            self._move_to_new_base()
+        self._grouped_on = self.state.base
+        if found.blamed is not None:
+            self._update(resume_group(self.state, fixes[found.blamed], found.verdict, self._emit))
+
+    def _move_to_new_base(self, asker: Group | None = None) -> None:
+        """Retry the shelved fixes, and form groups of the failures that are left.
+
+        `asker` is an old group whose fixer still awaits the answer to a look-up.
+        """
+        self._update(self._attempts.retry_shelved(self.state))
+        base = self._attempts.verifier.retrace(self.state.base, self._grouped_on)
+        self._grouped_on = base
+        self._update(self._regrouping.regroup(self.state.with_base(base), asker))
+
+    def _write_task(self, number: int) -> Task:
+        """Return what a group's fixer is told: the failures, the suspects and what was tried."""
+        base, groups = self.state.base, self.state.groups
+        group, failures = groups[number], groups[number].failures_now
+        evidence = self._regrouping.surroundings.gather_evidence(base, group.draft)
         suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
-        led = {failure.nodeid for failure in failures}
+        own = {failure.nodeid for failure in failures}
         others = (
-            g for g in state.groups if g.fixers and led.isdisjoint(g.tests) and g is not group
+            g
+            for g in (*groups[:number], *groups[number + 1 :])
+            if g.fixers and own.isdisjoint(g.tests)
         )
         return Task(
             failures,
@@ -125,68 +171,6 @@ class Controller:
             tuple(other.failures for other in others),
         )
 
-    def _after(self, turn: Turn, state: LoopState, number: int) -> LoopState:
-        """Carries out a turn's actions."""
-        before = state.groups[number]
-        if not turn.actions:
-            return state.with_group(number, before.passed_on("exhausted", ""))
-        tried: Tried | None = None
-        seen: list[str | None] = []
-        giving_up = next((action for action in turn.actions if isinstance(action, GiveUp)), None)
-        for action in turn.actions:
-            match action:
-                case Undo() if draft := state.groups[number].draft:
-                    self.emit(Drafted(()))
-                    seen.append(f"undo {draft.tree.patch().fingerprint}")
-                    state = state.with_draft(number, None)
-                case LookUp(queries):
-                    self.emit(LookedUp(queries))
-                    seen += queries
-                case Malformed():
-                    tried = self.attempts.refuse(turn.author, action, state, number)
-                case Proposal():
-                    reason = giving_up.reason if giving_up else None
-                    tried = self.attempts.make(turn.author, action, state, number, reason)
-            state = tried.state if tried else state
-        attempt = tried.attempt if tried else None
-        if tried and not turn.fixer.spends_requests:
-            state = self._with_free_fixers_renewed(tried, number)
-        group = _with_attempt(state.groups[number], attempt, turn, seen)
-        was_asked_again = turn.fixer.spends_requests and before.awaits_permission
-        if giving_up:
-            group = given_up(group, giving_up.reason, self.emit)
-        elif was_asked_again and attempt and attempt.is_miss and not turn.has_alternative:
-            group = group.ended("no_progress", "")
-        return state.with_group(number, group)
-
-    def _with_free_fixers_renewed(self, tried: Tried, number: int) -> LoopState:
-        """After a draft step that cost nothing, such fixers start afresh on what now fails."""
-        group = tried.state.groups[number]
-        if not (group.draft and tried.attempt and tried.attempt.is_drafted):
-            return tried.state
-        free = (
-            f for f in self.regrouping.fixers_for(group.draft.last_run) if not f.spends_requests
-        )
-        paid = (fixer for fixer in group.fixers if fixer.spends_requests)
-        return tried.state.with_group(number, replace(group, fixers=(*free, *paid)))
-
-
-def _with_attempt(
-    group: Group, attempt: Attempt | None, turn: Turn, seen: list[str | None]
-) -> Group:
-    """The group with a turn in its history and progress. `seen` is what else the turn showed."""
-    if attempt:
-        group = replace(group, history=(*group.history, attempt))
-    if not turn.fixer.spends_requests:
-        return group
-    is_step = bool(attempt and attempt.is_drafted)
-    broken = None
-    if attempt and is_step and group.draft:
-        seen = [*seen, group.draft.tree.patch().fingerprint]
-    elif attempt:
-        seen = [*seen, verdict_signature(attempt.verdict)]
-        broken = len(attempt.verdict.broken) if attempt.verdict.fault == "tests" else None
-    asks = any(isinstance(action, LookUp) for action in turn.actions)
-    is_a_fix = attempt and not attempt.verdict.fault  # That counts only if it is taken back.
-    progress = group.progress if is_a_fix else group.progress.after(seen, broken)
-    return replace(group, progress=progress, keeps_the_turn=asks or is_step)
+    def _update(self, state: LoopState) -> None:
+        self.state = state
+        self._on_change(state)

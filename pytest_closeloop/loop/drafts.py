@@ -1,6 +1,6 @@
-"""A draft: edits that are kept on top of the verified state while no test has yet been won."""
+"""Defines the two kinds of edit that are saved though they are no fix: drafts and advice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.tree import Tree
 from ..patches import Patch
@@ -10,35 +10,54 @@ from ..verify.state import SuiteState
 
 @dataclass(frozen=True)
 class Draft:
+    """A Draft holds edits on top of the base that make no test pass yet, as halfway in a rename."""
+
     base: Tree
     tree: Tree
-    last_run: SuiteState  # Of an earlier step or of the base, if the latest edits have not run.
+    last_seen: SuiteState  # This is the latest step that has run, or else the base.
     author: str
     explanations: tuple[str, ...]
-    is_inherited: bool = False  # From another base or session, so it runs before it is built on.
+    is_inherited: bool = False  # It stems from another base or session, and must run first.
 
     @property
     def has_run(self) -> bool:
-        return self.last_run.tree is self.tree
+        """Say whether the tests have run with the latest edits."""
+        return self.last_seen.tree.revision == self.tree.revision
+
+    @property
+    def explanation(self) -> str:
+        return " ".join(self.explanations)
+
+    def extend(self, patch: Patch, author: str, explanation: str) -> "Draft":
+        """Return the draft with one more step, which has not run yet."""
+        explanations = tuple(dict.fromkeys(filter(None, (*self.explanations, explanation))))
+        return replace(
+            self,
+            tree=self.tree.after(patch),
+            author=author,
+            explanations=explanations,
+            is_inherited=False,
+        )
 
     def patch_for(self, tree: Tree) -> Patch | None:
-        """Its edits on another base; None if they do not fit there."""
+        """Return the draft's edits as a patch on another tree, or None if they do not fit."""
         return patch_on(tree, step_of(self.tree.since(self.base)))
 
     def moved_to(self, base: SuiteState) -> "Draft | None":
+        """Return the draft on a new base, or None if its edits do not fit there."""
         patch = self.patch_for(base.tree)
-        return inherited(patch, base, self.author, *self.explanations) if patch else None
+        return inherit_draft(patch, base, self.author, *self.explanations) if patch else None
 
 
-def inherited(patch: Patch, base: SuiteState, author: str, *explanations: str) -> Draft:
+def inherit_draft(patch: Patch, base: SuiteState, author: str, *explanations: str) -> Draft:
     return Draft(base.tree, base.tree.after(patch), base, author, explanations, is_inherited=True)
 
 
 @dataclass(frozen=True)
 class Advice:
-    """An edit of frozen files, which a model gave as it gave up."""
+    """Advice is an edit of frozen files, which a model suggested as it gave up."""
 
     tests: tuple[str, ...]
     reason: str
     patch: Patch
-    finding: str  # What one run of it showed.
+    finding: str  # This says what one run of it showed.

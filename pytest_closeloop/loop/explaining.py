@@ -1,4 +1,4 @@
-"""`--closeloop-explain`: the loop's first steps alone. No model is asked, and nothing is saved."""
+"""Runs only the loop's first steps, for `--closeloop-explain`. No model is asked."""
 
 from contextlib import closing
 
@@ -10,7 +10,7 @@ from ..events import Emit
 from ..records import Halt
 from ..runs.scratch.secrets import in_env_files
 from ..verify.verifier import Verifier
-from .result import set_aside
+from .result import describe_set_aside
 from .session import Start
 from .surroundings import surroundings_of
 
@@ -18,7 +18,7 @@ _MOST_CAUSES, _MOST_LEADS = 10, 3
 
 
 def diagnose(start: Start, emit: Emit, *, in_full: bool) -> Diagnosis:
-    """Reruns the failing tests once, in a scratch copy, to record their values."""
+    """Group the failures and rank their suspects. They run once more, to record their values."""
     root, workspace, redact = start.invocation.root, start.workspace, start.redact
     notes = []
     with closing(workspace):
@@ -26,15 +26,15 @@ def diagnose(start: Start, emit: Emit, *, in_full: bool) -> Diagnosis:
         verifier = Verifier(
             start.invocation, start.settings, workspace=workspace, redact=redact, emit=emit
         )
-        state = verifier.as_the_user_saw_it(start.run)
+        state = verifier.read_users_run(start.run)
         try:
-            state = verifier.with_values(state)
+            state = verifier.record_values(state)
         except Halt as halt:
             notes.append(f"No values were recorded. {halt}")
-        evidence = surroundings_of(root, verifier, state).evidence(state)
+        evidence = surroundings_of(root, verifier, state).gather_evidence(state)
         groups = group_by_cause(state.failures.values(), evidence)
         shown = groups if in_full else groups[:_MOST_CAUSES]
         causes = tuple(cause_of(group, evidence, _MOST_LEADS * (1 + in_full)) for group in shown)
     if len(groups) > len(shown):
         notes.append(f"-v shows {count(len(groups) - len(shown), 'more cause')}.")
-    return redact.record(Diagnosis(causes, (*notes, *set_aside(state))))
+    return redact.record(Diagnosis(causes, (*notes, *describe_set_aside(state))))

@@ -1,4 +1,4 @@
-"""A group is the failures of one likely cause: who is to try it, and what has been tried."""
+"""Keeps track of each group of failures, and chooses whose turn it is."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +11,16 @@ from .drafts import Draft
 
 @dataclass(frozen=True)
 class Group:
+    """A Group is the failures of one likely cause, with who is to try it and what was tried."""
+
     failures: tuple[Failure, ...]
-    fixers: tuple[Fixer, ...]  # Those still to try, the current one first.
-    progress: Progress  # Of the current one.
-    suspects: tuple[Excerpt, ...] | None = None  # Ranked at its first turn.
+    fixers: tuple[Fixer, ...]  # These are still to try it, the current one first.
+    progress: Progress  # This is the current fixer's.
+    suspects: tuple[Excerpt, ...] | None = None  # They are ranked when they are first needed.
     history: tuple[Attempt, ...] = ()
     requests: int = 0
-    quota: int = 0  # The requests that it has been granted.
-    stop: Stop | None = None  # Why no fixer is left.
+    quota: int = 0  # It may make this many requests before another group has its turn.
+    stop: Stop | None = None  # This says why no fixer is left, and `message` explains it.
     message: str = ""
     draft: Draft | None = None
     keeps_the_turn: bool = False  # Its fixer awaits an answer, or is halfway through an edit.
@@ -28,11 +30,19 @@ class Group:
         return tuple(failure.nodeid for failure in self.failures)
 
     @property
+    def draft_revision(self) -> int | None:
+        """Return a number that changes with each step of the draft, or None if there is none."""
+        return self.draft.tree.revision if self.draft else None
+
+    @property
     def failures_now(self) -> tuple[Failure, ...]:
-        """As they are with the draft. Those that it got further lead, though another group's."""
-        if not self.draft or not self.draft.last_run.moved:
+        """Return the failures as they are with the draft.
+
+        Those that the draft got further come first, even if they belong to another group.
+        """
+        if not self.draft or not self.draft.last_seen.moved:
             return self.failures
-        own, state = set(self.tests), self.draft.last_run
+        own, state = set(self.tests), self.draft.last_seen
         moved = set(state.moved)
         return tuple(
             failure
@@ -42,22 +52,22 @@ class Group:
 
     @property
     def awaits_permission(self) -> bool:
-        """It has a patch that was not run for a hazard. A model gets one chance to do without."""
+        """Say whether one of its patches was not run because of a hazard."""
         return any(attempt.withheld for attempt in self.history)
 
-    def passed_on(self, stop: Stop, message: str) -> "Group":
-        """To the next fixer. If there is none, the group ends for this reason."""
+    def pass_on(self, stop: Stop, message: str) -> "Group":
+        """Return the group with its next fixer. If there is none, it ends for this reason."""
         if len(self.fixers) == 1:
-            return self.ended(stop, message)
+            return self.end(stop, message)
         progress = no_progress_yet(self.failures_now)
         return replace(self, fixers=self.fixers[1:], progress=progress, keeps_the_turn=False)
 
-    def ended(self, stop: Stop, message: str) -> "Group":
+    def end(self, stop: Stop, message: str) -> "Group":
         return replace(self, fixers=(), stop=stop, message=message, keeps_the_turn=False)
 
 
 def no_progress_yet(failures: Iterable[Failure]) -> Progress:
-    """The start of a fixer's progress. The failures as they are count as already seen."""
+    """Return a fixer's progress at its start. The present failures count as already seen."""
     return Progress(frozenset({failure_signature(failures)}))
 
 
@@ -65,11 +75,11 @@ def fair_share(iterations_left: int, claimants: int) -> int:
     return max(1, iterations_left // max(claimants, 1))
 
 
-def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Group] | None:
-    """The group whose turn it is, and its position; None if all are done.
+def choose_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Group] | None:
+    """Return the position of the group whose turn it is, and that group, or None if all are done.
 
-    Work that is under way goes on. Else fixers that cost nothing go first, and then each group
-    in turn gets a share of the cap.
+    Work that is under way goes on. Otherwise fixers that cost nothing go first, and then each
+    group in turn gets a share of the requests that are left.
     """
     waiting = [(number, group) for number, group in enumerate(groups) if group.fixers]
     if not waiting:
@@ -83,13 +93,13 @@ def next_group(groups: Sequence[Group], iterations_left: int) -> tuple[int, Grou
     return number, replace(group, quota=group.requests + fair_share(iterations_left, len(waiting)))
 
 
-def carried_over(new: Iterable[Group], old: Sequence[Group]) -> tuple[Group, ...]:
-    """The groups that were formed after a fix, each with what its tests had already used."""
+def carry_over(new: Iterable[Group], old: Sequence[Group]) -> tuple[Group, ...]:
+    """Return the groups that were formed after a fix, each with what its tests have used up."""
     by_test = {nodeid: group for group in old for nodeid in group.tests}
-    return tuple(_continued(group, by_test.get(group.tests[0])) for group in new)
+    return tuple(_continue_group(group, by_test.get(group.tests[0])) for group in new)
 
 
-def _continued(group: Group, before: Group | None) -> Group:
+def _continue_group(group: Group, before: Group | None) -> Group:
     if before is None or not set(group.tests) <= set(before.tests):
         return group
     if _places(group) != _places(before):

@@ -1,4 +1,4 @@
-"""The fixers that a group meets, in their order: those that cost nothing, then each model."""
+"""Lines up the fixers for a group: first those that cost nothing, and then each model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,6 +35,7 @@ class Lineup:
     def _screen(
         self, state: SuiteState, task: Task, mutants: Sequence[Mutant], seconds: float
     ) -> list[Mutant] | None:
+        """Return the mutants that pass a quick trial, or None if each must be judged in full."""
         # Screening would run them all unasked, so with approval each is a candidate of its own.
         unasked = () if self.needs_approval else mutants
         versions = [Version(mutant.path, mutant.text, (mutant.name,)) for mutant in unasked]

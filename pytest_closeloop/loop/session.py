@@ -1,4 +1,4 @@
-"""One session from start to end: sets the stages up, runs the loop, and always saves."""
+"""Runs one session: it sets the stages up, runs the loop, and saves whatever happens."""
 
 import shlex
 import traceback
@@ -39,7 +39,7 @@ from .surroundings import surroundings_of
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
 _CAPS = ("max_iterations", "time", "budget")
-_MARGIN, _SECONDS_TO_START = 1.25, 2
+_MARGIN, _SECONDS_TO_START = 1.25, 2  # The last run gets a little longer than the user's took.
 _TOO_SLOW = (
     "Your tests take {:.0f} s, so max_seconds = {:g} cannot hold the last run, and any fix will be "
     'flagged as unconfirmed. Raise it, or set confirm = "affected".'
@@ -56,7 +56,7 @@ class SessionHooks(VerifierHooks, Protocol):
 
 @dataclass(frozen=True)
 class Start:
-    """What the user's own run leaves to a session."""
+    """A Start is what the user's own run hands over to a session."""
 
     invocation: Invocation
     settings: Settings
@@ -70,15 +70,17 @@ class Start:
 
 @dataclass(frozen=True)
 class End:
+    """An End is what a session hands back, for the summary and the exit status."""
+
     result: SessionResult
-    saved: store.Session | None  # None if it could not be saved.
-    green_on: Snapshot | None  # The files with which, once patched, the user's command exits 0.
+    saved: store.Session | None  # It is None if the session could not be saved.
+    green_on: Snapshot | None  # With the patch on these files, the user's command exits 0.
 
 
 def run_session(
     start: Start, hooks: SessionHooks, announcer: Announcer, before_saving: Callable[[], None]
 ) -> End:
-    """Never raises: whatever goes wrong becomes the result's `stop`."""
+    """Repair the failures and save the session. Whatever goes wrong becomes the result's `stop`."""
     with closing(start.workspace), ExitStack() as running:
         session = _Session(start, hooks, announcer, running)
         try:
@@ -97,7 +99,7 @@ def run_session(
 
 
 class _Session:
-    """Remembers how far the session has got, so that it can be saved from any point."""
+    """A session remembers how far it has got, so that it can be saved at any point."""
 
     def __init__(
         self, start: Start, hooks: SessionHooks, announcer: Announcer, running: ExitStack
@@ -106,13 +108,13 @@ class _Session:
         self._hooks = hooks
         self._announcer = announcer
         self._emit = announcer.emit
-        self._running = running  # Holds the lock that marks the session as running.
+        self._running = running  # This holds the lock that marks the session as running.
         self._saved: store.Session | None = None
         self._state: LoopState | None = None
         self._green_on: Snapshot | None = None
 
     def repair(self) -> Halt:
-        """Returns why the loop ran out of work. Raises Halt at a limit."""
+        """Run the loop, and return why it ran out of work. Raise Halt at a cap."""
         start, settings, root = self._start, self._start.settings, self._start.invocation.root
         self._emit(Working("copying the project"))
         start.redact.learn(in_env_files(root, start.workspace.copy()))  # Before anything is saved.
@@ -129,32 +131,38 @@ class _Session:
             redact=start.redact,
             emit=emit,
         )
-        verified = verifier.reproduce(start.run, is_whole=start.is_whole)
+        base = verifier.reproduce(start.run, is_whole=start.is_whole)
         services = ModelServices(models, memory, self._context, start.redact, settings, clock, emit)
         lineup = Lineup(verifier, services, self._hooks.needs_approval)
+        regrouping = Regrouping(lineup.fixers_for, memory, surroundings_of(root, verifier, base))
+        attempts = Attempts(verifier, memory, start.redact, clock, emit)
+        self._state = LoopState(base, Budget(settings))
+        on_change = partial(self._save_progress, is_narrow=verifier.leaves_tests_out(base))
         controller = Controller(
-            Regrouping(lineup.fixers_for, memory, surroundings_of(root, verifier, verified)),
-            Attempts(verifier, memory, start.redact, clock, emit),
-            emit,
-            self._time_for_the_last_run(verified),
+            self._state, regrouping, attempts, self._estimate_last_run(base), on_change
         )
-        self._state = state = LoopState(verified, Budget(settings))
-        for state in controller.steps(self._state):
-            has_new_fix = state.kept is not self._state.kept
-            has_new_draft = _drafts_in(state) != _drafts_in(self._state)
-            self._state = state
-            if has_new_fix and len(state.kept) == 1 and verifier.leaves_tests_out(verified):
-                emit(Noted(_NARROW))
-            if has_new_fix or has_new_draft:
-                self._save(_UNFINISHED)
-        if start.may_apply and state.kept and not state.verified.remaining:
-            if reason := verifier.why_not_green(state.verified):
+        controller.run()
+        state = controller.state
+        if start.may_apply and state.kept and not state.base.remaining:
+            if reason := verifier.why_not_green(state.base):
                 emit(Noted(f"The exit status stays pytest's: {reason}."))
             else:
                 self._green_on = verifier.snapshot
         return why_it_ended(state, settings)
 
-    def _time_for_the_last_run(self, state: SuiteState) -> float:
+    def _save_progress(self, state: LoopState, *, is_narrow: bool) -> None:
+        """Remember the latest state, and save it at once if a patch has changed.
+
+        `is_narrow` says that the command selects less than the suite, which the first fix notes.
+        """
+        before, self._state = self._state, state
+        if before and _list_patches(before) != _list_patches(state):
+            if is_narrow and state.kept and not before.kept:
+                self._emit(Noted(_NARROW))
+            self._save(_UNFINISHED)
+
+    def _estimate_last_run(self, state: SuiteState) -> float:
+        """Return the seconds to set aside for the last run, and warn if they cannot fit."""
         settings, start = self._start.settings, self._start
         if state.is_partial:  # Nothing says how long the rest of the suite takes.
             return settings.max_seconds / 3
@@ -188,7 +196,7 @@ class _Session:
         return message
 
     def finish(self, ending: Halt) -> End:
-        self._state = self._state and self._state.with_leader_kept()  # What verified is not lost.
+        self._state = self._state and self._state.keep_leader()  # A verified fix is not lost.
         try:
             result = self._save(ending)
             self._running.close()  # A listener may want to apply the patch.
@@ -231,11 +239,13 @@ class _Session:
         return start.redact.record(result)
 
 
-def _drafts_in(state: LoopState) -> list[int]:
-    return [id(group.draft) for group in state.groups if group.draft]
+def _list_patches(state: LoopState) -> list[object]:
+    """Return a list that differs whenever a fix or a draft has changed."""
+    drafts = [group.draft_revision for group in state.groups if group.draft]
+    return [*((fix.status, fix.after.tree.revision) for fix in state.kept), *drafts]
 
 
 def _same_command(start: Start) -> str:
-    """With memory, it takes up the saved fixes and the draft without a request."""
+    """Return the command that goes on after a cap. Memory takes up the saved fixes and draft."""
     command = shlex.join(["pytest", *start.invocation.args])
     return command if start.settings.memory else f"CLOSELOOP_MEMORY=true {command}"

@@ -1,4 +1,4 @@
-"""When a model has had its chance, and what to tell the user once nobody is left to try."""
+"""Decides when a model has had its chance, and explains a loop that has run out of work."""
 
 from ..events import Emit, Escalated
 from ..fixers.progress import Progress
@@ -15,21 +15,21 @@ _STUCK = {
 }
 
 
-def escalated_if_stuck(group: Group, budget: Budget, emit: Emit) -> Group:
-    """Pass the group on to the next model or, after the last, to a person."""
+def escalate_if_stuck(group: Group, budget: Budget, emit: Emit) -> Group:
+    """Pass the group on to the next model, or to a person, if its model is stuck."""
     is_getting_on = group.keeps_the_turn and not group.progress.stale
     if not group.fixers or is_getting_on:
         return group
     stop = _why_stuck(group.progress, len(group.fixers), budget)
-    return _escalated(group, stop, _STUCK[stop], emit) if stop else group
+    return _escalate(group, stop, _STUCK[stop], emit) if stop else group
 
 
-def given_up(group: Group, reason: str, emit: Emit) -> Group:
-    return _escalated(group, "gave_up", f"The model gave up: {reason}", emit)
+def give_up(group: Group, reason: str, emit: Emit) -> Group:
+    return _escalate(group, "gave_up", f"The model gave up: {reason}", emit)
 
 
-def _escalated(group: Group, stop: Stop, message: str, emit: Emit) -> Group:
-    group = group.passed_on(stop, message)
+def _escalate(group: Group, stop: Stop, message: str, emit: Emit) -> Group:
+    group = group.pass_on(stop, message)
     emit(Escalated(group.tests, message, group.fixers[0].key if group.fixers else None))
     return group
 
@@ -45,19 +45,21 @@ def _why_stuck(progress: Progress, models_left: int, budget: Budget) -> Stop | N
 
 
 def why_it_ended(state: LoopState, settings: Settings) -> Halt:
-    """For a loop that has run out of work, not into a limit."""
-    if not (remaining := state.verified.remaining):
+    """Return the ending of a loop that ran out of work, as opposed to running into a cap."""
+    if not (remaining := state.base.remaining):
         return Halt("success", "")
     for group in state.groups:
         if group.stop and group.awaits_permission:
             return Halt(group.stop, "A patch is waiting for your permission to run.")
         if group.stop:
-            return Halt(group.stop, f"{group.message} {_advice(group.stop, settings)}".strip())
-    stop = state.verified.aside[remaining[0]].stop
+            return Halt(
+                group.stop, f"{group.message} {_suggest_next_step(group.stop, settings)}".strip()
+            )
+    stop = state.base.aside[remaining[0]].stop
     return Halt(stop, "No failure is left that an edit could cure.")
 
 
-def _advice(stop: Stop, settings: Settings) -> str:
+def _suggest_next_step(stop: Stop, settings: Settings) -> str:
     if stop == "gave_up":
         return ""
     if stop == "exhausted":

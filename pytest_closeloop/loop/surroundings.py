@@ -1,4 +1,4 @@
-"""What is known of a project beside its test results, and the evidence made from both."""
+"""Joins the test results with what else is known of a project, as the evidence for a brief."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -19,13 +19,19 @@ from .drafts import Draft
 
 @dataclass(frozen=True)
 class Surroundings:
+    """Surroundings are what stays the same all session: uncommitted work, installed packages."""
+
     calls_of: Callable[[SuiteState, Sequence[str], str], Mapping[str, Calls]]
     work: Work = field(default_factory=Work)
     installed: Installed = field(default_factory=Installed)
 
-    def evidence(self, base: SuiteState, draft: Draft | None = None) -> Evidence:
-        """What ran is known only up to a draft's last run: later edits have passed no guard."""
-        state = draft.last_run if draft else base
+    def gather_evidence(self, base: SuiteState, draft: Draft | None = None) -> Evidence:
+        """Return the evidence on the base, or on a draft.
+
+        The calls are those of the draft's latest run. Later edits have passed no guard, so they
+        are shown but not run.
+        """
+        state = draft.last_seen if draft else base
         tree = draft.tree if draft else base.tree
         return Evidence(
             tree,
@@ -41,4 +47,4 @@ class Surroundings:
 
 def surroundings_of(root: Path, verifier: Verifier, state: SuiteState) -> Surroundings:
     installed = Installed(tuple(sys.path), top_of(root))
-    return Surroundings(verifier.calls_of, git.status(root, state.tree), installed)
+    return Surroundings(verifier.record_calls, git.status(root, state.tree), installed)

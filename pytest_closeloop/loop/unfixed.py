@@ -1,4 +1,4 @@
-"""For the person who takes over: where the fault probably is, and what was tried."""
+"""Tells the person who takes over where the fault probably is, and what was tried."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from .groups import Group
 _LISTED_ATTEMPTS = 4
 
 
-def for_a_person(group: Group) -> Iterator[str]:
+def write_handover(group: Group) -> Iterator[str]:
     yield f"{some(group.tests, 2)}: {clip(group.failures[0].headline, 200)}"
     if group.suspects:
         yield f"  probably in {some([suspect.target for suspect in group.suspects[:3]])}"
@@ -31,6 +31,7 @@ def _in_one_line(attempt: Attempt) -> str:
 
 
 def _gist(patch: Patch) -> str:
+    """Return the first new line of code in a patch, which is usually enough to recognise it."""
     added = [c.new.lines[n - 1].strip() for c in patch.edited for n in sorted(c.added_lines)]
     code = next((line for line in added if line and not line.startswith(("#", "def "))), "")
     return f"`{clip(code, 70)}`" if code else "a move" if patch.moves else "a deletion"

@@ -60,7 +60,7 @@ def other_checkouts(root: Path) -> tuple[Path, ...]:
 
 
 def status(root: Path, tree: Tree) -> Work:
-    """What the user has done since the last commit, as far as a fixer may see it."""
+    """Return what the user has done since the last commit, as far as a fixer may see it."""
     prefix = prefix_of(root)
     parts = {".", *(re.sub(r"(?<!\.\.)/.*", "", p) for p in tree.paths if is_outside(p))}
     listed = output_of(root, "status", "--porcelain", "-z", "-uall", "--renames", "--", *parts)
@@ -85,7 +85,7 @@ def status(root: Path, tree: Tree) -> Work:
 
 
 def committed(root: Path, path: str) -> bytes | None:
-    """A file as the last commit has it, perhaps under the name that it had then."""
+    """Return a file as the last commit has it, perhaps under the name that it had then."""
     if (data := output_of(root, "cat-file", "blob", f"HEAD:./{path}")) is not None:
         return data
     renames = output_of(

@@ -1,1 +1,15 @@
-"""The referee: reproduces failures, and gives a candidate its verdict. See `verifier`."""
+"""The referee runs the tests and gives a patch its verdict. It does not know who wrote the patch.
+
+`verifier.Verifier` is the only way in. It has four jobs:
+
+1. Learn how the tests end with no patch: `baseline`, `reproduce`, `incurable` and `strays`. The
+   result is a `state.SuiteState`.
+2. Judge one patch. `cascade` takes a `candidate` through the stages, which are `affected` (the
+   tests to run), `regressions`, `checks`, `causation`, `migrations`, `dynamic_guard` and at last
+   `conclusion`. `headway` notices a patch that cures nothing but gets a test further.
+3. Confirm several fixes with one run of the whole selection: `last_run`.
+4. Judge someone else's change, for `closeloop verify`: the package `change`.
+
+All of them run tests through `reruns`, read results with `comparison`, and settle whether a patch
+is to blame for a result with `paired`.
+"""

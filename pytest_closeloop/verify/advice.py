@@ -1,4 +1,4 @@
-"""Tries an edit of frozen files once. That is never a verdict: it shows the user what follows."""
+"""Tries a model's edit of frozen files once, to tell the user what it does. It is no verdict."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,16 @@ from .reruns import Reruns
 from .state import SuiteState
 
 
-def what_follows(patch: Patch, tests: Sequence[str], state: SuiteState, reruns: Reruns) -> str:
-    """One sentence. A changed fixture or data file could reach any test, so then all run."""
+def describe_effect(patch: Patch, tests: Sequence[str], state: SuiteState, reruns: Reruns) -> str:
+    """Return a sentence on how the failing `tests` and the others end with the patch.
+
+    A changed fixture or data file could reach any test, so then all of them run.
+    """
     paths = [change.path for change in patch.changes]
     nearby = [n for n in state.results if file_of(n) in paths]
     is_local = all(map(state.roles.is_test_module, paths))
     if state.is_partial and not is_local:
-        state = baseline.in_full(state, reruns)
+        state = baseline.run_full_baseline(state, reruns)
     scope = state.with_earlier((*dict.fromkeys([*tests, *nearby]),)) if is_local else None
     job = Job(scope and (*scope, *paths))
     run = reruns.run("trying the advice", state.tree.after(patch), job, state)

@@ -1,4 +1,4 @@
-"""The tests that a patch could affect. No call map is sound, so the last run is still whole."""
+"""Chooses the tests that a patch could affect. A call map misses some, hence the last run."""
 
 import ast
 import re
@@ -11,23 +11,24 @@ from ..core.text import count, some
 from ..patches import FileChange, Patch
 from .state import SuiteState
 
-# Affected tests this quick, in this few more files, join the first run: a process costs more.
+# If the affected tests are this quick and lie in so few more files, they join the first run,
+# because a second process would cost more than they do.
 _QUICK_SECONDS, _QUICK_FILES = 1.0, 2
 
 
 @dataclass(frozen=True)
 class RunPlan:
-    runs: list[tuple[str, tuple[str, ...] | None]]  # A stage's name and tests; None is all.
+    runs: list[tuple[str, tuple[str, ...] | None]]  # Each is a name and its tests; None is all.
     evidence: str
 
 
 def plan_runs(
-    patch: Patch, targets: Sequence[str], state: SuiteState, *, may_not_wait: bool
+    patch: Patch, targets: Sequence[str], state: SuiteState, *, has_last_run: bool
 ) -> RunPlan:
-    """First the failing tests, so that most misses are quick. Then the other affected ones.
+    """Plan a run of the failing tests, so that most misses are quick, and one of the affected.
 
-    If those are most of a slow suite, they are left to the last run, unless this may be it.
-    `may_not_wait` says that there will be no last run.
+    If the affected tests are most of a slow suite, they are left to the last run. But if the
+    patch may cure all that is left, the whole selection runs now, and is the last run.
     """
     affected = affected_by(patch, state)
     reached = affected.tests if affected.tests is not None else tuple(state.results)
@@ -39,9 +40,9 @@ def plan_runs(
     may_be_last = not (state.is_partial or state.is_provisional) and failing.issubset(first)
     runs: list[tuple[str, tuple[str, ...] | None]] = [("failing tests", first)]
     if affected.tests is None or _is_most_of_the_work(wider, state):
-        if may_be_last or may_not_wait:
+        if may_be_last or not has_last_run:
             runs.append(("all tests", None))
-        elif len(nearer := _nearer(patch, first, wider, state)) > len(first):
+        elif len(nearer := _narrow_down(patch, first, wider, state)) > len(first):
             runs.append(("affected tests", nearer))
         scope = "every test" if affected.tests is None else count(len(wider), "test")
         return RunPlan(runs, f"{scope} affected: {affected.reason}")
@@ -51,10 +52,10 @@ def plan_runs(
     return RunPlan(runs, f"{count(len(wider), 'affected test')} rerun: {affected.reason}")
 
 
-def _nearer(
+def _narrow_down(
     patch: Patch, first: tuple[str, ...], wider: tuple[str, ...], state: SuiteState
 ) -> tuple[str, ...]:
-    """All of the `wider` tests if they are quick; else those that ran code of a changed file."""
+    """Return the `wider` tests if they are quick, or else those that ran a changed file."""
     if not _is_most_of_the_work(wider, state):
         return wider
     files = tuple(f"{change.path}::" for change in patch.changes)
@@ -72,28 +73,29 @@ def _is_quick(wider: tuple[str, ...], first: tuple[str, ...], state: SuiteState)
 
 
 def _is_most_of_the_work(tests: tuple[str, ...], state: SuiteState) -> bool:
-    """If so, running them before the whole selection would only run them twice."""
+    """Say whether running these tests before the last run would nearly double the work."""
     is_slow = sum(state.seconds(tests)) > max(_QUICK_SECONDS, 0.6 * sum(state.seconds()))
     return is_slow and len(tests) > 0.6 * len(state.results)
 
 
 @dataclass(frozen=True)
 class Affected:
-    tests: tuple[str, ...] | None  # Likeliest to fail first; None is every test.
+    tests: tuple[str, ...] | None  # The likeliest to fail come first. None is every test.
     reason: str
 
 
 def affected_by(patch: Patch, state: SuiteState) -> Affected:
+    """Return the tests that ran changed code or that the call map cannot see into, and why."""
     for change in patch.changes:
         if reason := why_all_tests(change):
             return Affected(None, reason)
-    changed = {f"{c.path}::{d.name}" for c in patch.changes for d in c.touched}
+    changed = patch.targets
     names = some(sorted(Address.parse(target).name for target in changed), 3)
     if not changed.isdisjoint(state.calls.at_import):
         return Affected(None, f"{names} runs on import")
     by_test = state.calls.by_test
     ran = [n for n in state.results if not changed.isdisjoint(by_test.get(n, ()))]
-    if cached := _cached_caller(changed, {t for n in ran for t in by_test[n]}, state):
+    if cached := _find_cached_caller(changed, {t for n in ran for t in by_test[n]}, state):
         return Affected(None, f"the results of {cached} are cached")
     # The fewer other things a test runs, the more it is about the changed code.
     ran.sort(key=lambda nodeid: (nodeid not in state.failures, len(by_test[nodeid])))
@@ -122,7 +124,7 @@ def why_all_tests(change: FileChange) -> str:
 
 
 def _outline(scope: ast.AST, change: FileChange, prefix: str = "") -> Iterator[str]:
-    """What runs on import, less new imports and helpers, which only changed code can use."""
+    """Yield what runs on import. New imports and helpers are omitted: only new code uses them."""
     for node in getattr(scope, "body", ()):
         if isinstance(node, Function):
             is_new = not prefix and not change.old.named(node.name) and not node.decorator_list
@@ -144,8 +146,11 @@ def _is_used_before(name: str, old: Source) -> bool:
     return name in old.text and bool(re.search(rf"\b{name}\b", old.text))
 
 
-def _cached_caller(changed: set[str], ran: set[str], state: SuiteState) -> str:
-    """A cached function that is changed, or leads to changed code: later tests never ran it."""
+def _find_cached_caller(changed: frozenset[str], ran: set[str], state: SuiteState) -> str:
+    """Return the name of a cached function that is changed or leads to changed code, if any.
+
+    Only the first test to call it ran it, so the call map hides the others that depend on it.
+    """
     paths = {file_of(target) for target in ran | changed}
     sources = [state.tree.source(path) for path in sorted(paths)]
     for source in (
@@ -166,6 +171,7 @@ def _is_cached(definition: Definition) -> bool:
 
 
 def _reached_from(start: str, ran: set[str], state: SuiteState) -> set[str]:
+    """Return the definitions in `ran` that `start` names, directly or through a few others."""
     reached, frontier = {start}, {start}
     for _ in range(4):
         parts = map(Address.parse, frontier)

@@ -1,10 +1,10 @@
-"""How the tests end without any edit.
+"""Records how the tests end without any patch.
 
-After `--lf`, `-x` or a collection error, that is known only of some. The rest is filled in from a
-whole run with the edits, since a test that passes there needs no run without them.
+After `--lf`, `-x` or a collection error, the user's run shows that only for some tests. The rest is
+filled in from the last run, since a test that passes with the fixes needs no run without them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..core.tree import Tree
@@ -14,89 +14,90 @@ from ..runs.protocol import Job
 from ..runs.results import Result, Run
 from ..settings import Settings
 from .incurable import why_left_alone
+from .paired import PairedRun
 from .reruns import WORTH_WORKERS, Reruns
 from .state import SuiteState
 
 _STAGE = "comparing with the tests as they were"
 
 
-def state_of(run: Run, tree: Tree, invocation: Invocation, settings: Settings) -> SuiteState:
-    roles = Roles(tree, invocation, settings)
-    return _with_more(SuiteState(tree, roles, {}, {}, run.calls), run.results, run.failures)
+def make_first_state(
+    run: Run, tree: Tree, invocation: Invocation, settings: Settings
+) -> SuiteState:
+    """Return the state that the user's own run shows."""
+    empty = SuiteState(tree, Roles(tree, invocation, settings), {}, {}, run.calls)
+    return _merge_results(empty, run.results, run.failures)
 
 
-def whole_run(stage: str, state: SuiteState, job: Job, reruns: Reruns) -> Run:
+def run_unpatched(stage: str, state: SuiteState, job: Job, reruns: Reruns) -> Run:
+    """Run a job on the state's own tree. Raise Halt if even that does not reach its end."""
     run = reruns.run(stage, state.tree, job, state, is_timed=False)
     if run.trouble:
         raise Halt("not_reproduced", f"The tests do not run in the scratch copy. {run.trouble}")
     return run
 
 
-def in_full(state: SuiteState, reruns: Reruns) -> SuiteState:
-    """By a run of the whole selection."""
+def run_full_baseline(state: SuiteState, reruns: Reruns) -> SuiteState:
+    """Run the whole selection unpatched, and record how each test ends."""
     job = Job(scope="selection", trace=True)
-    return with_run(state, whole_run("running the whole selection", state, job, reruns))
+    return merge_whole_run(state, run_unpatched("running the whole selection", state, job, reruns))
 
 
-def with_the_whole_suite(state: SuiteState, reruns: Reruns) -> SuiteState:
-    """Failures outside the selection are no work of ours."""
-    wider = with_run(state, whole_run("running the whole suite", state, Job(trace=True), reruns))
+def run_suite_baseline(state: SuiteState, reruns: Reruns) -> SuiteState:
+    """Add the tests outside the selection. Those that fail are noted, but not to be repaired."""
+    run = run_unpatched("running the whole suite", state, Job(trace=True), reruns)
+    wider = merge_whole_run(state, run)
     return replace(wider, unselected=frozenset(wider.failures.keys() - state.failures.keys()))
 
 
-def with_run(state: SuiteState, whole: Run) -> SuiteState:
-    """In that run's order. What failed for the user stays a failure, even if it passed there."""
+def merge_whole_run(state: SuiteState, whole: Run) -> SuiteState:
+    """Return the state with a whole run's results. What failed for the user stays a failure."""
     results = {**whole.results, **{n: state.results[n] for n in state.failures}}
-    state = replace(state.with_calls(whole.calls), is_partial=False)
-    return _with_more(replace(state, results={}), results, whole.failures)
+    state = replace(state.with_calls(whole.calls), is_partial=False, results={})
+    return _merge_results(state, results, whole.failures)
 
 
-def completed(
-    state: SuiteState, patched: Tree, seen: Run, reruns: Reruns, also: Iterable[str] = ()
-) -> SuiteState:
-    """From `seen`, a whole run on the `patched` tree. The tests in `also` are run in any case."""
+def complete_baseline(state: SuiteState, patched: Tree, seen: Run, reruns: Reruns) -> SuiteState:
+    """Fill in a partial state from `seen`, a whole run of the `patched` tree.
+
+    Only two kinds of test run unpatched: those that do not pass in `seen`, and those that it
+    lacks, which the patch may have made disappear.
+    """
     if seen.trouble:
-        return in_full(state, reruns)
+        return run_full_baseline(state, reruns)
     unknown = {n: result for n, result in seen.results.items() if n not in state.results}
-    doubtful = {n: None for n, result in unknown.items() if result.status != "passed"}
-    tests = tuple(doubtful | dict.fromkeys(also))
-    is_large = sum(seen.results[n].seconds for n in tests if n in seen.results) > WORTH_WORKERS
-    run = whole_run(_STAGE, state, Job(tests, lists_all=True, parallel=is_large), reruns)
+    doubtful = tuple(nodeid for nodeid, result in unknown.items() if result.status != "passed")
+    is_large = sum(unknown[nodeid].seconds for nodeid in doubtful) > WORTH_WORKERS
+    run = run_unpatched(_STAGE, state, Job(doubtful, lists_all=True, parallel=is_large), reruns)
     results, failures = dict(run.results), dict(run.failures)
     known = seen.results.keys() | state.results.keys() | results.keys()
     if gone := tuple(nodeid for nodeid in run.listed if nodeid not in known):
-        more = whole_run(_STAGE, state, Job(gone), reruns)
+        more = run_unpatched(_STAGE, state, Job(gone), reruns)
         results, failures = results | dict(more.results), failures | dict(more.failures)
-    failing = {n: seen.failures[n] for n in doubtful if n in seen.failures and n in results}
-    if _depends_on_others(failing, failures, state, patched, reruns):
-        return in_full(state, reruns)
+
+    # A test that ended otherwise here may have done so just for running without the others.
+    failing = (seen.failures[n] for n in doubtful if n in seen.failures and n in results)
+    if differing := [failure for failure in failing if not _is_among(failure, failures)]:
+        alone = PairedRun(
+            reruns, _STAGE, Job(tuple(f.nodeid for f in differing)), state, patched, is_timed=False
+        )
+        if not all(_is_among(failure, alone.patched.failures) for failure in differing):
+            return run_full_baseline(state, reruns)
     in_order = {nodeid: unknown[nodeid] for nodeid in run.listed if nodeid in unknown}
-    complete = _with_more(replace(state, is_partial=False), in_order | results, failures)
+    complete = _merge_results(replace(state, is_partial=False), in_order | results, failures)
     order = dict.fromkeys(nodeid for nodeid in run.listed if nodeid in complete.results)
     return replace(complete, results={n: complete.results[n] for n in (*order, *complete.results)})
 
 
-def _depends_on_others(
-    failing: Mapping[str, Failure],
-    unpatched: Mapping[str, Failure],
-    state: SuiteState,
-    patched: Tree,
-    reruns: Reruns,
-) -> bool:
-    """Whether a test that ends differently without the patch does so just for running alone."""
-    differ = [
-        n for n, now in failing.items() if n not in unpatched or unpatched[n].place != now.place
-    ]
-    if not differ:
-        return False
-    alone = reruns.run(_STAGE, patched, Job(tuple(differ)), state, is_timed=False).failures
-    return any(n not in alone or alone[n].place != failing[n].place for n in differ)
+def _is_among(failure: Failure, failures: Mapping[str, Failure]) -> bool:
+    """Say whether the test fails at the same place among these failures."""
+    return failure.nodeid in failures and failures[failure.nodeid].place == failure.place
 
 
-def _with_more(
+def _merge_results(
     state: SuiteState, results: Mapping[str, Result], failures: Mapping[str, Failure]
 ) -> SuiteState:
-    """What the state already knows of a test stays."""
+    """Add results for the tests that the state does not know, and set incurable ones aside."""
     new = {n: f for n, f in failures.items() if n not in state.results and n not in state.failures}
     aside = {n: why for n, failure in new.items() if (why := why_left_alone(failure, state.tree))}
     return replace(

@@ -1,4 +1,4 @@
-"""The user's linter, type checker or build, run in the scratch copy."""
+"""Runs the user's linter, type checker or build in the scratch copy."""
 
 import posixpath
 import re
@@ -14,12 +14,16 @@ from ..events import Emit, Working
 from ..runs.processes import hang_up, has_ended, log_tail
 from ..runs.runner import Runner
 
+# A complaint has a word such as "error" or a code such as E501. A line like "Found 3 errors" only
+# sums them up, and ruff quotes the source under each one after a bar.
 _ERROR = re.compile(r"(?i:\b(error|warning)\b)|\b[A-Z]{1,4}\d{3,4}\b")
 _TOTALS = re.compile(r"(?<![:\d])\d+ (error|warning|problem|issue)")
 _QUOTED_SOURCE = re.compile(r"\s*\d*\s[|+-](\s|$)")
 
 
 class Checks:
+    """Checks runs the commands of the setting `checks`. Only a new complaint counts."""
+
     def __init__(
         self,
         stages: Sequence[Sequence[str]],
@@ -34,7 +38,7 @@ class Checks:
         self._clock = runner.clock
         self._emit = emit
         self._redact = redact
-        self._before: dict[tuple[str, str], str | None] = {}
+        self._before: dict[tuple[str, str], str | None] = {}  # This caches unpatched outputs.
 
     def run(self, base: Tree, tree: Tree) -> tuple[str, list[str]]:
         """Return the errors of the first stage that newly fails on `tree`, and the evidence."""
@@ -64,7 +68,7 @@ class Checks:
         return {command: self._before[version, command] for command in commands}
 
     def _side_by_side(self, commands: Sequence[str], tree: Tree) -> dict[str, str | None]:
-        """Each command's output if it fails, else None."""
+        """Run commands at once, and return each one's output if it fails, or else None."""
         self._scratch.hold(tree)
         self._emit(Working(f"checks: {', '.join(commands)}"))
         root = self._scratch.root
@@ -91,7 +95,7 @@ class Checks:
         return outputs
 
     def _words(self, command: str) -> list[str]:
-        """A program in a virtualenv has no counterpart in the copy."""
+        """Return a command's words, with the copy's program unless that lies in a virtualenv."""
         program, *words = words_of(command)
         is_copied = not self._scratch.inventory.leaves_out(posixpath.normpath(program))
         root = self._scratch.root if is_copied else self._scratch.origin
@@ -99,7 +103,7 @@ class Checks:
 
 
 def is_worse(before: str | None, after: str, paths: Iterable[str]) -> bool:
-    """Of a check that fails: whether it passed before, or has a complaint that it had not."""
+    """Say whether a failing check passed before, or has a complaint that it did not have."""
     if before is None:
         return True
     files = {posixpath.basename(path).rpartition(" ")[2] for path in paths}
@@ -107,7 +111,7 @@ def is_worse(before: str | None, after: str, paths: Iterable[str]) -> bool:
 
 
 def _complaints(output: str, files: set[str]) -> Counter[str]:
-    """The lines that name a project file or an error, without numbers, which an edit shifts."""
+    """Count the lines that name a file or an error. Numbers are dropped, as edits shift them."""
     found: Counter[str] = Counter()
     for line in output.split("\n"):
         names_a_file = not files.isdisjoint(re.findall(r"[^\s/\\:,'\"()\[\]]+\.\w+", line))

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ..core.ids import is_whole_file
-from ..core.tree import Tree
 from ..records import Failure, collectors_of, function_of
 from ..runs.results import Run
 from .state import SuiteState
@@ -14,22 +13,36 @@ _REALLY_RAN = ("passed", "failed")
 
 @dataclass
 class Comparison:
+    """A Comparison lists the tests that end otherwise in a run than in the state before it."""
+
     fixed: list[str] = field(default_factory=list)
-    broken: list[str] = field(default_factory=list)  # They fail now, and did not before.
-    lost: list[str] = field(default_factory=list)  # Skipped, xfailed, deselected or gone.
-    renamed: list[str] = field(default_factory=list)  # Fixed, but with other parameters.
-    xpassed: list[str] = field(default_factory=list)  # They fail only for passing a strict xfail.
+    broken: list[str] = field(default_factory=list)  # These fail now, and did not before.
+    lost: list[str] = field(default_factory=list)  # These are now skipped, xfailed or gone.
+    renamed: list[str] = field(default_factory=list)  # These are fixed, with other parameters.
+    xpassed: list[str] = field(default_factory=list)  # These fail only for passing a strict xfail.
 
     @property
     def harmed(self) -> list[str]:
         return self.broken + self.lost
 
+    def without(self, innocent: Iterable[str]) -> "Comparison":
+        """Return the comparison in which these tests do not count as harmed."""
+        cleared = set(innocent)
+        broken, lost = (
+            [n for n in tests if n not in cleared] for tests in (self.broken, self.lost)
+        )
+        return replace(self, broken=broken, lost=lost)
+
 
 def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
-    """`scope` holds the ids that the run was asked for."""
+    """Compare a run with a state. `scope` holds the ids that the run was asked for.
+
+    An id in scope is one of three kinds: a test that ran again, a file that could not be collected
+    before, or a test that is gone, perhaps because its parameters changed.
+    """
     found = Comparison()
     gone: dict[str, list[str]] = {}
-    # For each file that failed or skipped at collection, how the tests that it hid have now ended.
+    # This maps each file that failed or skipped at collection to how its tests have now ended.
     collectors: dict[str, list[str]] = {
         n: [] for n, f in state.failures.items() if f.phase == "collect"
     }
@@ -64,13 +77,17 @@ def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
 
 
 def _is_won(statuses: set[str]) -> bool:
-    """Of a file that can now be collected: tests that only fail or skip are no gain."""
+    """Say whether collecting a file is a gain. It is none if its tests only fail or skip."""
     return "passed" in statuses or ("failed" not in statuses and statuses != {"skipped"})
 
 
 def _compare_one(nodeid: str, state: SuiteState, run: Run, found: Comparison) -> None:
     was, now = state.results[nodeid], run.results[nodeid]
-    if now.status == "failed" and was.status == "xfailed" and _only_passed(run.failures[nodeid]):
+    if (
+        now.status == "failed"
+        and was.status == "xfailed"
+        and _is_unexpected_pass(run.failures[nodeid])
+    ):
         found.xpassed.append(nodeid)
     elif was.status == "skipped" or (now.status == "skipped" and is_whole_file(nodeid)):
         return  # It did not run without the patch either.
@@ -84,8 +101,8 @@ def _compare_one(nodeid: str, state: SuiteState, run: Run, found: Comparison) ->
             found.renamed.append(nodeid)
 
 
-def _only_passed(failure: Failure) -> bool:
-    """As pytest and unittest word it."""
+def _is_unexpected_pass(failure: Failure) -> bool:
+    """Say whether a test failed only for passing, in pytest's words or in unittest's."""
     return failure.message.startswith(("[XPASS(strict)]", "Unexpected success"))
 
 
@@ -104,7 +121,11 @@ def _compare_cases(
     run: Run,
     found: Comparison,
 ) -> None:
-    """A case may change its id if the function keeps as many distinct cases that really ran."""
+    """Add to `found` what became of one function's cases whose ids are `gone`.
+
+    A case may change its id, as long as the function keeps as many distinct cases that really
+    ran. `before` and `after` are all of its ids on each side.
+    """
     had = {state.results[n].case for n in before if state.results[n].status in _REALLY_RAN}
     has = {run.results[n].case for n in after if run.results[n].status in _REALLY_RAN}
     failed = [nodeid for nodeid in gone if nodeid in state.failures]
@@ -116,12 +137,3 @@ def _compare_cases(
     elif not failing:
         found.fixed += failed
         found.renamed += [n for n in failed if function_of(n) not in state.unstable]
-
-
-def advanced(state: SuiteState, tree: Tree, run: Run, scope: Iterable[str]) -> SuiteState:
-    """The state after a kept candidate, whose widest run covered `scope`."""
-    rerun = set(scope) - run.results.keys()
-    results = {n: r for n, r in state.results.items() if n not in rerun} | dict(run.results)
-    known = {**state.failures, **run.failures}
-    failures = {n: known[n] for n, result in results.items() if result.status == "failed"}
-    return replace(state, tree=tree, results=results, failures=failures)

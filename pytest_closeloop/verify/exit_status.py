@@ -1,4 +1,4 @@
-"""Whether the user's own command would exit 0 with the patch. Passing tests are not enough."""
+"""Finds out whether the user's own command would exit 0. Passing tests are not enough."""
 
 from ..records import Invocation
 from ..runs.protocol import Job
@@ -7,7 +7,7 @@ from .state import SuiteState
 
 
 def why_not_zero(state: SuiteState, reruns: Reruns, invocation: Invocation) -> str:
-    """For a state in which no failure remains. Empty if the command is known to exit 0."""
+    """Return why the command may not exit 0 though no test fails, or nothing if it does."""
     status = state.exit_status
     if invocation.has_coverage_gate and invocation.takes_a_short_cut:
         return "with --lf or --sw, the coverage limit cannot be checked"

@@ -1,4 +1,4 @@
-"""Whether a test that still fails has got further: to the next import error, a later assertion."""
+"""Notices a test that still fails but has got further, as to the next import error."""
 
 import re
 from collections.abc import Mapping
@@ -10,8 +10,10 @@ from .state import SuiteState
 _PHASES = ("collect", "setup", "call", "teardown")
 
 
-def got_further(before: SuiteState, tree: Tree, failures: Mapping[str, Failure]) -> list[str]:
-    """Those of the `failures`, seen on `tree`, that lie beyond where their tests stopped before."""
+def find_further_failures(
+    before: SuiteState, tree: Tree, failures: Mapping[str, Failure]
+) -> list[str]:
+    """Return the tests whose `failures` on `tree` lie beyond where they stopped before."""
     changes = _Changes(before.tree, tree)
     uncollected = {n for n, failure in before.failures.items() if failure.phase == "collect"}
 
@@ -25,7 +27,7 @@ def got_further(before: SuiteState, tree: Tree, failures: Mapping[str, Failure])
 
 
 def only_hides_errors(before: SuiteState, after: SuiteState) -> bool:
-    """Whether each test that got further has merely traded an error for a wrong result."""
+    """Say whether each test that got further has merely traded an error for a wrong result."""
     pairs = [(before.failures.get(nodeid), after.failures[nodeid]) for nodeid in after.moved]
     return all(
         then and then.phase == now.phase and _is_a_wrong_result(now) > _is_a_wrong_result(then)
@@ -38,13 +40,13 @@ class _Changes:
         self._by_path = {change.path: change for change in new.since(old).edited}
 
     def raised(self, failure: Failure) -> bool:
-        """Whether the error arose in a line that the edit wrote."""
+        """Say whether the error arose in a line that the edit wrote, which is no progress."""
         last = failure.frames[-1] if failure.frames else None
         change = self._by_path.get(last.path) if last else None
         return bool(last and change and last.line in change.added_lines)
 
     def lines_for(self, path: str, line: int) -> tuple[int, int]:
-        """The first and the last of the lines that now stand for an old one."""
+        """Return the first and the last of the lines that now stand for an old one."""
         change = self._by_path.get(path)
         return change.lines_now(line) if change else (line, line)
 
@@ -70,4 +72,5 @@ def _is_a_wrong_result(failure: Failure) -> bool:
 
 
 def _gist(failure: Failure) -> str:
+    """Return the error without the addresses and numbers that differ from run to run."""
     return re.sub(r"0x[0-9a-f]+|\d+", "", f"{failure.exception} {failure.message[:300]}")

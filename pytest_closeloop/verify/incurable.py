@@ -1,4 +1,4 @@
-"""Failures that are left alone: marked so, or beyond any edit of the source."""
+"""Recognises failures that no edit of the source can cure, or that the user has exempted."""
 
 import re
 from fnmatch import fnmatch
@@ -7,7 +7,7 @@ from ..core.tree import Tree
 from ..records import Failure
 from .state import Aside
 
-_DISTRIBUTIONS = {  # Those whose name cannot be told from that of their module.
+_DISTRIBUTIONS = {  # These distributions have another name than their module.
     "PIL": "pillow",
     "bs4": "beautifulsoup4",
     "cv2": "opencv",
@@ -23,10 +23,11 @@ _UNREACHABLE = re.compile(
 
 
 def why_left_alone(failure: Failure, tree: Tree) -> Aside | None:
+    """Return why no fixer should get a failure, or None if one should."""
     if failure.exempt:
         reason = "is marked closeloop(skip=True)"
     elif failure.exception == "ModuleNotFoundError" and (
-        file := _declared(failure.missing_name, tree)
+        file := _find_declaration(failure.missing_name, tree)
     ):
         reason = (
             f"needs {failure.missing_name}, which {file} declares but is not installed; install it"
@@ -54,8 +55,8 @@ def _is_in_the_test(failure: Failure) -> bool:
     return in_own_file and bool(re.search(r"(^|/)test_|_test\.py$", failure.nodeid))
 
 
-def _declared(module: str, tree: Tree) -> str:
-    """The file that lists the module as a dependency."""
+def _find_declaration(module: str, tree: Tree) -> str:
+    """Return the file that lists the module as a dependency, or nothing."""
     is_own = any(f"/{module}/" in f"/{p}" or f"/{p}".endswith(f"/{module}.py") for p in tree.paths)
     if not module or "." in module or is_own:
         return ""
@@ -64,7 +65,7 @@ def _declared(module: str, tree: Tree) -> str:
     for path in tree.paths:
         if any(fnmatch(path, pattern) for pattern in _DECLARATIONS):
             text = tree.source(path).text
-            # Not the project's own name, packages or commands: that module is yet to be written.
+            # The project's own name, packages and commands name a module yet to be written.
             text = re.sub(
                 r"(?m)^\s*(name|packages|py.modules|module.name)\s*=.*|.*\w:\w.*\"$", "", text
             )

@@ -1,200 +1,194 @@
-"""Runs tests on a candidate, and tells its harm from tests that fail anyway, or by chance."""
+"""Runs tests on a candidate, and tells its harm from tests that fail anyway or by chance."""
 
 from dataclasses import dataclass, replace
 
 from ..core.text import count, some
-from ..core.tree import Tree
-from ..events import Emit, Noted, StageDone
+from ..events import Noted, StageDone
 from ..guard import frozen
 from ..records import Finding, Verdict
 from ..runs.protocol import Job
 from ..runs.results import Run
 from .candidate import Candidate, Refused
-from .comparison import Comparison, advanced, compare
+from .comparison import Comparison, compare
+from .paired import PairedRun
 from .reruns import Reruns
-from .state import SuiteState
 
-_UNPATCHED = "checking those tests without the patch"
+_BLAME_STAGE = "rerunning those tests with and without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
-_ENOUGH_HARM = 25  # Broken tests, after which a narrow run stops.
-_MOST_TRACED = 40
-_TRIES_FOR_CHANCE = 5
+_ENOUGH_HARM = 25  # A narrow run stops after so many broken tests.
 _COULD_BE_CHANCE = 2  # More failures than this at once are no accident.
-Tests = tuple[str, ...] | None  # None is the whole selection.
+_TRIES_FOR_CHANCE = 5
+Tests = tuple[str, ...] | None  # None stands for the whole selection.
 
 
 @dataclass(frozen=True)
 class ComparedRun:
+    """A ComparedRun is a run of a candidate, and how it differs from the state before."""
+
     run: Run
     comparison: Comparison
-    scope: tuple[str, ...]  # The tests that it was asked for.
-    is_whole: bool  # It was pytest's own selection, in its own order.
-    unjudged: tuple[str, ...] = ()  # They pass for the user, but not in the copy.
+    scope: tuple[str, ...]  # The run was asked for these tests.
+    is_whole: bool  # It was pytest's own selection, in pytest's own order.
+    unjudged: tuple[str, ...] = ()  # These pass for the user, but not reliably in the copy.
 
 
-class Regressions:
-    def __init__(self, reruns: Reruns, emit: Emit) -> None:
-        self._reruns = reruns
-        self._emit = emit
-        self._sound: set[str] = set()  # Seen to pass in the copy, unpatched.
-        self._may_cut_short = True
-        self._never_exits = False  # Even unpatched.
+def require_improvement(
+    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+) -> ComparedRun:
+    """Run tests on a candidate, and raise Refused unless it harms none and helps one.
 
-    def run(
-        self, stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
-    ) -> ComparedRun:
-        """Raises Refused unless the candidate harms none of these tests, and helps one.
+    `made` is that run, if the caller has made it already.
+    """
+    compared = run_without_old_failures(stage, candidate, tests, reruns, made)
+    if compared.run.was_cut_short and not compared.comparison.harmed:
+        candidate.history = replace(candidate.history, must_finish_runs=True)
+        compared = run_without_old_failures(stage, candidate, tests, reruns)
+    state, run, found = candidate.state, compared.run, compared.comparison
+    no_credit = {*state.aside, *state.unselected, *candidate.unproven}
+    found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
+    found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
+    trouble = run.trouble or _explain_failure_to_exit(compared, candidate, tests, reruns)
+    is_further = not found.fixed and bool(candidate.further_in(run))
+    problem = trouble or _describe_problem(found, sorted(candidate.proven), is_further)
+    ran = f"{count(len(run.results), 'test')} ran" + "; further, not fixed" * is_further
+    candidate.emit(StageDone(stage, not problem, ran))
+    _refuse_altered_files(candidate, run)
+    if run.timed_out:
+        candidate.emit(Noted("A run was stopped as hung. If it is only slow, raise hang_seconds."))
+    if trouble:
+        raise Refused(Verdict("tests", trouble, inconclusive=run.timed_out))
+    if problem:
+        raise Refused(_explain_miss(problem, compared, candidate, reruns))
+    return compared
 
-        `made` is the run, if the caller has made it already.
-        """
-        state = candidate.state
-        compared = self.without_innocents(stage, candidate, tests, made)
-        if compared.run.was_cut_short and not compared.comparison.harmed:
-            self._may_cut_short = False  # What stopped it was not the patch's doing.
-            compared = self.without_innocents(stage, candidate, tests)
-        found, no_credit = (
-            compared.comparison,
-            {*state.aside, *state.unselected, *candidate.unproven},
-        )
-        found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
-        found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
-        trouble = compared.run.trouble or self._why_it_did_not_exit(compared, state, tests)
-        is_further = not found.fixed and bool(candidate.further_in(compared.run))
-        problem = trouble or _problem(found, sorted(candidate.proven), is_further)
-        ran = f"{count(len(compared.run.results), 'test')} ran"
-        self._emit(StageDone(stage, not problem, ran + ("; further, not fixed" * is_further)))
-        _refuse_altered_files(candidate, compared.run)
-        if compared.run.timed_out:
-            self._emit(Noted("A run was stopped as hung. If it is only slow, raise hang_seconds."))
-        if trouble:
-            raise Refused(Verdict("tests", trouble, inconclusive=compared.run.timed_out))
-        if problem:
-            raise Refused(self._explained(problem, compared, candidate))
+
+def run_without_old_failures(
+    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+) -> ComparedRun:
+    """Run tests on a candidate. Those that also fail without it do not count as harmed."""
+    compared = _run_candidate(stage, candidate, tests, reruns, made)
+    harmed = [n for n in compared.comparison.harmed if n in candidate.state.results]
+    helps = compared.comparison.fixed or candidate.further_in(compared.run)
+    if compared.run.trouble or not harmed or not helps:
         return compared
-
-    def reached(self, candidate: Candidate, compared: ComparedRun) -> SuiteState:
-        """The state with a candidate that cures nothing but gets further. Those failures lead."""
-        before, run = candidate.state, compared.run
-        further = candidate.further_in(run)
-        results = {**run.results, **{n: before.results[n] for n in compared.unjudged}}
-        state = advanced(before, candidate.tree, replace(run, results=results), compared.scope)
-        failures = {
-            n: state.failures[n] for n in (*further, *state.failures) if n in state.failures
-        }
-        recording = state.recording_of(run.failures[nodeid] for nodeid in further)
-        job = Job(tuple(further[:_MOST_TRACED]), trace=True, recording=recording)
-        traced = self._reruns.run("tracing", candidate.tree, job, state)
-        known = candidate.draft.calls if candidate.draft else before.calls
-        state = replace(state, failures=failures, calls=known, moved=tuple(further))
-        return state.with_calls(traced.calls)
-
-    def without_innocents(
-        self, stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
-    ) -> ComparedRun:
-        """One run, in which tests that also fail without the patch do not count as harmed."""
-        state, tree = candidate.state, candidate.tree
-        compared = self._once(stage, state, tree, tests, made)
-        harmed = [nodeid for nodeid in compared.comparison.harmed if nodeid in state.results]
-        if compared.run.trouble or not harmed:
-            return compared
-        if not compared.comparison.fixed and not candidate.further_in(compared.run):
-            return compared
-        innocent = dict.fromkeys(self._fail_anyway(harmed, state, tests))
-        if tests is None and 0 < len(harmed) - len(innocent) <= _COULD_BE_CHANCE:
-            suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
-            if (erratic := self._fail_by_chance(suspects, candidate)) is not None:
-                compared = self._once(stage, state, tree, tests)
-                innocent |= dict.fromkeys(n for n in erratic if n in compared.comparison.harmed)
-        found = compared.comparison
-        cleared = replace(
-            found,
-            broken=[nodeid for nodeid in found.broken if nodeid not in innocent],
-            lost=[nodeid for nodeid in found.lost if nodeid not in innocent],
-        )
-        return replace(compared, comparison=cleared, unjudged=tuple(innocent))
-
-    def _fail_by_chance(self, suspects: tuple[str, ...], candidate: Candidate) -> set[str] | None:
-        """Rerun tests that failed in a whole run, and return None if one fails every time.
-
-        Otherwise return those that are shown to be random: they both pass and fail alone. A test
-        that ran changed code gets one try only, since the patch may be what made it random.
-        """
-        state = candidate.state
-        changed = {f"{c.path}::{d.name}" for c in candidate.case.patch.changes for d in c.touched}
-        ran = {target for n in suspects for target in state.calls.by_test.get(n, changed)}
-        failed, passed = set[str](), set[str]()
-        for _ in range(_TRIES_FOR_CHANCE if changed.isdisjoint(ran) else 1):
-            again = self._once("trying those tests again", state, candidate.tree, suspects)
-            failed.update(again.comparison.harmed)
-            passed.update(set(suspects).difference(again.comparison.harmed))
-            if (passed & failed).issuperset(suspects):
-                break
-        if not passed.issuperset(suspects):
-            return None
-        self._emit(Noted(f"{some(suspects, 3)} failed once among all the tests, and then passed."))
-        return failed
-
-    def _once(
-        self, stage: str, state: SuiteState, tree: Tree, tests: Tests, made: Run | None = None
-    ) -> ComparedRun:
-        in_own_order = tests is None or not state.needs_earlier.isdisjoint(tests)
-        job = Job(tests, order="pytest" if in_own_order else "files")
-        if tests and tree is not state.tree and self._may_cut_short:
-            job = replace(job, most_failures=len(state.failures) + _ENOUGH_HARM)
-        scope = tuple(state.results) if tests is None else tests
-
-        def must_exit(run: Run) -> bool:
-            matters = tree is state.tree or bool(compare(state, run, scope).fixed)
-            return matters and not self._never_exits
-
-        run = made or self._reruns.run(stage, tree, job, state, must_exit=must_exit)
-        if run.was_cut_short:
-            scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
-        return ComparedRun(run, compare(state, run, scope), scope, tests is None)
-
-    def _fail_anyway(self, harmed: list[str], state: SuiteState, tests: Tests) -> list[str]:
-        """Those of the harmed tests that do no better in the copy without the patch."""
-        if any(n in self._sound or n in state.failures for n in harmed):
-            return []  # One real regression is enough to refuse the patch.
-        alone = self._once(_UNPATCHED, state, state.tree, tuple(harmed)).comparison.harmed
-        self._sound |= set(harmed) - set(alone)
-        if len(alone) < len(harmed):
-            return alone
-        # They may need other tests to run first, so repeat the very same run.
-        together = self._once(_UNPATCHED, state, state.tree, tests)
-        again = set() if together.run.trouble else set(together.comparison.harmed)
-        return [nodeid for nodeid in harmed if nodeid in again]
-
-    def _why_it_did_not_exit(self, compared: ComparedRun, state: SuiteState, tests: Tests) -> str:
-        """A message if the patch keeps pytest from exiting; else empty."""
-        if compared.run.exit_status is not None or not compared.comparison.fixed:
-            return ""
-        if not self._never_exits:
-            unpatched = self._once(_UNPATCHED, state, state.tree, tests).run
-            self._never_exits = unpatched.exit_status is None
-        stack = "".join(f"\n  {path}:{line}" for path, line in compared.run.stuck_at[:8])
-        return "" if self._never_exits else _NEVER_EXITS + stack
-
-    def _explained(self, problem: str, compared: ComparedRun, candidate: Candidate) -> Verdict:
-        """The miss with its failures, broken tests first."""
-        run, state, broken = compared.run, candidate.state, compared.comparison.broken
-        listed = {*broken, *state.aside}
-        failures = [run.failures[nodeid] for nodeid in broken]
-        failures += [
-            failure
-            for nodeid, failure in run.failures.items()
-            if nodeid not in listed and (nodeid in state.failures or nodeid not in state.results)
-        ]
-        # A failure that has moved got further, into code that the first call map never saw.
-        moved = [f.nodeid for f in failures if f.place != state.failures.get(f.nodeid, f).place]
-        if moved:
-            job = Job(tuple(moved[:10]), trace=True)
-            run = self._reruns.run("tracing", candidate.tree, job, state)
-        harmed = tuple(compared.comparison.harmed)
-        return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
+    innocent = _find_failing_anyway(harmed, candidate, tests, reruns)
+    suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
+    if tests is None and 0 < len(suspects) <= _COULD_BE_CHANCE:
+        failed, passed = _retry_alone(suspects, candidate, reruns)
+        if passed.issuperset(suspects):
+            # Either chance or the other tests made them fail, so the whole run is made again.
+            # A test that has both passed and failed alone is random, and cannot count there.
+            candidate.emit(
+                Noted(f"{some(suspects, 3)} failed once among all the tests, and then passed.")
+            )
+            compared = _run_candidate(stage, candidate, tests, reruns)
+            innocent += (nodeid for nodeid in compared.comparison.harmed if nodeid in failed)
+    return replace(
+        compared, comparison=compared.comparison.without(innocent), unjudged=tuple(innocent)
+    )
 
 
-def _problem(found: Comparison, passed_earlier: list[str], is_further: bool) -> str:
+def _job_for(tests: Tests, candidate: Candidate) -> Job:
+    """Return a job that keeps pytest's order if a failure needs it, and else the given one."""
+    in_own_order = tests is None or not candidate.state.needs_earlier.isdisjoint(tests)
+    return Job(tests, order="pytest" if in_own_order else "files")
+
+
+def _pair(tests: Tests, candidate: Candidate, reruns: Reruns) -> PairedRun:
+    return PairedRun(
+        reruns, _BLAME_STAGE, _job_for(tests, candidate), candidate.state, candidate.tree
+    )
+
+
+def _run_candidate(
+    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+) -> ComparedRun:
+    state, job = candidate.state, _job_for(tests, candidate)
+    if tests and not candidate.history.must_finish_runs:
+        job = replace(job, most_failures=len(state.failures) + _ENOUGH_HARM)
+    scope = tuple(state.results) if tests is None else tests
+
+    def must_exit(run: Run) -> bool:
+        return not candidate.history.never_exits and bool(compare(state, run, scope).fixed)
+
+    run = made or reruns.run(stage, candidate.tree, job, state, must_exit=must_exit)
+    if run.was_cut_short:
+        scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
+    return ComparedRun(run, compare(state, run, scope), scope, tests is None)
+
+
+def _find_failing_anyway(
+    harmed: list[str], candidate: Candidate, tests: Tests, reruns: Reruns
+) -> list[str]:
+    """Return those of the harmed tests that do no better in the copy without the patch."""
+    known = candidate.history.pass_unpatched
+    if any(nodeid in known or nodeid in candidate.state.failures for nodeid in harmed):
+        return []  # One real regression is enough to refuse the patch.
+    alone = _pair(tuple(harmed), candidate, reruns)
+    failing = alone.compare(alone.unpatched).harmed
+    candidate.history = replace(candidate.history, pass_unpatched=known | {*harmed} - {*failing})
+    if len(failing) < len(harmed):
+        return failing
+    # They may fail alone only because they need other tests, so the very same run is repeated.
+    together = _pair(tests, candidate, reruns)
+    failing = [] if together.unpatched.trouble else together.compare(together.unpatched).harmed
+    return [nodeid for nodeid in harmed if nodeid in failing]
+
+
+def _retry_alone(
+    suspects: tuple[str, ...], candidate: Candidate, reruns: Reruns
+) -> tuple[set[str], set[str]]:
+    """Rerun tests with the patch, and return those that ever failed and those that ever passed.
+
+    A test that ran changed code gets one try only, since the patch may be what made it random.
+    """
+    changed = candidate.case.patch.targets
+    ran = (candidate.state.calls.by_test.get(nodeid, changed) for nodeid in suspects)
+    failed, passed = set[str](), set[str]()
+    for _ in range(_TRIES_FOR_CHANCE if all(map(changed.isdisjoint, ran)) else 1):
+        pair = _pair(suspects, candidate, reruns)
+        harmed = pair.compare(pair.patched).harmed
+        failed.update(harmed)
+        passed.update(set(suspects).difference(harmed))
+        if (passed & failed).issuperset(suspects):
+            break
+    return failed, passed
+
+
+def _explain_failure_to_exit(
+    compared: ComparedRun, candidate: Candidate, tests: Tests, reruns: Reruns
+) -> str:
+    """Return a message if the patch keeps pytest from exiting, and otherwise nothing."""
+    if compared.run.exit_status is not None or not compared.comparison.fixed:
+        return ""
+    if not candidate.history.never_exits:
+        run = replace(_pair(tests, candidate, reruns), waits_for_exit=True).unpatched
+        candidate.history = replace(candidate.history, never_exits=run.exit_status is None)
+    stack = "".join(f"\n  {path}:{line}" for path, line in compared.run.stuck_at[:8])
+    return "" if candidate.history.never_exits else _NEVER_EXITS + stack
+
+
+def _explain_miss(
+    problem: str, compared: ComparedRun, candidate: Candidate, reruns: Reruns
+) -> Verdict:
+    """Return the verdict on a miss, with its failures. Those of broken tests come first."""
+    run, state, broken = compared.run, candidate.state, compared.comparison.broken
+    listed = {*broken, *state.aside}
+    failures = [run.failures[nodeid] for nodeid in broken]
+    failures += [
+        failure
+        for nodeid, failure in run.failures.items()
+        if nodeid not in listed and (nodeid in state.failures or nodeid not in state.results)
+    ]
+    # A failure that has moved may lie in code that the first call map never saw.
+    if moved := [f.nodeid for f in failures if f.place != state.failures.get(f.nodeid, f).place]:
+        run = reruns.run("tracing", candidate.tree, Job(tuple(moved[:10]), trace=True), state)
+    harmed = tuple(compared.comparison.harmed)
+    return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
+
+
+def _describe_problem(found: Comparison, passed_earlier: list[str], is_further: bool) -> str:
+    """Return why a run shows no improvement, or nothing if it shows one."""
     if found.lost:
         return f"The edit makes {some(found.lost)} skip, xfail or disappear. Every test must run."
     if found.broken:
@@ -206,9 +200,9 @@ def _problem(found: Comparison, passed_earlier: list[str], is_further: bool) -> 
 
 
 def _refuse_altered_files(candidate: Candidate, run: Run) -> None:
+    """Raise Refused if the run rewrote a frozen file, such as a snapshot, or the patch itself."""
     changed = {change.path for change in candidate.case.patch.changes}
-    altered = [p for p in run.altered if p in changed or candidate.state.roles.why_frozen(p)]
-    if altered:
+    if altered := [p for p in run.altered if p in changed or candidate.state.roles.why_frozen(p)]:
         message = f"While it ran, the edit changed {some(altered)}, which must stay as it is."
         candidate.weigh(
             "frozen files", "guard", [Finding(frozen.RULE, altered[0], 1, message, True)]

@@ -1,4 +1,4 @@
-"""Before any request: do the failures happen in the scratch copy too?"""
+"""Checks, before anything is spent on a failure, that it happens in the scratch copy too."""
 
 import re
 from dataclasses import replace
@@ -17,8 +17,12 @@ _STAGE = "reproducing the failures"
 _REPEATS = 3
 
 
-def reproduced(state: SuiteState, reruns: Reruns) -> SuiteState:
-    """Finds what each failure needs in order to recur, and sets aside those that do not."""
+def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
+    """Find what each failure needs in order to recur, and set aside those that do not.
+
+    The failing tests first run alone, which also shows their values and the files that they read.
+    One that does not recur there is tried under other hash seeds, and then among all the tests.
+    """
     tests = tuple(failure.nodeid for failure in state.to_repair)
     if not tests:
         return state
@@ -41,28 +45,27 @@ def reproduced(state: SuiteState, reruns: Reruns) -> SuiteState:
     )
     doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
     if doubtful:
-        state = _with_failing_hash_seed(doubtful, state, reruns)
-    if not (
-        doubtful := [failure for failure in doubtful if failure.nodeid not in state.seed_bound]
-    ):
+        state = _find_failing_hash_seed(doubtful, state, reruns)
+    doubtful = [failure for failure in doubtful if failure.nodeid not in state.seed_bound]
+    if not doubtful:
         return state
-    whole = baseline.whole_run(f"{_STAGE} among the other tests", state, Job(), reruns)
+    whole = baseline.run_unpatched(f"{_STAGE} among the other tests", state, Job(), reruns)
     ordered = frozenset(f.nodeid for f in doubtful if _recurs(f, whole))
     if state.is_partial and not state.is_provisional:
-        state = baseline.with_run(state, whole)
+        state = baseline.merge_whole_run(state, whole)
     if ordered:  # With xdist, the user's run gave no order.
         in_order = {n: r for n, r in whole.results.items() if n in state.results} | dict(
             state.results
         )
         state = replace(state, results=in_order, needs_earlier=ordered)
-    aside = Aside("not_reproduced", _why_not(reruns))
+    aside = Aside("not_reproduced", _explain_no_recurrence(reruns))
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})
 
 
-def _with_failing_hash_seed(
+def _find_failing_hash_seed(
     doubtful: list[Failure], state: SuiteState, reruns: Reruns
 ) -> SuiteState:
-    """Looks for a hash seed under which doubtful failures recur, beside all the others."""
+    """Return the state with a seed under which doubtful failures recur too, if there is one."""
     tests = tuple(failure.nodeid for failure in state.to_repair)
     doubted = frozenset(failure.nodeid for failure in doubtful)
 
@@ -75,7 +78,7 @@ def _with_failing_hash_seed(
     for seed in seeds - {state.hash_seed}:
         found = recurring(seed)
         if found & doubted and found >= set(tests) - doubted:
-            for _ in range(_REPEATS):  # Else it is chance, not the seed.
+            for _ in range(_REPEATS):  # A failure that does not repeat was chance.
                 found &= recurring(seed)
             bound = (doubted & found) - recurring(state.hash_seed)
             return replace(state, hash_seed=seed, seed_bound=bound) if bound else state
@@ -83,7 +86,7 @@ def _with_failing_hash_seed(
 
 
 def _recurs(failure: Failure, run: Run) -> bool:
-    """Whether a test fails in this run in the same way, and at the same place."""
+    """Say whether a test fails in this run in the same way, and at the same place."""
     if failure.nodeid in run.results:
         again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []
     else:
@@ -91,7 +94,7 @@ def _recurs(failure: Failure, run: Run) -> bool:
     return any(f.place == failure.place for f in again)
 
 
-def _why_not(reruns: Reruns) -> str:
+def _explain_no_recurrence(reruns: Reruns) -> str:
     reason = "did not fail in the same way in the scratch copy: it is flaky"
     inventory = reruns.runner.scratch.inventory
     if left_out := [path for path in inventory.left_out if not path.endswith((".git", ".git/"))]:
@@ -101,7 +104,7 @@ def _why_not(reruns: Reruns) -> str:
 
 
 def _refuse_outside_source(loaded: Loaded, state: SuiteState, is_too_large: bool) -> None:
-    """Stops the session if all the code under test lies outside the copy."""
+    """Raise Halt if all the code under test lies outside the copy."""
     ran = {t for f in state.to_repair for t in state.calls.by_test.get(f.nodeid, ())}
     paths = {file_of(target) for target in ran | state.calls.at_import if not is_whole_file(target)}
     paths = {path for path in paths if path in state.tree}

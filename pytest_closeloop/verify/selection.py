@@ -1,4 +1,4 @@
-"""Whether the command line leaves out tests that a patch could break unseen."""
+"""Notices a command line that leaves out tests, which a patch could then break unseen."""
 
 import posixpath
 from collections.abc import Sequence

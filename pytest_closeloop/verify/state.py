@@ -1,4 +1,4 @@
-"""A version of the project whose test results are known: the user's, plus the fixes so far."""
+"""Holds a version of the project together with what is known of its tests."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -10,67 +10,87 @@ from ..core.tree import Tree
 from ..guard.roles import Roles
 from ..records import Failure, Stop, function_of
 from ..runs.protocol import Recording
-from ..runs.results import CallMap, Result
+from ..runs.results import CallMap, Result, Run
 
 _MOST_RECORDED = 30
 
 
 @dataclass(frozen=True)
 class Aside:
-    """Why a failure is not repaired."""
+    """An Aside says why a failure is not repaired, and how a session then stops."""
 
     stop: Stop
-    reason: str
+    reason: str  # This is the end of a sentence that begins with the test's id.
 
 
 @dataclass(frozen=True)
 class SuiteState:
+    """A SuiteState is a tree, and how each test was last seen to end.
+
+    The tree is the user's files, perhaps with fixes or a draft on top, or the old side of
+    someone's change. These invariants hold:
+
+    - `results` is in the order in which pytest runs the tests. A module that could not be
+      collected, or that skipped itself, has one result under its own path.
+    - `failures` has an entry for exactly those results that are "failed".
+    - A result may stem from an earlier tree: after a patch, only the affected tests run again.
+      `is_provisional` says that the last run has yet to show that the others still hold.
+    - If the state `is_partial`, some tests of the selection have no result at all.
+    - A failure in `aside` or `unselected` is given to no fixer, and earns a patch no credit.
+    """
+
     tree: Tree
     roles: Roles
     results: Mapping[str, Result]
     failures: Mapping[str, Failure]
     calls: CallMap
-    hash_seed: str = "0"  # Under which the failures recur.
-    exit_status: int | None = None  # Of pytest, if the whole selection has run on this tree.
+    hash_seed: str = "0"  # The failures recur under this PYTHONHASHSEED.
+    exit_status: int | None = None  # This is pytest's, if the whole selection ran on this tree.
     aside: Mapping[str, Aside] = field(default_factory=dict)
-    # Failures that are no work of ours: outside the selection, or strict xfails that now pass.
+    # These failures lie outside the selection, or are strict xfails that a fix made pass.
     unselected: frozenset[str] = frozenset()
-    is_partial: bool = False  # Only some of the selection has run, as after `--lf`.
-    is_provisional: bool = False  # It holds a fix that the whole selection has yet to confirm.
-    moved: tuple[str, ...] = ()  # Of a draft: the failures that its last step got further.
+    is_partial: bool = False  # The user's run was cut short, as by `--lf` or `-x`.
+    is_provisional: bool = False
+    moved: tuple[str, ...] = ()  # In a draft's state, its last step got these failures further.
+    untraced: frozenset[str] = frozenset()  # These failed again since `calls` last saw them.
     # The rest is learnt while the failures are reproduced.
-    needs_earlier: frozenset[str] = frozenset()  # Failures that only follow other tests.
-    seed_bound: frozenset[str] = frozenset()  # Failures that need a particular hash seed.
-    unstable: frozenset[str] = frozenset()  # Test functions whose cases differ from run to run.
-    opened: tuple[Opened, ...] = ()  # By the failing tests, before any patch.
+    needs_earlier: frozenset[str] = frozenset()  # These fail only after other tests.
+    seed_bound: frozenset[str] = frozenset()  # These fail only under some hash seeds.
+    unstable: frozenset[str] = frozenset()  # These functions' cases differ from run to run.
+    opened: tuple[Opened, ...] = ()  # The failing tests opened these files before any patch.
 
     @property
     def remaining(self) -> list[str]:
+        """Return the tests of the selection that fail."""
         return [nodeid for nodeid in self.failures if nodeid not in self.unselected]
 
     @property
     def to_repair(self) -> list[Failure]:
+        """Return the failures that a fixer may work on."""
         return [self.failures[nodeid] for nodeid in self.remaining if nodeid not in self.aside]
+
+    @property
+    def unreproduced(self) -> list[str]:
+        """Return the failures that were set aside because they do not recur reliably."""
+        return [nodeid for nodeid, aside in self.aside.items() if aside.stop == "not_reproduced"]
 
     @cached_property
     def passing_calls(self) -> Counter[str]:
-        """How many passing tests ran each definition."""
-        counts: Counter[str] = Counter()
-        for nodeid, result in self.results.items():
-            if result.status == "passed":
-                counts.update(self.calls.by_test.get(nodeid, ()))
-        return counts
+        """Return how many passing tests ran each definition."""
+        passing = filter(self.passes, self.results)
+        return Counter(target for test in passing for target in self.calls.by_test.get(test, ()))
 
-    def is_editable(self, path: str) -> bool:
-        return path in self.tree and not self.roles.why_frozen(path)
+    def passes(self, nodeid: str) -> bool:
+        return nodeid in self.results and self.results[nodeid].status == "passed"
 
     def seconds(self, tests: tuple[str, ...] | None = None) -> list[float]:
+        """Return the known durations of these tests, or of all."""
         return [self.results[n].seconds for n in tests or self.results if n in self.results]
 
     def with_earlier(self, tests: tuple[str, ...], *, every: bool = False) -> tuple[str, ...]:
-        """The tests, and all that run before those among them that only fail after others.
+        """Return the tests, preceded by those that must run first for their failures to occur.
 
-        With `every`, all that run before any of them.
+        With `every`, all tests that run before any of them are added.
         """
         needy = set(tests) if every else self.needs_earlier.intersection(tests)
         if not needy:
@@ -80,7 +100,7 @@ class SuiteState:
         return tuple(dict.fromkeys([*order[: last + 1], *tests]))
 
     def recording_of(self, failures: Iterable[Failure]) -> Recording:
-        """Values are recorded for one failure of each kind, since a brief shows no more."""
+        """Return a request for the values of one failure of each kind. A brief shows no more."""
         kinds: dict[tuple[str, ...], str] = {}
         for failure in (failure for failure in failures if failure.phase != "collect"):
             kinds.setdefault((function_of(failure.nodeid), *failure.place), failure.nodeid)
@@ -91,3 +111,12 @@ class SuiteState:
 
     def with_calls(self, calls: CallMap) -> "SuiteState":
         return replace(self, calls=self.calls.merged_with(calls))
+
+    def after_run(self, tree: Tree, run: Run, scope: Iterable[str]) -> "SuiteState":
+        """Return the state on another tree. A test in `scope` that the run lacks is gone."""
+        gone = set(scope) - run.results.keys()
+        results = {n: r for n, r in self.results.items() if n not in gone} | dict(run.results)
+        known = {**self.failures, **run.failures}
+        failures = {n: known[n] for n, result in results.items() if result.status == "failed"}
+        untraced = self.untraced.union(run.failures)
+        return replace(self, tree=tree, results=results, failures=failures, untraced=untraced)

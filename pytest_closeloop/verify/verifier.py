@@ -1,5 +1,6 @@
-"""The referee. It reproduces failures and judges patches, and knows nothing of who wrote them."""
+"""Offers the referee to the loop and to `closeloop verify`, as one object."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from ..core.text import some
 from ..events import Emit, Noted
 from ..guard import frozen, hazards
 from ..patches import Patch
-from ..records import Failure, Finding, Halt, Invocation
+from ..records import Failure, Finding, Halt, Invocation, Verdict
 from ..runs import git
 from ..runs.changes.change import Change
 from ..runs.protocol import Job, Recording, Version
@@ -22,18 +23,21 @@ from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
-from . import advice, baseline, exit_status, last_run, reproduce, screening
-from .cascade import Cascade, Judgement, NoHooks, VerifierHooks
-from .change.assess import Assessor
+from . import advice, baseline, exit_status, last_run, screening
+from .candidate import History, Judgement
+from .cascade import Cascade, NoHooks, VerifierHooks
+from .change.assess import assess_change
 from .change.gaps import Gaps
 from .change.sides import split_change
+from .change.trials import Trials
 from .checks import Checks
 from .incurable import why_left_alone
+from .reproduce import reproduce_failures
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
 from .state import Aside, SuiteState
 
-_TRACING_SECONDS = 10  # For tests that are not in the call map yet. Without them it is less exact.
+_TRACING_SECONDS = 10  # Tests that are not in the call map yet are traced if they are this quick.
 _PASSES_ALONE = Aside(
     "not_reproduced",
     "passed when run again in a copy: it is flaky, or depends on other tests or on ignored files",
@@ -45,12 +49,14 @@ _TOO_LARGE = (
 
 
 class Verifier:
-    """Works in a scratch copy, which `close` removes. Any method may raise Halt.
+    """A Verifier judges patches in a scratch copy, which `close` removes.
 
-    with Verifier(invocation, settings) as verifier:
-        state = verifier.reproduce()
-        judgement = verifier.judge(patch, state)
-        verdict = verifier.confirm(state, [judgement.state]).verdict
+    Any method may raise Halt, for example when the time is up. A session uses it like this:
+
+        with Verifier(invocation, settings) as verifier:
+            state = verifier.reproduce()
+            judgement = verifier.judge(patch, state)
+            verdict = verifier.confirm(state, [judgement.state], judgement.history).verdict
     """
 
     def __init__(
@@ -63,7 +69,7 @@ class Verifier:
         redact: Redactor | None = None,
         emit: Emit = lambda event: None,
     ) -> None:
-        """`workspace` is one that the caller has already begun to prepare."""
+        """Wait for the scratch copy. `workspace` is one that the caller has begun to prepare."""
         self._invocation = invocation
         self._settings = settings
         self._emit = emit
@@ -102,28 +108,28 @@ class Verifier:
         self._workspace.close()
 
     def reproduce(self, first: Run | None = None, *, is_whole: bool = False) -> SuiteState:
-        """How each test ends before any edit. Failures that do not recur are set aside.
+        """Return how each test ends before any edit. Failures that do not recur are set aside.
 
         `first` is the user's own run, and `is_whole` says that it ran all of its selection.
         """
-        state, reruns = self.as_the_user_saw_it(first or Run()), self._reruns
+        state, reruns = self.read_users_run(first or Run()), self._reruns
         if not is_whole:
             state = replace(state, is_partial=True)
-            # Only the last run of the same selection can fill in the rest.
+            # The missing results can wait for the last run, if there will be one of these tests.
             if not state.to_repair or self._runs_the_suite or self._settings.confirm == "affected":
-                state = baseline.in_full(state, reruns)
+                state = baseline.run_full_baseline(state, reruns)
         if self._runs_the_suite:
-            state = baseline.with_the_whole_suite(state, reruns)
-        return reproduce.reproduced(state, reruns)
+            state = baseline.run_suite_baseline(state, reruns)
+        return reproduce_failures(state, reruns)
 
-    def as_the_user_saw_it(self, run: Run) -> SuiteState:
-        """The state that their own run shows. Nothing is reproduced, so judge no patch on it."""
+    def read_users_run(self, run: Run) -> SuiteState:
+        """Return the state that the user's run shows. No patch may be judged on it as it is."""
         self._reruns.expect_startup(run.startup_seconds)
-        state = baseline.state_of(run, self._tree, self._invocation, self._settings)
+        state = baseline.make_first_state(run, self._tree, self._invocation, self._settings)
         return replace(state, hash_seed=self._reruns.runner.first_hash_seed)
 
-    def with_values(self, state: SuiteState) -> SuiteState:
-        """Runs one failure of each kind, to record the calls that it makes."""
+    def record_values(self, state: SuiteState) -> SuiteState:
+        """Run one failure of each kind, and return the state with the calls that it made."""
         recording = state.recording_of(state.to_repair)
         if not recording.tests:
             return state
@@ -137,17 +143,38 @@ class Verifier:
         patch: Patch,
         state: SuiteState,
         targets: Sequence[Failure] = (),
-        draft: SuiteState | None = None,
+        history: History | None = None,
+        progress_from: SuiteState | None = None,
     ) -> Judgement:
-        """`targets` are the failures that the patch is meant for. They run first.
+        """Take a patch through the cascade.
 
-        With a `draft`, which may be `state` itself, getting further than that is noticed too.
+        Args:
+            patch: Only its new contents count. What each file held before is read from the
+                state, since a false `before` would hide a change from the guard.
+            state: The state that the patch applies to.
+            targets: The failures that the patch is meant for, which run first.
+            history: The history of the previous judgement, if there was one.
+            progress_from: Also report failures that now occur later than they do in this state.
         """
-        return self._cascade.judge(patch, targets or state.to_repair, state, draft)
+        history, tree = history or History(), state.tree
+        for path in (change.path for change in patch.changes):
+            is_known = path in tree.original_paths or path in tree.changed
+            is_odd = posixpath.isabs(path) or posixpath.normpath(path) != path
+            if not is_known and (is_odd or tree.hidden(path)):
+                message = (
+                    f"{path} cannot be written: it is private, ignored or outside the project."
+                )
+                return Judgement(Verdict("edit", message), state, history)
+        patch = tree.after(patch).since(tree)
+        if not patch.changes:
+            return Judgement(Verdict("edit", "The edit changes nothing."), state, history)
+        return self._cascade.judge(patch, state, targets or state.to_repair, history, progress_from)
 
-    def confirm(self, base: SuiteState, steps: Sequence[SuiteState]) -> last_run.Confirmation:
-        """The last run, for provisional fixes on top of `base`. `steps` is the state after each."""
-        return last_run.confirm(base, steps, self._cascade, self._reruns, self._emit)
+    def confirm(
+        self, base: SuiteState, steps: Sequence[SuiteState], history: History
+    ) -> last_run.Confirmation:
+        """Make the last run for provisional fixes on `base`. `steps` is the state after each."""
+        return last_run.confirm(base, steps, history, self._cascade)
 
     def assess(self, change: Change, accepted: Sequence[str] = ()) -> tuple[Assessment, SuiteState]:
         """Judge a change that may touch the tests too, and return the changed tree's state with it.
@@ -155,7 +182,7 @@ class Verifier:
         `accepted` holds the paths and tests whose change a person has agreed to. This raises
         CopyLacks if the tests need files that a new workspace could hold.
         """
-        state, inventory = self.as_the_user_saw_it(Run()), self._reruns.runner.scratch.inventory
+        state, inventory = self.read_users_run(Run()), self._reruns.runner.scratch.inventory
         sides = replace(
             split_change(change, self._tree, inventory, state.roles), accepted=tuple(accepted)
         )
@@ -167,30 +194,37 @@ class Verifier:
         self._reruns.expect_changes(sides.patch)
         gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
-        found, after = Assessor(self._invocation, self._cascade, self._reruns, gaps.check).assess(
-            sides, unknown
-        )
+        trials = Trials(self._reruns, sides, unknown, gaps.check)
+        found, after = assess_change(trials, self._invocation, self._cascade)
         return replace(found, diff=sides.patch.diff), replace(after, tree=sides.new)
 
-    def frozen_in(self, patch: Patch, state: SuiteState) -> list[Finding]:
-        """Where a patch changes what no fix may change."""
-        return list(frozen.check(self._cascade.case(patch, (), state)))
+    def find_frozen(self, patch: Patch, state: SuiteState) -> list[Finding]:
+        """Return the places where a patch changes what no fix may change, such as a test."""
+        return list(frozen.check(self._cascade.make_case(patch, state)))
 
     def try_advice(self, patch: Patch, state: SuiteState, tests: Sequence[str]) -> str:
-        """What follows from an edit of frozen files, in a sentence."""
-        if found := list(hazards.check(self._cascade.case(patch, (), state), self._settings.allow)):
+        """Try an edit of frozen files if it may run, and return a sentence on what it does."""
+        if found := list(
+            hazards.check(self._cascade.make_case(patch, state), self._settings.allow)
+        ):
             return f"It was not run. {found[0].message}"
         if not self._hooks.approve(patch):
             return "It was not run, since that was not approved."
-        return advice.what_follows(patch, tests, state, self._reruns)
+        return advice.describe_effect(patch, tests, state, self._reruns)
 
     def retrace(self, state: SuiteState, before: SuiteState) -> SuiteState:
-        """After a fix: what failed again may run other code, and tests that were hidden are new."""
+        """Bring the call map up to date after a fix, so that the next brief shows the right code.
+
+        A test that failed again may now run other code, and a cured import error uncovers new
+        tests. `before` is the state for which the map was last up to date.
+        """
         reasons = {f.nodeid: why_left_alone(f, state.tree) for f in state.to_repair}
         state = state.with_aside({nodeid: why for nodeid, why in reasons.items() if why})
-        stale = [f.nodeid for f in state.to_repair if before.failures.get(f.nodeid) is not f]
+        failing = [failure.nodeid for failure in state.to_repair]
+        stale = [n for n in failing if n in state.untraced or n not in before.failures]
+        state = replace(state, untraced=frozenset())
         if before.is_partial and not state.is_partial and set(stale) - before.results.keys():
-            state = reproduce.reproduced(state, self._reruns)  # The last run has found them.
+            state = reproduce_failures(state, self._reruns)  # The last run has found new ones.
         recording = state.recording_of(state.to_repair)
         stale += (nodeid for nodeid in recording.tests if nodeid not in state.calls.values)
         if not stale:
@@ -200,10 +234,10 @@ class Verifier:
         job = Job(tuple(dict.fromkeys(tests)), trace=True, recording=recording)
         return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
 
-    def calls_of(
+    def record_calls(
         self, state: SuiteState, functions: Sequence[str], test: str
     ) -> Mapping[str, Calls]:
-        """Runs a failing test once more, to see these functions' calls with their variables."""
+        """Run a failing test once more, and return these functions' calls with their variables."""
         job = Job(state.with_earlier((test,)), recording=Recording((test,), (), tuple(functions)))
         run = self._reruns.run("recording calls", state.tree, job, state)
         return run.calls.values.get(test, {})
@@ -215,21 +249,21 @@ class Verifier:
         state: SuiteState,
         seconds: float,
     ) -> screening.Survivors:
-        """A quick first look at many edits. It is no verdict."""
+        """Try many small edits quickly. One that survives still has to be judged."""
         return screening.screen(mutants, failing, state, self._reruns, seconds)
 
     def why_not_green(self, state: SuiteState) -> str:
-        """For a state with no failure left. Empty if the user's own command would exit 0."""
+        """Return why the user's command may not exit 0 though no test fails, or nothing."""
         if self._settings.confirm == "affected" and state.exit_status is None:
             return ""  # The user has waived the last run.
         return exit_status.why_not_zero(state, self._reruns, self._invocation)
 
     def leaves_tests_out(self, state: SuiteState) -> bool:
-        """Whether the project has tests that no verdict has run."""
+        """Say whether the project has tests that no verdict has run."""
         is_less = is_less_than_the_suite(self._invocation, self._tree, state.roles)
         return is_less and not self._runs_the_suite
 
     @property
     def snapshot(self) -> Snapshot:
-        """The user's files as they were copied."""
+        """Return the user's files as they were when they were copied."""
         return self._reruns.runner.scratch.snapshot

@@ -10,9 +10,9 @@ import pytest
 from pytest_closeloop.core.redact import Redactor
 from pytest_closeloop.edits.patching import make_patch
 from pytest_closeloop.edits.splicing import EditError
-from pytest_closeloop.loop.result import step_of
 from pytest_closeloop.records import Deletion, Move, Proposal, Replacement
 from pytest_closeloop.sessions import hunks
+from pytest_closeloop.sessions.steps import step_of
 from support.memory import edited, tree_of
 from support.shop import APPLY, CURED, GIVE_UP, RIGHT
 

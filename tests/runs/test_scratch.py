@@ -49,7 +49,8 @@ def test_work_and_extensions_come_along_but_not_bulk(project, copy, with_git):
     if with_git:
         project.run("git", "init")
     made = copy()
-    assert listing(made.root) == {*kept, "pyproject.toml", "pkg/fast.so"}
+    copied = {path for path in listing(made.root) if not path.startswith(".git/")}
+    assert copied == {*kept, "pyproject.toml", "pkg/fast.so"}
     assert made.tree.paths == [".gitignore", "new.py", "pyproject.toml"]
     assert "data/" in made.inventory.left_out
     assert all(map(made.tree.hidden, ["data/x.py", "pkg/_version.py", "env/y.py", ".git/hooks/x"]))

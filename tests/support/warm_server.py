@@ -26,7 +26,7 @@ PRELOADED = {
     ],
     "session": [
         *("openai", "pytest_closeloop.edits.transform"),
-        *("pytest_closeloop.integration.finish", "pytest_closeloop.integration.user_run"),
+        *("pytest_closeloop.integration.after_run", "pytest_closeloop.integration.user_run"),
     ],
 }
 

@@ -6,7 +6,7 @@ import pytest
 
 from pytest_closeloop.records import Failure
 from pytest_closeloop.runs.results import CallMap, Result, Run
-from pytest_closeloop.verify.causation import establish
+from pytest_closeloop.verify.causation import establish_cause
 from pytest_closeloop.verify.state import SuiteState
 from support.harness import define
 from support.memory import tree_of
@@ -37,7 +37,7 @@ def finding(passes):
 
     runner = SimpleNamespace(new_hash_seed=lambda: str(next(seeds)))
     reruns = SimpleNamespace(run=run, runner=runner, affordable_runs=lambda *_: 8)
-    found = establish([TEST], STATE, PATCHED, reruns)
+    found = establish_cause([TEST], STATE, PATCHED, reruns)
     kinds = [kind for kind in ("still_flaky", "pass_anyway", "were_flaky") if getattr(found, kind)]
     return kinds, runs
 

@@ -8,5 +8,6 @@ Unlike a fixer's patch, such a change may alter the tests too. So `sides` splits
     before      the old tests on the old source, where that can differ from `as written`
 
 `outcomes` reads each test's fate from those three, and `gaps` says which results the scratch copy
-cannot vouch for. `assess` puts these steps in order; start reading there.
+cannot vouch for. `tally` and `guarding` write what follows into a `report`. `assess` puts these
+steps in order; start reading there.
 """

@@ -1,102 +1,90 @@
 """Puts someone else's change before the guard and the user's checks."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ...core.assessment import Assessment
 from ...core.text import some
-from ...records import Verdict, collectors_of
+from ...core.tree import Tree
+from ...records import collectors_of
+from ...runs.protocol import Job
 from ..cascade import Cascade
-from ..comparison import advanced
 from ..migrations import flag_missing
-from ..reruns import Reruns
 from ..state import SuiteState
 from .outcomes import Outcomes, status_of
+from .report import Report
 from .trials import UNFINISHED, Trials
 
 _NO_GAIN = "No new test fails on the old source, so none shows that the change was needed."
-_NOT_COMPARED = "Old and new code were not compared on invented inputs, because {}."
+_NO_SOURCE = "The guard's rules did not run, because the change holds no source for them to read."
 
 
-def guard_change(
-    outcomes: Outcomes, trials: Trials, cascade: Cascade, *, is_refused: bool
-) -> Assessment:
-    """Return the guard's findings and evidence, and the tests that the source is shown to cure.
+def run_guard(outcomes: Outcomes, trials: Trials, cascade: Cascade, report: Report) -> None:
+    """Report the guard's findings, and the tests that the source is shown to cure.
 
-    The guard looks for code that is fitted to the tests that it repairs. Those are the old tests
-    that pass now, and the new ones that fail on the old source.
+    The guard looks for code that is fitted to the tests that it repairs. It does so twice: for the
+    old tests that pass now, and for the new tests that fail on the old source.
     """
-    sides, before, cured = outcomes.sides, outcomes.before, outcomes.cured
-    with_new_tests, needed, found = _run_new_tests_on_old_source(outcomes, trials)
+    sides, cured, is_refused = outcomes.sides, outcomes.cured, report.freeze().is_refused
+    on_old_source, needed = _find_needed_tests(outcomes, trials, report)
     if not sides.to_source.changes:
-        reason = (
-            "The guard's rules did not run, because the change holds no source for them to read."
-        )
-        return found.plus(Assessment(tuple(cured), not_checked=(reason,)))
+        report.fixed += cured
+        report.not_checked.append(_NO_SOURCE)
+        return
 
-    def inspect(state: SuiteState, tests: list[str], *, has_new_tests: bool) -> Verdict:
-        hung = [
-            n for n in tests if n in state.failures and state.failures[n].exception == UNFINISHED
-        ]
-        tree = sides.new if has_new_tests else sides.with_old_tests
-        verdicts.append(
-            cascade.doubts(sides.to_source, state, tree, tests, may_run=not (is_refused or hung))
-        )
-        reasons.extend([f"{some(hung, 3)} does not finish on the old source"] if hung else [])
-        return verdicts[-1]
+    def inspect(state: SuiteState, tree: Tree, tests: list[str]) -> tuple[str, ...]:
+        hung = [n for n, f in state.failures.items() if f.exception == UNFINISHED and n in tests]
+        reasons = {
+            "the change is refused anyway": is_refused,
+            "the change repairs no test": not tests,
+            f"{some(hung, 3)} does not finish on the old source": bool(hung),
+        }
+        reason = next((reason for reason, holds in reasons.items() if holds), "")
+        if reason:
+            report.not_checked.append(f"Old and new code were not compared, because {reason}.")
+        verdict = cascade.guard_only(sides.to_source, state, tree, tests, may_run=not reason)
+        report.findings += verdict.findings
+        report.evidence += verdict.evidence
+        return verdict.fixed
 
-    verdicts: list[Verdict] = []
-    reasons = ["the change is refused anyway"] if is_refused else []
-    fixed = inspect(before, cured, has_new_tests=False).fixed if cured or not needed else ()
+    if cured or not needed:
+        report.fixed += inspect(outcomes.before, sides.with_old_tests, cured)
     if needed:
-        inspect(with_new_tests, needed, has_new_tests=True)
-    elif not cured:
-        reasons.append("the change repairs no test")
-    findings = {(f.rule, f.path, f.message): f for verdict in verdicts for f in verdict.findings}
-    return found.plus(
-        Assessment(
-            fixed,
-            findings=tuple(findings.values()),
-            evidence=tuple(line for verdict in verdicts for line in verdict.evidence),
-            not_checked=tuple(map(_NOT_COMPARED.format, reasons[:1])),
-        )
-    )
+        inspect(on_old_source, sides.new, needed)
 
 
-def _run_new_tests_on_old_source(
-    outcomes: Outcomes, trials: Trials
-) -> tuple[SuiteState, list[str], Assessment]:
-    """Return the state of the new tests on the old source, those that fail there, and a report."""
+def _find_needed_tests(
+    outcomes: Outcomes, trials: Trials, report: Report
+) -> tuple[SuiteState, list[str]]:
+    """Run the new and changed tests on the old source. Return that state, and those that fail."""
     sides, before, as_written = outcomes.sides, outcomes.before, outcomes.as_written
     passing = [
-        n for n, r in outcomes.now.results.items() if r.status == "passed" and sides.reaches(n)
+        n
+        for n in outcomes.now.results
+        if status_of(n, outcomes.now) == "passed" and sides.reaches(n)
     ]
     new = [nodeid for nodeid in passing if nodeid not in as_written.results]
-    tests = (*new, *(nodeid for nodeid in passing if status_of(nodeid, as_written) == "failed"))
-    if not (tests and sides.test_paths and sides.source_paths):
-        return before, [], Assessment()
-    run, tree = trials.run_on_old_source(tests), sides.with_old_source
-    state = replace(advanced(before, tree, run, before.results), roles=before.roles.on(tree))
+    tests = (*new, *(nodeid for nodeid in passing if nodeid in as_written.failures))
+    if not (tests and sides.source_paths):
+        return before, []
+    # One that hangs there has shown enough, so it gets no second try.
+    tree = sides.with_old_source
+    run = trials.run_past_trouble("new tests, old source", tree, Job(tests), retries=False)
     asked = {collector for test in tests for collector in collectors_of(test)}
-    failing = [nodeid for nodeid in run.failures if nodeid in asked]
-    is_needed = any(not set(failing).isdisjoint(collectors_of(test)) for test in new)
-    return (
-        state,
-        failing,
-        Assessment(
-            evidence=(f"these fail on the old source: {some(failing, 3)}",) if failing else (),
-            notes=(_NO_GAIN,) if new and not is_needed else (),
-        ),
-    )
+    if failing := [nodeid for nodeid in run.failures if nodeid in asked]:
+        report.evidence.append(f"these fail on the old source: {some(failing, 3)}")
+    if new and all(run.failures.keys().isdisjoint(collectors_of(test)) for test in new):
+        report.notes.append(_NO_GAIN)
+    return replace(
+        before.after_run(tree, run, before.results), roles=before.roles.on(tree)
+    ), failing
 
 
-def check_change(outcomes: Outcomes, cascade: Cascade, reruns: Reruns) -> Iterator[Assessment]:
-    """Yield what the setting `checks` and, under Django, the migrations say of the change."""
+def run_checks(outcomes: Outcomes, cascade: Cascade, report: Report) -> None:
+    """Report what the setting `checks` and, under Django, the migrations say of the change."""
     sides = outcomes.sides
     errors, evidence = cascade.checks.run(sides.old, sides.new)
-    findings = (sides.finding("checks", errors, reject=True),) if errors else ()
-    yield Assessment(findings=findings, evidence=tuple(evidence))
+    report.findings += [sides.finding("checks", errors, reject=True)] if errors else []
+    report.evidence += evidence
     if outcomes.now.django:
-        list_missing = partial(reruns.list_missing_migrations, outcomes.before)
-        yield Assessment(findings=tuple(flag_missing(sides.old, sides.new, list_missing)))
+        list_missing = partial(cascade.reruns.list_missing_migrations, outcomes.before)
+        report.findings += flag_missing(sides.old, sides.new, list_missing)

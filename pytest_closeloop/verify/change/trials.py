@@ -27,8 +27,9 @@ class Trials:
         unknown: SuiteState,
         find_gaps: Callable[[Run], list[Gap]],
     ) -> None:
-        """`unknown` is the old tree with no results. `find_gaps` may raise to end the trials."""
-        self.sides = sides
+        """Prepare the runs. `find_gaps` looks at each, and may raise to end the trials."""
+        self.sides = sides  # It is replaced if the runs show that the change was split wrongly.
+        self.unknown = unknown  # This is the old tree with no results.
         self.gaps: list[Gap] = []
         self._reruns = reruns
         self._timing = unknown  # Its durations set the time limits.
@@ -51,12 +52,19 @@ class Trials:
             self._timing = replace(self._timing, results=results, is_partial=False)
         return run
 
-    def run_as_typed(self, stage: str, tree: Tree, *, insists: bool, retries: bool = True) -> Run:
-        """Run a tree as the user's pytest would. Unless it `insists`, named tests may be absent."""
-        job = Job(trace=True, measures_coverage=True)
-        if insists and not self._reruns.whole_suite:
-            job = replace(job, scope="as typed")
-        return self.run(stage, tree, job, retries=retries)
+    def run_new_tree_whole(self, *, retries: bool = True) -> Run:
+        """Run the changed tree as the user's pytest would, with its coverage and exit status."""
+        return self.run(
+            "running the changed tree", self.sides.new, self._whole_job(True), retries=retries
+        )
+
+    def run_old_tree_whole(self, *, insists_on_paths: bool = False) -> Run:
+        """Run the old tree likewise. A test that the arguments name may be absent, by default."""
+        return self.run("running the old tree", self.sides.old, self._whole_job(insists_on_paths))
+
+    def _whole_job(self, insists_on_paths: bool) -> Job:
+        is_as_typed = insists_on_paths and not self._reruns.whole_suite
+        return Job(scope="as typed" if is_as_typed else None, trace=True, measures_coverage=True)
 
     def run_past_trouble(self, stage: str, tree: Tree, job: Job, *, retries: bool = True) -> Run:
         """Run a job to its end. A test that hangs or takes pytest down counts as failed.
@@ -141,10 +149,10 @@ class Trials:
         in_order = merge_runs(_part_of(as_written, run.listed), run)
         return replace(in_order, calls=as_written.calls)
 
-    def run_on_old_source(self, tests: tuple[str, ...]) -> Run:
-        """Return how new tests end on the old source. One that hangs there gets no second try."""
-        tree = self.sides.with_old_source
-        return self.run_past_trouble("new tests, old source", tree, Job(tests), retries=False)
+
+def does_not_start(side: Run | SuiteState) -> bool:
+    """Say whether `run_past_trouble` found that pytest runs no test at all on this side."""
+    return "" in side.failures and side.failures[""].exception == UNFINISHED
 
 
 def merge_runs(first: Run, second: Run) -> Run:

@@ -1,4 +1,4 @@
-"""After the user's run: the session, its summary, applying, reports and the exit status."""
+"""Takes over once the user's run has failed: it starts a session, and then acts on its result."""
 
 import os
 import signal
@@ -34,11 +34,12 @@ from .reports import write_reports
 
 
 def repair(session: pytest.Session, start: Start) -> None:
+    """Run a session and show it. Then apply, review and report as asked, and set the status."""
     config, invocation = session.config, start.invocation
     _release_input(config)
     with warnings.catch_warnings(action="ignore"):
         terminal, verbosity = _terminal(config), _verbosity(config)
-        end = _run(config, start, terminal, verbosity)
+        end = _run_with_display(config, start, terminal, verbosity)
         result, saved, green_on = end.result, end.saved, end.green_on
         if saved and config.option.closeloop_apply and result.fixes:
             result = _apply_unasked(saved, result)
@@ -55,7 +56,7 @@ def repair(session: pytest.Session, start: Start) -> None:
 
 
 def explain(session: pytest.Session, start: Start) -> None:
-    """It leaves pytest's exit status alone."""
+    """Print where the faults probably are. pytest's exit status stays as it is."""
     config = session.config
     terminal, verbosity = _terminal(config), _verbosity(config)
     display = LiveDisplay(terminal, verbosity)
@@ -74,10 +75,14 @@ def _verbosity(config: pytest.Config) -> int:
     return config.get_verbosity() if hasattr(config.option, "verbose") else 0
 
 
-def _run(config: pytest.Config, start: Start, terminal: Terminal, verbosity: int) -> End:
+def _run_with_display(
+    config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
+) -> End:
+    """Run the session with the live progress, the user's hooks and Ctrl-C connected to it."""
     display = LiveDisplay(terminal, verbosity)
 
     def may_run(patch: Patch, hazards: Sequence[Finding]) -> bool:
+        """Say whether a patch may run, asking the user if a hazard or a setting calls for it."""
         reason = why_nobody_can_answer(start.invocation.env)
         if hazards and (reason or not config.option.closeloop_review):
             return False
@@ -104,6 +109,7 @@ def _run(config: pytest.Config, start: Start, terminal: Terminal, verbosity: int
 
 
 def _apply_unasked(saved: Session, result: SessionResult) -> SessionResult:
+    """Apply the patch for `--closeloop-apply`, or add a note on why it was not applied."""
     if result.stop == "cancelled":
         return result
     try:
@@ -130,7 +136,7 @@ def _review(terminal: Terminal, saved: Session, invocation: Invocation) -> Sessi
 
 
 def _is_green(terminal: Terminal, result: SessionResult, saved: Session, tested: Snapshot) -> bool:
-    """Whether the user's files are now exactly those with which their command exited 0."""
+    """Say whether the user's files are now exactly those with which their command exited 0."""
     is_written = all(fix.state == "applied" for fix in result.fixes)
     if not is_written or any(flag.rule in (UNCONFIRMED, FLAKY) for flag in result.flags):
         return False
@@ -151,14 +157,17 @@ def _terminal(config: pytest.Config) -> Terminal:
 
 
 def _release_input(config: pytest.Config) -> None:
-    """pytest's capture holds standard input, even between tests."""
+    """Take standard input back from pytest's capture, which holds it even between tests."""
     if capture := config.pluginmanager.get_plugin("capturemanager"):
         capture.suspend_global_capture(in_=True)
 
 
 @contextmanager
 def _cancellable() -> Iterator[Callable[[], None]]:
-    """Ctrl-C and SIGTERM interrupt the loop once. Saving and cleaning up then go undisturbed."""
+    """Let Ctrl-C and SIGTERM interrupt the loop once, so that saving then goes undisturbed.
+
+    The function that it yields switches the interruption off sooner.
+    """
     armed = [True]
 
     def interrupt(*_: object) -> None:
