@@ -2,11 +2,14 @@
 
 import random
 import string
+from dataclasses import replace as replace_fields
 
 import pytest
 
 from pytest_closeloop.core.redact import PLACEHOLDER, Redactor
 from pytest_closeloop.core.sensitive import in_env_file, in_output, in_variables
+from pytest_closeloop.records import Failure, Frame
+from pytest_closeloop.sessions.result import empty_result
 from support.harness import replace
 from support.shop import CART, GIVE_UP, wrong
 
@@ -45,6 +48,26 @@ def test_only_a_secret_that_the_file_holds_is_restored():
     shown = redact(f"key = {VALUE!r}")
     assert redact.restore(shown, f"# {VALUE}") == f"key = {VALUE!r}"
     assert redact.restore(shown, "key = None") == shown
+
+
+def test_secret_is_hidden_in_the_keys_and_values_of_a_mapping():
+    redact = Redactor(in_variables([("SHOP_TOKEN", VALUE)]))
+    frame = Frame("cart.py", 1, "total", values={"id": repr(VALUE), "count": "3"})
+    failure = Failure("t", "call", "KeyError", "", (frame,), parameters={VALUE: "1"})
+    hidden = redact.record(failure)
+    assert hidden.frames[0].values == {"id": f"'{redact(VALUE)}'", "count": "3"}
+    assert hidden.parameters == {redact(VALUE): "1"}
+    assert VALUE not in repr(hidden)
+
+
+def test_each_saved_patch_still_finds_its_command():
+    paths = {kind: f".closeloop/sessions/1/{kind}.patch" for kind in ("patch", "draft", "advice")}
+    commands = {path: f"git apply {path}" for path in paths.values()}
+    result = replace_fields(empty_result("fixed", "success"), **paths, git_apply=commands)
+    hidden = Redactor(in_variables([("DB_PASSWORD", "sessions")])).record(result)
+    assert hidden.patch == paths["patch"]
+    for path in (hidden.patch, hidden.draft, hidden.advice):
+        assert hidden.git_apply[path] == f"git apply {path}"
 
 
 def noise(size, seed=0):

@@ -7,7 +7,7 @@ pytest shortens long values, and so do we. A secret is therefore learnt while it
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,7 +16,9 @@ from .sensitive import SHORTEST, Secret
 
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{8}")
 _TELLING = 10  # Characters in a row that a text does not share with a secret by chance.
-_OUR_OWN_WORDS = {"stop", "outcome", "state", "fault", "rule", "patch", "id"}  # Fields, by name.
+# Fields with these names hold words, ids and paths that we chose, and are never redacted.
+# Otherwise SECRET=success in the environment would garble a result's `stop`.
+_OUR_OWN_FIELDS = {"stop", "outcome", "state", "fault", "rule", "patch", "id"}
 T = TypeVar("T")
 Span = tuple[int, int]
 
@@ -61,16 +63,27 @@ class Redactor:
         return text
 
     def record(self, record: T) -> T:
-        """A copy of a dataclass with all its text redacted, at any depth."""
-        result: T = self._within(record)
+        """Return a copy of a dataclass with its text redacted, also inside tuples and mappings."""
+        result: T = self._redact_data(record)
         return result
 
-    def _within(self, data: Any) -> Any:
+    def _redact_data(self, data: Any, kept_keys: Sequence[object] = ()) -> Any:
+        """Return a redacted copy of any value. A mapping's entries under `kept_keys` stay.
+
+        `kept_keys` are the values of the enclosing record's unredacted fields. One of them,
+        `SessionResult.patch`, is a key of `SessionResult.git_apply`, and the two must still match.
+        """
         if is_dataclass(data) and not isinstance(data, type):
-            texts = (field.name for field in fields(data) if field.name not in _OUR_OWN_WORDS)
-            return replace(data, **{name: self._within(getattr(data, name)) for name in texts})
+            values = {field.name: getattr(data, field.name) for field in fields(data)}
+            ours = [values.pop(name) for name in _OUR_OWN_FIELDS & values.keys()]
+            return replace(data, **{name: self._redact_data(v, ours) for name, v in values.items()})
+        if isinstance(data, Mapping):
+            return dict(
+                entry if entry[0] in kept_keys else self._redact_data(entry)
+                for entry in data.items()
+            )
         if isinstance(data, tuple):
-            return tuple(map(self._within, data))
+            return tuple(map(self._redact_data, data))
         return self(data) if isinstance(data, str) else data
 
     def restore(self, text: str, source: str) -> str:
