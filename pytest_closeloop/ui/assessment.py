@@ -1,8 +1,8 @@
 """The result of `closeloop verify`: for a terminal, as JSON, and as Markdown."""
 
-import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..core.assessment import Assessment
@@ -12,9 +12,11 @@ from ..records import Finding
 from ..sessions.result import Flag
 from .diff import show_diff
 from .markdown import as_block, as_code, as_list
+from .parsed_diff import FileDiff, parse_diff
 from .terminal import Terminal
 
 _MOST_ACCEPTED, _MOST_FILES = 5, 8
+_LONGEST_HUNK = 60  # A hunk that covers more lines is not printed.
 _COLOURS = {"sound": "green", "doubtful": "yellow", "refused": "red", None: "magenta"}
 
 
@@ -73,21 +75,15 @@ def _message(finding: Finding) -> str:
     return f"Refused. {finding.message}" if finding.reject else finding.message
 
 
-def _hunks_with_findings(found: Assessment) -> str:
-    """The rest of the diff is the user's own to look at."""
+def _hunks_with_findings(found: Assessment) -> list[FileDiff]:
+    """Return the diff, reduced to the short hunks in which a finding lies."""
     kept = []
-    for file in re.split(r"(?m)^(?=--- .*\n\+\+\+ )", found.diff):
-        head, *hunks = re.split(r"(?m)^(?=@@ )", file)
-        lines = [f.line for f in found.findings if f"+++ b/{f.path}\n" in head]
-        wanted = [hunk for hunk in hunks if any(line in _lines_of(hunk) for line in lines)]
-        kept += [head, *wanted] if wanted else []
-    return "".join(kept)
-
-
-def _lines_of(hunk: str) -> range:
-    """In the new file; none for a hunk that is too long to show."""
-    start, length = map(int, re.findall(r"\+(\d+),(\d+)", hunk)[0])
-    return range(start, start + length + 1) if length <= 60 else range(0)
+    for file in parse_diff(found.diff):
+        lines = [finding.line for finding in found.findings if finding.path == file.path]
+        hunks = tuple(h for h in file.hunks if h.touches(lines) and h.length <= _LONGEST_HUNK)
+        if file.path and hunks:
+            kept.append(replace(file, hunks=hunks))
+    return kept
 
 
 def as_data(found: Assessment) -> dict[str, Any]:

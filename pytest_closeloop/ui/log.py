@@ -8,6 +8,7 @@ from .. import events
 from ..core.serialization import revive
 from ..core.text import some
 from .diff import show_diff
+from .parsed_diff import parse_diff
 from .terminal import Terminal
 from .wording import draft_news, spending
 
@@ -51,7 +52,7 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
             row("action", ", ".join(lookups))
         case events.Proposed(fixer, explanation, diff, notes):
             row("action", f"an edit from {fixer}. {explanation}".strip())
-            show_diff(terminal, diff)
+            show_diff(terminal, parse_diff(diff))
             for note in notes:
                 row("note", note)
         case events.StageDone(stage, passed, detail):

@@ -7,6 +7,7 @@ from ..sessions import apply
 from ..sessions.result import SessionResult
 from ..sessions.store import Session, SessionError
 from .diff import show_diff
+from .parsed_diff import parse_diff
 from .summary import show_fix
 from .terminal import Terminal
 
@@ -51,7 +52,7 @@ def announce_applied(terminal: Terminal, result: SessionResult) -> None:
 
 
 def may_run(terminal: Terminal, diff: str, hazards: Sequence[Finding] = ()) -> bool:
-    show_diff(terminal, diff)
+    show_diff(terminal, parse_diff(diff))
     for message in dict.fromkeys(hazard.message for hazard in hazards):
         terminal.paragraph(f"{message} It would run with your rights.", "bold yellow")
     answer = _choose(

@@ -4,6 +4,7 @@ from ..core.text import clip, count, some
 from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
 from .diff import show_diff, show_files
+from .parsed_diff import parse_diff
 from .terminal import Terminal
 
 _DIFF_LINES = 30
@@ -17,7 +18,7 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     )
     terminal.rule(f"closeloop: {wording.headline(result)}", f"bold {colour}")
     most = None if verbosity > 0 else max(_DIFF_LINES // max(len(result.fixes), 1), 10)
-    show_files(terminal, "".join(fix.diff for fix in result.fixes))
+    show_files(terminal, [file for fix in result.fixes for file in parse_diff(fix.diff)])
     for fix in result.fixes:
         show_fix(terminal, fix, most, terse=verbosity < 0)
     if result.stop != "success":
@@ -48,8 +49,9 @@ def show_unverified(
 ) -> None:
     terminal.say()
     terminal.paragraph(wording.unverified_title(edits.kind), "bold yellow")
-    show_files(terminal, edits.diff)
-    show_diff(terminal, edits.diff, most=most)
+    files = parse_diff(edits.diff)
+    show_files(terminal, files)
+    show_diff(terminal, files, most=most)
     terminal.paragraph(edits.finding)
     if result.draft if edits.kind == "draft" else result.advice:
         terminal.say(wording.how_to_use(result, edits.kind))
@@ -66,7 +68,7 @@ def show_fix(terminal: Terminal, fix: Fix, most: int | None = None, *, terse: bo
             f"From {fix.fixer}{f': {explanation}' if explanation else '.'}", "italic"
         )
         terminal.say()
-    show_diff(terminal, fix.diff, fix.flags, most)
+    show_diff(terminal, parse_diff(fix.diff), fix.flags, most)
     terminal.say()
     for line in fix.evidence[: 1 if terse else None]:
         terminal.paragraph(f"ok  {line}", "green")
