@@ -1,4 +1,8 @@
-"""The `closeloop` command: look at saved sessions, apply them, take them back."""
+"""Implements the `closeloop` command, which shows, applies and reverts saved sessions.
+
+Each function in `_COMMANDS` is a subcommand. Its name without the underscore is what the user
+types, and its docstring is the help text. `verify` has its own parser, in `integration`.
+"""
 
 import argparse
 import json
@@ -112,15 +116,17 @@ def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     for session in running:
         terminal.say(f"Session {session.id} is still running.")
     if any(session not in running for session in offering):
-        terminal.say("The others hold a patch that was never applied; --all removes them too.")
+        terminal.say("Sessions with a patch that was never applied were kept; --all removes them too.")
 
 
 def _with_a_patch_on_offer(root: Path) -> Iterator[store.Session]:
+    """Yield the sessions that hold a draft, advice, or a fix neither applied nor rejected."""
     for session, result in store.readable(root):
         if result.unverified or any(fix.state == "offered" for fix in result.fixes):
             yield session
 
 
+# Each subcommand is listed with its switches and their help texts.
 _JSON = "--json", "print JSON"
 _COMMANDS: dict[Command, list[tuple[str, str]]] = {
     _list: [_JSON],
@@ -138,7 +144,7 @@ def _print_json(data: object) -> None:
     print(json.dumps(data, indent=2))
 
 
-def _parser() -> argparse.ArgumentParser:
+def _build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "closeloop", description="Work with what `pytest --closeloop` saved, or judge a change."
     )
@@ -157,8 +163,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _is_all_that_was_asked(recovery: transaction.Recovery, args: argparse.Namespace) -> bool:
-    """`revert` after a killed apply means that apply, not the one before it."""
+def _recovery_was_the_revert(recovery: transaction.Recovery, args: argparse.Namespace) -> bool:
+    """Say whether recovering from a killed apply already did what `revert` was asked to do.
+
+    Recovery undoes the half-written patch. Going on would also revert the session before it.
+    """
     if args.command is not _revert or recovery.intent.action != "apply":
         return False
     undone, wanted = recovery.intent.session, args.id or ""
@@ -166,19 +175,24 @@ def _is_all_that_was_asked(recovery: transaction.Recovery, args: argparse.Namesp
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line and return the exit status.
+
+    As in pytest, 2 means interrupted and 4 means bad settings. Other errors give 1.
+    """
     argv = sys.argv[1:] if argv is None else argv
-    if argv and argv[0] == "verify":  # It has exit statuses of its own, and must write nothing.
+    # `verify` has exit statuses of its own. It must write nothing, so it skips the recovery below.
+    if argv and argv[0] == "verify":
         from .integration import verify_command
 
         return verify_command.main(argv[1:])
-    args = _parser().parse_args(argv)
+    args = _build_parser().parse_args(argv)
     terminal = Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout))
     errors = Terminal(sys.stderr, colour=wants_colour(os.environ, sys.stderr))
     try:
         root = store.find_root(Path.cwd())
         if recovery := transaction.recover(root):
             errors.say(f"closeloop: {recovery.message}", "yellow")
-            if _is_all_that_was_asked(recovery, args):
+            if _recovery_was_the_revert(recovery, args):
                 return 1 if recovery.conflicts else 0
         return args.command(terminal, root, args) or 0
     except KeyboardInterrupt:

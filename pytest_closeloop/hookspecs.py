@@ -1,4 +1,4 @@
-"""The extension points. Implement any of them in the root `conftest.py`, or in a plugin.
+"""Declares our hooks. Implement any of them in the root `conftest.py`, or in a plugin.
 
 They are called in the user's own pytest process (with xdist, the controller), never in a
 child. A hook that raises is reported by name, and the session goes on. Mark each one

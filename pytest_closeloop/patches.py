@@ -1,4 +1,4 @@
-"""Changes to files, byte for byte, and the diff that `git apply` takes."""
+"""Represents changes to files byte for byte, and writes the diff that `git apply` takes."""
 
 import hashlib
 import re
@@ -10,22 +10,27 @@ from .core.diffing import Span, differences
 from .core.repository import from_top, is_outside
 from .core.source import Definition, Source, is_overload
 
-CONTEXT = 3
+CONTEXT = 3  # How many unchanged lines a diff shows on each side of a change.
 _File = tuple[str, bytes | None]  # A path, and the content if the file exists.
 
 
 @dataclass(frozen=True)
 class FileChange:
-    path: str  # Relative to the root, with forward slashes.
-    before: bytes | None  # None for a new file.
-    after: bytes  # Empty for a deleted one.
+    """A FileChange holds one file's content before and after a patch.
+
+    A move is two changes: the old path is deleted, and the new one is created with `moved_from`.
+    """
+
+    path: str  # The path from pytest's root, with forward slashes.
+    before: bytes | None  # This is None for a new file.
+    after: bytes  # This is empty for a deleted file.
     deleted: bool = False
-    moved_from: str = ""  # A move is a new file with this set, and a deleted one.
+    moved_from: str = ""  # The former path, if this new file is the result of a move.
     mode: int | None = None  # The permissions of a moved or deleted file.
 
     @property
     def content(self) -> bytes | None:
-        """The file with the change; None if it is gone."""
+        """Return the file's bytes after the change, or None if it is deleted."""
         return None if self.deleted else self.after
 
     @cached_property
@@ -38,15 +43,17 @@ class FileChange:
 
     @cached_property
     def spans(self) -> list[Span]:
+        """Return the ranges of lines that differ between the old and the new file."""
         return differences(self.old.lines, self.new.lines)
 
     @cached_property
     def added_lines(self) -> frozenset[int]:
-        """Numbers of the new file's lines that were added or changed."""
+        """Return the numbers of the new file's lines that were added or changed."""
         return frozenset(n + 1 for _, _, start, end in self.spans for n in range(start, end))
 
     @property
     def first_line(self) -> int:
+        """Return the number of the new file's line at which the first difference lies."""
         return self.spans[0][2] + 1 if self.spans else 1
 
     def lines_now(self, old_line: int) -> tuple[int, int]:
@@ -60,7 +67,7 @@ class FileChange:
 
     @cached_property
     def touched(self) -> list[Definition]:
-        """The new file's functions and assignments that are new or differ."""
+        """Return the new file's functions and assignments that are new or differ."""
         near = {line for _, _, start, end in self.spans for line in range(start, end + 2)}
         return [
             new
@@ -71,7 +78,11 @@ class FileChange:
         ]
 
     def former(self, definition: Definition) -> Definition | None:
-        """The old file's version of a definition. An `@overload` stub pairs only with a stub."""
+        """Return the old file's version of a definition, or None if it is new.
+
+        Definitions that share a name, such as a property's getter and setter, are paired in order.
+        An `@overload` stub is paired only with a stub.
+        """
         is_stub = is_overload(definition.node)
         old, new = (
             [one for one in source.named(definition.name) if is_overload(one.node) == is_stub]
@@ -82,11 +93,13 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Patch:
+    """A Patch is a set of changes to files, which are judged and applied together."""
+
     changes: tuple[FileChange, ...] = ()
 
     @cached_property
     def moves(self) -> dict[str, FileChange]:
-        """The files that only get another path: the deleted half of each, by its new path."""
+        """Return the deleted half of each move, keyed by the file's new path."""
         targets = {change.moved_from: change.path for change in self.changes}
         return {targets[c.path]: c for c in self.changes if c.deleted and c.path in targets}
 
@@ -97,12 +110,15 @@ class Patch:
 
     @cached_property
     def deletions(self) -> list[FileChange]:
-        """The files that are gone, and not moved."""
+        """Return the changes that delete a file without moving it."""
         return [c for c in self.changes if c.deleted and c not in self.moves.values()]
 
     @cached_property
     def edited(self) -> list[FileChange]:
-        """The changes to the files that remain. A moved one is compared with its former self."""
+        """Return the changes that create a file or alter its content.
+
+        A moved file is compared with its content at the old path, so a pure move is left out.
+        """
         changes = (
             replace(c, before=self.moves[c.path].before) if c.path in self.moves else c
             for c in self.changes
@@ -111,21 +127,22 @@ class Patch:
 
     @cached_property
     def data(self) -> bytes:
-        """A unified diff."""
+        """Return the patch as a unified diff, with paths that start at pytest's root."""
         return self.for_git("")
 
     @property
     def reaches_outside(self) -> bool:
+        """Say whether the patch changes a file outside pytest's root."""
         return any(is_outside(change.path) for change in self.changes)
 
     def for_git(self, prefix: str) -> bytes:
-        """The diff for `git apply` in the project's root, which is `prefix` in its repository.
+        """Return the diff for `git apply` in pytest's root, which is `prefix` in its repository.
 
-        One that reaches outside the root is for the repository's top instead.
+        A patch that reaches outside the root is written for the repository's top instead.
 
         A plain diff works in any folder. Only a move and an empty file need git's own headers,
-        whose paths start at the repository's top. They come last: git would read a plain diff
-        that followed as part of them.
+        whose paths start at the repository's top. They come last, because git would read a plain
+        diff that followed as part of them.
         """
         if prefix and self.reaches_outside:
             return Patch(tuple(_from_top(change, prefix) for change in self.changes)).data
@@ -142,17 +159,18 @@ class Patch:
 
     @property
     def diff(self) -> str:
-        """The diff for reading."""
+        """Return the diff as text for reading. It may not apply, since CRLF has become LF."""
         return self.data.decode(errors="replace").replace("\r\n", "\n")
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for patches that differ only in comments and layout."""
+        """Return a digest that is equal for patches that differ only in comments and layout."""
         meanings = sorted((c.path, *([] if c.deleted else [c.new.meaning])) for c in self.changes)
         return digest(ascii(meanings).encode())
 
 
 def _from_top(change: FileChange, prefix: str) -> FileChange:
+    """Return the change with paths that start at the repository's top."""
     moved_from = change.moved_from and from_top(change.moved_from, prefix)
     return replace(change, path=from_top(change.path, prefix), moved_from=moved_from)
 
@@ -162,11 +180,12 @@ def digest(data: bytes) -> str:
 
 
 def byte_lines(data: bytes) -> list[bytes]:
-    """Lines as git counts them."""
+    """Split bytes into lines as git does: only a line feed ends one, and it is kept."""
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
 def _git_header(old: _File, new: _File, mode: int | None) -> Iterator[bytes]:
+    """Yield git's extended header for a move, or for an empty file that is new or deleted."""
     yield b"diff --git %s %s\n" % (_quoted(f"a/{old[0]}"), _quoted(f"b/{new[0]}"))
     if old[0] != new[0]:
         yield b"rename from %s\nrename to %s\n" % (_quoted(old[0]), _quoted(new[0]))
@@ -176,14 +195,15 @@ def _git_header(old: _File, new: _File, mode: int | None) -> Iterator[bytes]:
 
 
 def _unified(before: _File, after: _File) -> Iterator[bytes]:
+    """Yield the lines of one file's unified diff."""
     old, new = byte_lines(before[1] or b""), byte_lines(after[1] or b"")
     if old != new:
         yield b"--- %s\n+++ %s\n" % (_label("a", before), _label("b", after))
-    for spans in _nearby(differences(old, new)):
+    for spans in _group_into_hunks(differences(old, new)):
         lead = min(CONTEXT, spans[0][0])
         trail = min(CONTEXT, len(old) - spans[-1][1])
         position, stop = spans[0][0] - lead, spans[-1][1] + trail
-        ranges = _range(position, stop), _range(spans[0][2] - lead, spans[-1][3] + trail)
+        ranges = _format_range(position, stop), _format_range(spans[0][2] - lead, spans[-1][3] + trail)
         yield b"@@ -%s +%s @@\n" % ranges
         for a, b, c, d in spans:
             yield from _marked(b" ", old[position:a])
@@ -193,7 +213,8 @@ def _unified(before: _File, after: _File) -> Iterator[bytes]:
         yield from _marked(b" ", old[position:stop])
 
 
-def _nearby(spans: list[Span]) -> list[list[Span]]:
+def _group_into_hunks(spans: list[Span]) -> list[list[Span]]:
+    """Group the spans whose context lines meet. Each group becomes one hunk."""
     groups: list[list[Span]] = []
     for span in spans:
         if groups and span[0] - groups[-1][-1][1] <= 2 * CONTEXT:
@@ -203,21 +224,25 @@ def _nearby(spans: list[Span]) -> list[list[Span]]:
     return groups
 
 
-def _range(start: int, stop: int) -> bytes:
+def _format_range(start: int, stop: int) -> bytes:
+    """Format a range for a hunk's header. An empty range is named by the line before it."""
     return b"%d,%d" % (start + (stop > start), stop - start)
 
 
 def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
+    """Yield the lines with their diff mark, and git's note on a missing final newline."""
     for line in lines:
         yield mark + line + (b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n")
 
 
 def _label(side: str, file: _File) -> bytes:
+    """Return a file's name for a `---` or `+++` line. As in git, one with a space gets a tab."""
     name = b"/dev/null" if file[1] is None else _quoted(f"{side}/{file[0]}")
     return name + b"\t" if b" " in name and not name.startswith(b'"') else name
 
 
 def _quoted(path: str) -> bytes:
+    """Encode a path, quoted as git expects if it has a quote, backslash or control character."""
     name = path.encode(errors="surrogateescape")
     if re.search(rb'["\\\x00-\x1f]', name):
         return b'"%s"' % re.sub(rb'["\\\x00-\x1f]', lambda c: b"\\%03o" % c[0][0], name)

@@ -1,4 +1,4 @@
-"""The pytest entry point: it adds the options. Without a flag it does nothing else."""
+"""Adds our options and hooks to pytest. Without a flag, nothing else is imported or done."""
 
 import os
 from collections.abc import Generator
@@ -9,7 +9,7 @@ import pytest
 from . import hookspecs
 
 _NAME = "closeloop-user-run"
-_IN_A_CHILD = "PYTEST_CLOSELOOP_JOB"
+_IN_A_CHILD = "PYTEST_CLOSELOOP_JOB"  # A child gets the user's flags, but must start no session.
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -38,8 +38,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--closeloop-max-iterations", metavar="N", help="Override the setting max_iterations.")
 
 
-def _engage(config: pytest.Config, options: Any) -> Any:
-    """Registers the plugin that watches this run, once. Returns it, or None without a flag."""
+def _register_user_run(config: pytest.Config, options: Any) -> Any:
+    """Register the `UserRun` that watches this run, once, and return it.
+
+    Return None if no flag asks for it, or if this process is a child.
+    """
     modes = ("closeloop", "closeloop_apply", "closeloop_review", "closeloop_explain")
     wanted = any(getattr(options, mode) for mode in modes)
     if wanted and _IN_A_CHILD not in os.environ and not config.pluginmanager.has_plugin(_NAME):
@@ -55,14 +58,18 @@ def _engage(config: pytest.Config, options: Any) -> Any:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
-    """Begin before any conftest does: they import project code, and change the environment."""
-    user_run = _engage(early_config, early_config.known_args_namespace)
+    """Start watching before any conftest imports project code or changes the environment.
+
+    A conftest that cannot be imported would end pytest here. That error is held back, so that it
+    can be repaired like any other failure.
+    """
+    user_run = _register_user_run(early_config, early_config.known_args_namespace)
     try:
         yield
     except Exception as error:
         if user_run is None or type(error).__name__ != "ConftestImportFailure":
             raise
-        user_run.conftest_failed = True  # Collection meets it again, and reports it.
+        user_run.conftest_failed = True  # Collection meets the error again, and reports it.
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -70,4 +77,4 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "closeloop(hint=None, skip=False): give the model a hint, or keep this test out of repair",
     )
-    _engage(config, config.option)
+    _register_user_run(config, config.option)

@@ -1,4 +1,4 @@
-"""The data that passes between stages."""
+"""Defines the data that passes between stages. docs/architecture.md explains the terms."""
 
 import re
 from collections.abc import Mapping
@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
+# A Stage names the step at which an attempt missed.
 Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]
+# An Outcome says how much a session fixed. "green" means that there was nothing to fix.
 Outcome = Literal["fixed", "partial", "unfixed", "green"]
+# A Stop says why a session ended.
 Stop = Literal[
     "success",
     "max_iterations",
@@ -25,7 +28,7 @@ Stop = Literal[
 
 
 class Halt(Exception):
-    """Ends the loop. The message says what happened and what the user can do."""
+    """A Halt ends the loop. Its message says what happened and what the user can do."""
 
     def __init__(self, stop: Stop, message: str) -> None:
         super().__init__(message)
@@ -34,29 +37,29 @@ class Halt(Exception):
 
 @dataclass(frozen=True)
 class Invocation:
-    """How the user ran pytest: enough to run it the same way elsewhere."""
+    """An Invocation records how the user ran pytest, so that a child can run the same way."""
 
     root: Path
     cwd: Path
     args: tuple[str, ...] = ()
-    command: str = "pytest"  # For the user to run the same tests again, without our flags.
+    command: str = "pytest"  # The command that runs the same tests again, without our flags.
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     ini: Path | None = None
-    cwd_importable: bool = False  # As with `python -m pytest`.
+    cwd_importable: bool = False  # Whether `cwd` is on sys.path, as with `python -m pytest`.
     python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
     testpaths: tuple[str, ...] = ()
-    plugin_files: tuple[str, ...] = ()
-    plugins_import_project: bool = False  # Before any conftest does.
-    has_cache: bool = True
-    named_paths: tuple[str, ...] = ()  # On the command line; from the root.
-    has_keyword: bool = False  # -k
+    plugin_files: tuple[str, ...] = ()  # The project's own pytest plugins.
+    plugins_import_project: bool = False  # Whether project code is imported before any conftest.
+    has_cache: bool = True  # Whether pytest's cache plugin is enabled.
+    named_paths: tuple[str, ...] = ()  # The command line's paths and node ids, from the root.
+    has_keyword: bool = False  # Whether `-k` was given.
     has_coverage_gate: bool = False  # pytest-cov fails the run below some percentage.
-    takes_a_short_cut: bool = False  # --lf or --sw
-    random_seed: int | None = None
-    started: float = 0.0
-    seconds: float = 0.0  # That the run took.
+    takes_a_short_cut: bool = False  # Whether `--lf` or `--sw` was given.
+    random_seed: int | None = None  # The seed that pytest-randomly used.
+    started: float = 0.0  # When the run began, as `time.time()` gives it.
+    seconds: float = 0.0  # How long the run took.
     used_outside: tuple[str, ...] = ()  # Files elsewhere in the repository that the tests opened.
-    hint: str = ""  # For the model.
+    hint: str = ""  # The text of `--closeloop-hint`, for the model.
     # Only `closeloop verify` sets the rest.
     needs: tuple[str, ...] = ()  # These paths are copied if they fit, though ignored or outside.
     other_checkouts: tuple[Path, ...] = ()  # Imports from these worktrees go to the copy too.
@@ -65,40 +68,41 @@ class Invocation:
 
 @dataclass(frozen=True)
 class Frame:
-    """One traceback entry inside the project. `path` is relative to the root."""
+    """A Frame is one traceback entry inside the project. `path` is relative to the root."""
 
     path: str
     line: int
     function: str
     code: str = ""
-    values: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)  # Printed values, by name.
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why one test, or the collection of one file, failed."""
+    """A Failure says why one test, or the collection of one file, failed."""
 
     nodeid: str
-    phase: str  # collect, setup, call or teardown
+    phase: str  # This is "collect", "setup", "call" or "teardown".
     exception: str
     message: str
     frames: tuple[Frame, ...] = ()
-    lineage: tuple[str, ...] = ()  # The exception's class and its bases.
-    compared: tuple[str, ...] = ()  # A failed comparison: left, operator, right.
-    missing_name: str = ""  # Of a NameError, AttributeError or ImportError.
-    similar_names: tuple[str, ...] = ()
+    lineage: tuple[str, ...] = ()  # The names of the exception's class and its bases.
+    compared: tuple[str, ...] = ()  # A failed comparison's left side, operator and right side.
+    missing_name: str = ""  # The name that a NameError, AttributeError or ImportError did not find.
+    similar_names: tuple[str, ...] = ()  # Existing names that resemble `missing_name`.
     output: str = ""
-    test: str = ""  # path::Qualified.name
-    fixtures: tuple[str, ...] = ()
+    test: str = ""  # The test's definition, as `path::Qualified.name`.
+    fixtures: tuple[str, ...] = ()  # The definitions of its fixtures, in the same form.
     parameters: Mapping[str, str] = field(default_factory=dict)
     hint: str = ""
-    exempt: bool = False  # Marked to stay out of repair.
-    cause_frames: tuple[Frame, ...] = ()  # Where a chain of errors began.
-    raised_in: str = ""  # As `module::name`, if that is installed code.
-    signature: str = ""  # Of a function that was called wrongly, after its `module::name`.
+    exempt: bool = False  # Whether the test is marked to stay out of repair.
+    cause_frames: tuple[Frame, ...] = ()  # The frames of the error that began a chain of errors.
+    raised_in: str = ""  # The installed code that raised the error, if any, as `module::name`.
+    signature: str = ""  # The `module::name` and signature of a function that was called wrongly.
 
     @property
     def headline(self) -> str:
+        """Return the exception's name and the first line of its message."""
         first = self.message.strip().partition("\n")[0]
         return f"{self.exception}: {first}" if first else self.exception
 
@@ -118,10 +122,10 @@ class Failure:
 
 @dataclass(frozen=True)
 class Excerpt:
-    """Source that a fixer may see, and why it was chosen."""
+    """An Excerpt names source that a fixer may see, and says why it was chosen."""
 
     path: str
-    name: str  # Empty for the whole file.
+    name: str  # The qualified name of a definition; empty for the whole file.
     score: float = 0.0
     reason: str = ""
     is_partial: bool = False  # Only some of its lines were shown.
@@ -133,7 +137,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Brief:
-    """A task for a model."""
+    """A Brief is a task written out for a model, with the excerpts that it shows."""
 
     text: str
     shown: tuple[Excerpt, ...]
@@ -141,7 +145,7 @@ class Brief:
 
 @dataclass(frozen=True)
 class Block:
-    """Whole definitions. `path` and `name` are empty where the reply gave none."""
+    """A Block is an edit made of whole definitions. `path` and `name` may be empty if unstated."""
 
     path: str
     name: str
@@ -150,25 +154,30 @@ class Block:
 
 @dataclass(frozen=True)
 class Replacement:
-    """With no old text, it creates the file."""
+    """A Replacement is an edit that swaps old text for new. With no old text it creates a file."""
 
     path: str
     old: str
     new: str
-    # For a hunk of a diff. Its other two fields only decide between places that are alike.
+    # The last three fields are set for a hunk of a diff. `below` and `line` only decide between
+    # several places that match `old`.
     whole_lines: bool = False
-    below: tuple[str, ...] = ()  # Lines that stand somewhere above it, in this order.
+    below: tuple[str, ...] = ()  # Lines that stand somewhere above the hunk, in this order.
     line: int = 0
 
 
 @dataclass(frozen=True)
 class Deletion:
+    """A Deletion is an edit that removes a definition or a file."""
+
     path: str
-    name: str = ""  # Of a definition; empty for the whole file.
+    name: str = ""  # The name of the definition; empty for the whole file.
 
 
 @dataclass(frozen=True)
 class Move:
+    """A Move is an edit that gives a file another path."""
+
     path: str
     to: str
 
@@ -178,7 +187,7 @@ Edit = Block | Replacement | Deletion | Move
 
 @dataclass(frozen=True)
 class Finding:
-    """A guard's doubt. A flag keeps the patch for review; `reject` drops it."""
+    """A Finding is an objection to a patch. With `reject` it drops the patch, else it flags it."""
 
     rule: str
     path: str
@@ -189,48 +198,53 @@ class Finding:
 
 @dataclass(frozen=True)
 class Proposal:
-    """Edits that a fixer wants tried."""
+    """A Proposal holds the edits that a fixer wants tried."""
 
     edits: tuple[Edit, ...] = ()
     explanation: str = ""
-    shown: tuple[Excerpt, ...] = ()  # What a block with no heading may refer to.
-    doubts: tuple[Finding, ...] = ()  # The fixer's own.
-    must_fix_all: bool = False  # A guess that cures only part of its group is no base to build on.
-    more: bool = False  # More edits follow, so it joins the draft unrun.
-    is_guess: bool = False  # Its author is more likely to hide an error than to cure it.
+    shown: tuple[Excerpt, ...] = ()  # The excerpts that a block with no heading may refer to.
+    doubts: tuple[Finding, ...] = ()  # The fixer's own doubts about its edits.
+    # Whether the edits are refused if they cure only part of their group. A guess that does so is
+    # no base to build on.
+    must_fix_all: bool = False
+    more: bool = False  # More edits follow, so these join the draft without being run.
+    is_guess: bool = False  # The fixer is more likely to hide an error than to cure it.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What came of one attempt. With no `fault`, the candidate is strictly better."""
+    """A Verdict is the result of one attempt. With no `fault`, the candidate is an improvement."""
 
     fault: Stage | None = None
     message: str = ""
     fixed: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
-    failures: tuple[Failure, ...] = ()  # Those that explain a miss.
+    failures: tuple[Failure, ...] = ()  # The failures that explain a miss.
     findings: tuple[Finding, ...] = ()
     evidence: tuple[str, ...] = ()
-    calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Of failures that moved.
+    # The functions that each test ran, for the tests that now fail in another way.
+    calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inconclusive: bool = False  # The miss may not be the patch's fault, so it is not remembered.
     uncovered: int = 0  # Tests that pass now, and that a collection error in `fixed` had hidden.
 
 
 @dataclass(frozen=True)
 class Message:
+    """A Message is one turn of a conversation with a model."""
+
     role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True)
 class Request:
-    """One question to a model. Secrets are already redacted."""
+    """A Request is one question to a model. Secrets are already redacted."""
 
     messages: tuple[Message, ...]
     max_tokens: int
     temperature: float
     seconds: float  # The time that the session has left.
-    needs_temperature: bool = False  # Else an endpoint is left to its own.
+    needs_temperature: bool = False  # If False, an endpoint may use its own default temperature.
 
     @property
     def characters(self) -> int:
@@ -239,7 +253,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's answer. Token counts that are None are estimated."""
+    """A Reply is a model's answer. Token counts that are None are estimated."""
 
     text: str
     cut_off: bool = False
@@ -247,36 +261,40 @@ class Reply:
     completion_tokens: int | None = None
     cached_tokens: int = 0
     cost_usd: float | None = None
-    cache_write_tokens: int = 0  # These and the cached ones are among the prompt's.
+    cache_write_tokens: int = 0  # `prompt_tokens` includes these and `cached_tokens`.
 
 
 class Model(Protocol):
-    """What `pytest_closeloop_model` returns. An attribute `window` may give its size in tokens."""
+    """A Model is what `pytest_closeloop_model` returns.
+
+    It may have an attribute `window`, which gives its context window in tokens.
+    """
 
     def complete(self, request: Request) -> Reply | str: ...
 
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars per million tokens."""
+    """A Price gives a model's rates in dollars per million tokens."""
 
     input: float
     output: float
     cached: float
-    cache_write: float = 0.0  # If it is less than `input`, that counts.
+    cache_write: float = 0.0  # A rate below `input` is charged as `input`.
 
     @property
     def dearest_input(self) -> float:
+        """Return the most that a million tokens of a prompt can cost."""
         return max(self.input, self.cache_write)
 
 
 def function_of(nodeid: str) -> str:
-    """The node id without its parameters."""
+    """Return a node id without its parameters: `t.py::test_a[1]` gives `t.py::test_a`."""
     path, separator, name = nodeid.partition("::")
     return path + separator + name.partition("[")[0]
 
 
 def collectors_of(nodeid: str) -> list[str]:
-    """The node itself, and every id that it could have been collected from."""
+    """Return the node id itself, and the id of every folder, file and class above it."""
     ends = [found.start() for found in re.finditer("::|/", nodeid)]
     return ["", ".", *(nodeid[:end] for end in ends), nodeid]

@@ -1,4 +1,9 @@
-"""One dataclass of settings, from pyproject.toml, the environment and flags."""
+"""Loads and checks the settings, from pyproject.toml, the environment and flags.
+
+Each field of `Settings` has a reader: a function that turns a raw value into the field's type. A
+reader raises ValueError with a phrase such as "must be true or false", and `_read` adds the key and
+the place where it was set. Start reading at `load`.
+"""
 
 import difflib
 import math
@@ -22,11 +27,11 @@ OPTIONAL_RULES = tuple(
     for file in sorted(Path(__file__).parent.glob("guard/rules/[a-z]*.py"))
 )
 Reader = Callable[[Any], Any]
-FileReader = Callable[[Path], bytes | None]  # It returns None for a file that does not exist.
+FileReader = Callable[[Path], bytes | None]  # A FileReader returns None for a missing file.
 
 
 class SettingsError(Exception):
-    """The message names the key, where it was set and what it takes."""
+    """A setting is wrong. The message names the key, where it was set and what it takes."""
 
 
 def _text(value: Any) -> str:
@@ -36,6 +41,7 @@ def _text(value: Any) -> str:
 
 
 def _number(value: Any, wanted: str = "a number, 0 or more") -> float:
+    """Read a finite number of 0 or more. `wanted` describes it in the error."""
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError):
@@ -53,7 +59,8 @@ def _positive(value: Any, wanted: str = "a number above 0") -> float:
 
 def _whole(value: Any) -> int:
     wanted = "a whole number, 1 or more, without separators"
-    grouped = isinstance(value, str) and re.search(r"\.\d{3}", value)  # "400.000" is not 400.
+    # "400.000" may mean 400,000, so it must not be read as 400.
+    grouped = isinstance(value, str) and re.search(r"\.\d{3}", value)
     if grouped or not (number := _positive(value, wanted)).is_integer():
         raise ValueError(f"must be {wanted}")
     return int(number)
@@ -74,6 +81,7 @@ def _url(value: Any) -> str:
 
 
 def _variable(value: Any) -> str:
+    """Read the name of an environment variable. This catches most keys pasted in its place."""
     if not _text(value).isidentifier():
         raise ValueError("must be the name of an environment variable, not the key itself")
     return _text(value)
@@ -90,6 +98,7 @@ def _one_of(*words: str) -> Reader:
 
 
 def _list_of(item: Reader) -> Reader:
+    """Return a reader of a list. A single value counts as a list of one."""
     return lambda value: tuple(map(item, value if isinstance(value, list) else [value]))
 
 
@@ -100,16 +109,18 @@ def _command(value: Any) -> str:
 
 
 def _command_or_words(value: Any) -> str:
+    """Read a command that is given either as one string or as a list of its words."""
     return _command(shlex.join(map(str, value)) if isinstance(value, list) else value)
 
 
 def _setting(default: Any, read: Reader) -> Any:
+    """Declare a field of `Settings`, with its default and its reader."""
     return field(default=default, metadata={"read": read})
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each field is a key of `[tool.closeloop]`; docs/settings.md describes them."""
+    """Settings has a field for each key of `[tool.closeloop]`. See docs/settings.md."""
 
     model: str | None = _setting(None, _text)
     model_command: str | None = _setting(None, _command_or_words)
@@ -151,9 +162,11 @@ class Settings:
     max_copy_mb: float = _setting(1000, _positive)
     max_memory_mb: int | None = _setting(None, _whole)
 
+    # For each key that was set, this says where: a flag, a variable or "pyproject.toml".
     origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def uses_endpoint(self, env: Mapping[str, str]) -> bool:
+        """Say whether a model may be reached over HTTP, as opposed to by `model_command` alone."""
         if self.model_command:
             return bool(self.escalate_to)
         return bool(self.model or self.base_url or self.api_key_env or env.get("OPENAI_API_KEY"))
@@ -162,6 +175,7 @@ class Settings:
         return bool(self.model_command) or self.uses_endpoint(env)
 
     def check_against(self, root: Path, env: Mapping[str, str]) -> None:
+        """Raise SettingsError if the key's variable or a command's program is missing."""
         if self.api_key_env and not env.get(self.api_key_env) and self.uses_endpoint(env):
             raise SettingsError("api_key_env names a variable that is not set")
         if self.model_command:
@@ -169,12 +183,16 @@ class Settings:
         self.check_commands(root, env)
 
     def check_commands(self, root: Path, env: Mapping[str, str]) -> None:
-        """A check that cannot run would fail before the patch too, and so never count."""
+        """Raise SettingsError if one of the `checks` cannot be run.
+
+        Such a check would fail before the patch too, and so would never count against it.
+        """
         for command in (command for stage in self.checks for command in stage):
             _check_command("checks", command, root, env)
 
 
 def _check_command(key: str, command: str, root: Path, env: Mapping[str, str]) -> None:
+    """Raise SettingsError if a command's program is missing, or if it needs a shell."""
     program, *words = words_of(command)
     if not find_program(program, env.get("PATH"), root):
         raise SettingsError(f"{key}: cannot find the program {program!r} of {command!r}")
@@ -204,6 +222,7 @@ def load(
     if env.get("OPENAI_BASE_URL", "").strip():
         given["base_url"] = env["OPENAI_BASE_URL"], "OPENAI_BASE_URL"
     given |= _from_file(root, read_file)
+    # The variable that holds the API key is no setting, even if its name starts with CLOSELOOP_.
     key_variable = env.get("CLOSELOOP_API_KEY_ENV") or given.get("api_key_env", [""])[0]
     given |= _from_environment({name: env[name] for name in env if name != key_variable})
     for key, value in (flags or {}).items():
@@ -216,12 +235,16 @@ def load(
 
 
 def also_allowing(settings: Settings, flags: Iterable[str]) -> Settings:
-    """Unlike the other flags, `--closeloop-allow` adds to its setting."""
+    """Return the settings with the kinds in `--closeloop-allow` added to `allow`.
+
+    The other flags replace their setting instead.
+    """
     kinds = [kind.strip() for flag in flags for kind in flag.split(",") if kind.strip()]
     return replace(settings, allow=(*settings.allow, *_read("allow", kinds, "--closeloop-allow")))
 
 
 def _read(key: str, value: Any, origin: str) -> Any:
+    """Convert a raw value. The error never quotes `api_key_env`, which may be a pasted key."""
     try:
         return KEYS[key].metadata["read"](value)
     except ValueError as error:
@@ -230,10 +253,11 @@ def _read(key: str, value: Any, origin: str) -> Any:
 
 
 def _from_environment(env: Mapping[str, str]) -> dict[str, tuple[Any, str]]:
+    """Return the raw value and the origin of each key that a CLOSELOOP_ variable sets."""
     given = {}
     for name, value in env.items():
         if name.startswith("CLOSELOOP_") and value.strip():
-            key = _known(name.removeprefix("CLOSELOOP_"), f"the variable {name}")
+            key = _resolve_key(name.removeprefix("CLOSELOOP_"), f"the variable {name}")
             if isinstance(KEYS[key].default, tuple):
                 raise SettingsError(f"{name}: {key} is a list; set it in pyproject.toml")
             given[key] = value, name
@@ -241,6 +265,7 @@ def _from_environment(env: Mapping[str, str]) -> dict[str, tuple[Any, str]]:
 
 
 def _from_file(root: Path, read_file: FileReader) -> dict[str, tuple[Any, str]]:
+    """Return the raw values and origins from the nearest pyproject.toml at or above the root."""
     for path in (folder / "pyproject.toml" for folder in (root, *root.parents)):
         try:
             if (data := read_file(path)) is not None:
@@ -254,34 +279,39 @@ def _from_file(root: Path, read_file: FileReader) -> dict[str, tuple[Any, str]]:
 
 def _from_document(document: dict[str, Any]) -> dict[str, tuple[Any, str]]:
     given = {}
-    for name, value in _table(document).items():
-        key = _known(name, "[tool.closeloop]")
+    for name, value in _find_our_table(document).items():
+        key = _resolve_key(name, "[tool.closeloop]")
         if key in given:
             raise SettingsError(f"[tool.closeloop] sets {key} twice")
         given[key] = value, "pyproject.toml"
     return given
 
 
-def _table(document: dict[str, Any]) -> dict[str, Any]:
-    """Our table. One that is nearly ours is an error: ignoring it would lift the user's caps."""
+def _find_our_table(document: dict[str, Any]) -> dict[str, Any]:
+    """Return the `[tool.closeloop]` table.
+
+    A near miss, such as `[tool.pytest-closeloop]`, is an error: ignoring it would silently lift the
+    user's caps.
+    """
     table: dict[str, Any] = {}
     tables = [(name, "", value) for name, value in document.items()] + [
         (name, outer, value)
         for outer, tools in document.items()
-        if _normal(outer) in ("tool", "tools") and isinstance(tools, dict)
+        if _normalise(outer) in ("tool", "tools") and isinstance(tools, dict)
         for name, value in tools.items()
     ]
     for name, outer, value in tables:
-        if (_normal(outer), _normal(name)) == ("tool", "closeloop") and isinstance(value, dict):
+        if (_normalise(outer), _normalise(name)) == ("tool", "closeloop") and isinstance(value, dict):
             table |= value
-        elif _nearest(_normal(name).removeprefix("pytest_"), ["closeloop"], 0.85):
+        elif _nearest(_normalise(name).removeprefix("pytest_"), ["closeloop"], 0.85):
             found = f"{outer}.{name}".lstrip(".")
             raise SettingsError(f"pyproject.toml has {found}; the table is [tool.closeloop]")
     return table
 
 
-def _known(name: str, where: str) -> str:
-    key = _normal(name)
+def _resolve_key(name: str, where: str) -> str:
+    """Return the key that a name spells, or raise SettingsError with a suggestion."""
+    key = _normalise(name)
     if key in KEYS:
         return key
     nearest = _nearest(key, KEYS, 0.6)
@@ -289,9 +319,10 @@ def _known(name: str, where: str) -> str:
     raise SettingsError(f"unknown setting {name!r} in {where}; {advice}")
 
 
-def _normal(name: str) -> str:
+def _normalise(name: str) -> str:
     return re.sub(r"[-\s]+", "_", name.strip().lower())
 
 
 def _nearest(word: str, words: Iterable[str], cutoff: float) -> str:
+    """Return the most similar of `words`, or an empty string if none reaches `cutoff`."""
     return next(iter(difflib.get_close_matches(word, list(words), 1, cutoff)), "")

@@ -1,4 +1,12 @@
-"""What every stage uses: source files, diffs, redaction, the clock and text helpers.
+"""Holds the helpers that every stage uses. No module here imports a stage.
 
-Imported before the rest, on every run with a flag. PYTEST_DONT_REWRITE
+- Files: `source` parses one file, and `tree` is one version of the whole project. Start with these
+  two. `diffing` compares lines, `repository` converts paths, and `ids` takes node ids apart.
+- Secrets: `sensitive` recognises them, and `redact` hides them.
+- Records that stages share: `assessment`, `diagnosis`, `observations` and `work`. `serialization`
+  reads dataclasses back from JSON.
+- The rest: `clock` enforces the time limit, `text` shortens and counts, `bytecode` handles `.pyc`
+  files, `platforms` covers Windows and macOS, and `no_rewriting` speeds up our imports.
+
+This module is imported before `no_rewriting` takes effect, hence the marker: PYTEST_DONT_REWRITE
 """

@@ -10,22 +10,22 @@ from ..records import Failure, Finding
 class Assessment:
     """An Assessment is the verdict on a change, with all that it rests on. Tests are node ids."""
 
-    fixed: tuple[str, ...] = ()  # These failed before, and pass now as they were written.
-    broken: tuple[str, ...] = ()  # These fail or no longer run, and did not fail before.
-    remaining: tuple[str, ...] = ()  # These failed before, and as they were written still do.
+    fixed: tuple[str, ...] = ()  # Tests that failed before, and pass now as they were written.
+    broken: tuple[str, ...] = ()  # Tests that fail or no longer run, and did not fail before.
+    remaining: tuple[str, ...] = ()  # Tests that failed before and, as they were written, still do.
     findings: tuple[Finding, ...] = ()  # Each is a doubt or, with `reject`, a reason to refuse.
     evidence: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     not_checked: tuple[str, ...] = ()  # Each sentence names a check that did not run, and why.
-    base: str = ""  # This names what the change was compared with.
-    changed: tuple[str, ...] = ()  # These paths start at pytest's root.
+    base: str = ""  # The name of what the change was compared with.
+    changed: tuple[str, ...] = ()  # The changed paths, from pytest's root.
     passed: int = 0
     skipped: int = 0
-    obstacle: str = ""  # This says why the change could not be shown to be sound.
-    to_accept: tuple[str, ...] = ()  # Giving these to `--accept` would lift a refusal.
-    diff: str = ""  # It omits key files, git-ignored files and links.
-    failures: tuple[Failure, ...] = ()  # These lie behind a refusal.
-    advice: str = ""  # This shows the first of those failures, and its likeliest places.
+    obstacle: str = ""  # Why the change could not be shown to be sound.
+    to_accept: tuple[str, ...] = ()  # The names that would lift a refusal if given to `--accept`.
+    diff: str = ""  # The change's diff, without key files, git-ignored files and links.
+    failures: tuple[Failure, ...] = ()  # The failures behind a refusal.
+    advice: str = ""  # A description of the first of `failures`, and its likeliest places.
 
     @property
     def is_refused(self) -> bool:

@@ -1,4 +1,8 @@
-"""Cached bytecode. Python matches it to its source by size and second, so it can be stale."""
+"""Keeps stale bytecode out of the scratch copy.
+
+Python matches bytecode to its source by size and by the second of the last change. A quick edit may
+alter neither, and the old code would then run.
+"""
 
 import glob
 import shutil
@@ -12,7 +16,7 @@ from .platforms import patiently
 
 
 def drop(source: Path) -> None:
-    """Removes a file's bytecode. A quick edit may change neither its size nor its second."""
+    """Remove all cached bytecode of a source file."""
     if source.suffix == ".py":
         cache = Path(cache_from_source(source)).parent
         for cached in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
@@ -29,12 +33,12 @@ def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:
     for cached in (folder / "__pycache__").glob("*.pyc"):
         stem, _, ending = cached.name.partition(".")
         with suppress(OSError):
-            if ending in endings and cached.stat().st_mtime_ns > _changed(folder / f"{stem}.py"):
+            if ending in endings and cached.stat().st_mtime_ns > _changed_at(folder / f"{stem}.py"):
                 (copy / "__pycache__").mkdir(exist_ok=True)
                 shutil.copyfile(cached, copy / "__pycache__" / cached.name)
 
 
-def _changed(source: Path) -> int:
-    """When a file last changed. Tools can set its mtime back, but not its ctime."""
+def _changed_at(source: Path) -> int:
+    """Return when a file last changed. Tools can set its mtime back, but not its ctime."""
     status = source.stat()
     return max(status.st_mtime_ns, status.st_ctime_ns)

@@ -1,4 +1,4 @@
-"""The session's wall time."""
+"""Enforces the session's limit on wall time."""
 
 import threading
 from collections.abc import Callable
@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Clock:
+    """A Clock counts towards a limit in seconds, of which `spent` were used before it began."""
+
     def __init__(self, limit: float, spent: float = 0) -> None:
         self._limit = limit
         self._started = monotonic() - spent
@@ -32,7 +34,7 @@ class Clock:
         return max(0, self._limit - self._reserved - self.elapsed)
 
     def wait_for(self, work: Callable[[], T]) -> T:
-        """Do something in a thread, which is abandoned when the time is up."""
+        """Call `work` in a thread and return its result. At the deadline, abandon it with Halt."""
         future: Future[T] = Future()
 
         def run() -> None:
@@ -47,12 +49,16 @@ class Clock:
         return future.result()
 
     def reserve(self, seconds: float) -> None:
-        """Until the next call, time runs out so much sooner. What does not fit is not reserved."""
+        """Bring the deadline forward by `seconds`, in place of any earlier reservation.
+
+        If less time than that is left, nothing is reserved.
+        """
         self._reserved = seconds if self.elapsed + seconds < self._limit else 0
 
     def refund(self, seconds: float) -> None:
-        """Gives back time that was spent waiting for the user."""
+        """Give back time that was spent waiting for the user."""
         self._started += seconds
 
     def expire(self) -> None:
+        """End the time now, so that the next check raises Halt in any thread."""
         self._limit = 0

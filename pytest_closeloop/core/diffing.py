@@ -1,4 +1,7 @@
-"""Where two lists of lines differ, in time that grows about as the lists do."""
+"""Finds where two lists of lines differ, in time that grows about linearly with their length.
+
+difflib takes quadratic time or worse, so long inputs are first cut into short stretches.
+"""
 
 import difflib
 from bisect import bisect_left
@@ -6,11 +9,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import AnyStr
 
-Span = tuple[int, int, int, int]  # old[a:b] became new[c:d]
-_MOST_FOR_DIFFLIB = 300  # Lines. Its time is quadratic or worse, so longer stretches are cut up.
+Span = tuple[int, int, int, int]  # The span (a, b, c, d) says that old[a:b] became new[c:d].
+_MOST_FOR_DIFFLIB = 300  # The most lines of each side that difflib is given at once.
 
 
 def differences(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[Span]:
+    """Return the spans that differ, in order. Spans that touch are joined."""
     spans: list[Span] = []
     for a, b, c, d in _stretches(old, new):
         if old[a:b] == new[c:d]:
@@ -26,7 +30,11 @@ def differences(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[Span]:
 
 
 def _stretches(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> Iterator[Span]:
-    """Short pairs of ranges that hold all the differences."""
+    """Yield short pairs of ranges that together hold all the differences.
+
+    The common start and end are skipped. A long remainder is cut at its anchors, and then into
+    pieces of a fixed size.
+    """
     most = min(len(old), len(new))
     head: int = next((n for n in range(most) if old[n] != new[n]), most)
     foot = next((n for n in range(most - head) if old[-1 - n] != new[-1 - n]), most - head)
@@ -44,7 +52,11 @@ def _stretches(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> Iterator[Span]:
 
 
 def _anchors(old: Sequence[AnyStr], new: Sequence[AnyStr]) -> list[tuple[int, int]]:
-    """As in patience diff: the longest run of lines that both hold once, and in one order."""
+    """Return the old and new positions of lines at which the two lists can be aligned.
+
+    As in patience diff, these are the longest sequence of lines that each list holds exactly once,
+    and that both hold in the same order.
+    """
     in_old, in_new = Counter(old), Counter(new)
     places = {line: place for place, line in enumerate(new) if in_old[line] == in_new[line] == 1}
     pairs = [(place, places[line]) for place, line in enumerate(old) if line in places]

@@ -1,7 +1,8 @@
 """Keeps pytest from rewriting the assertions of our own modules.
 
-It does that to every module of a plugin. The result is not the bytecode that pip compiled, so
-on a fresh machine, or where none may be written, every session would compile the package again.
+pytest rewrites every module of a plugin, and the result is not the bytecode that pip compiled. On a
+fresh machine, or where no bytecode may be written, every session would therefore compile the
+package again.
 """
 
 import sys
@@ -10,6 +11,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 
 class _Finder:
+    """A _Finder finds our modules in the ordinary way, before pytest's import hook sees them."""
+
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
@@ -17,7 +20,7 @@ class _Finder:
 
 
 def import_ours_plainly() -> Callable[[], None]:
-    """Returns the function that ends it."""
+    """Make later imports of our modules bypass pytest. Return a function that undoes this."""
     finder = _Finder()
     sys.meta_path.insert(0, finder)
 

@@ -1,4 +1,4 @@
-"""What Windows and macOS do differently. Only Linux has been run."""
+"""Handles what Windows and macOS do differently. Only Linux has been tested."""
 
 import os
 import re
@@ -13,7 +13,7 @@ from time import sleep
 from typing import Any
 
 IS_WINDOWS = os.name == "nt"
-# For Popen: a process that the terminal's Ctrl-C does not reach.
+# These arguments make Popen start a process that the terminal's Ctrl-C does not reach.
 APART: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -22,22 +22,31 @@ _WAITS_FOR_A_FILE = (0.02, 0.1, 0.4, 1.5)
 
 
 def words_of(command: str) -> list[str]:
-    """Raises ValueError for an open quote. On Windows, a backslash is part of a path."""
+    """Split a command into words, as a shell would. Raise ValueError for an open quote.
+
+    On Windows, a backslash is part of a path and escapes nothing.
+    """
     reader = shlex.shlex(command, posix=True)
     reader.whitespace_split, reader.commenters = True, ""
-    reader.whitespace += "\N{NO-BREAK SPACE}"  # As copied from a web page.
+    reader.whitespace += "\N{NO-BREAK SPACE}"  # A command copied from a web page may have these.
     if IS_WINDOWS:
         reader.escape = ""
     return list(reader)
 
 
 def search_path(path: str | None) -> str:
-    """Tools installed beside pytest are found even if its environment is not activated."""
+    """Return a PATH that starts with the folder of this Python.
+
+    Tools installed beside pytest are then found even if its environment is not activated.
+    """
     return os.pathsep.join([os.path.dirname(sys.executable), path or os.defpath])
 
 
 def find_program(name: str, path: str | None, *roots: Path) -> str | None:
-    """By its whole path, which on Windows alone finds a `.cmd`. A relative one lies in a root."""
+    """Return a program's full path, or None. Windows needs that path to run a `.cmd` file.
+
+    A bare name is looked up in `path`. A relative one, such as `bin/lint`, is looked up in `roots`.
+    """
     if not os.path.dirname(name):
         return shutil.which(name, path=search_path(path))
     places = (root / name for root in roots)
@@ -45,7 +54,7 @@ def find_program(name: str, path: str | None, *roots: Path) -> str | None:
 
 
 def long_path(path: Path | str) -> str:
-    """An absolute path in the form that Windows takes beyond 260 characters."""
+    """Return an absolute path in the form that Windows accepts beyond 260 characters."""
     if not IS_WINDOWS or str(path).startswith("\\\\?\\"):
         return str(path)
     whole = os.path.normpath(path).replace("/", "\\")
@@ -53,7 +62,10 @@ def long_path(path: Path | str) -> str:
 
 
 def patiently(change: Callable[[], object]) -> None:
-    """Windows refuses to replace or remove a file for as long as anything has it open."""
+    """Call `change`, and on Windows try again for two seconds if it raises PermissionError.
+
+    Windows refuses to replace or remove a file for as long as anything has it open.
+    """
     for seconds in _WAITS_FOR_A_FILE if IS_WINDOWS else ():
         with suppress(PermissionError):
             change()
@@ -63,7 +75,7 @@ def patiently(change: Callable[[], object]) -> None:
 
 
 def without_root(text: str, root: Path | str, instead: str = "") -> str:
-    """The text with paths made relative, however they spell the root.
+    """Return the text with `instead` in place of the root in each path, however it is spelt.
 
     A repr doubles backslashes, and macOS reaches its temporary folders with or without /private.
     """

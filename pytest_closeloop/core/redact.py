@@ -15,7 +15,7 @@ from . import sensitive
 from .sensitive import SHORTEST, Secret
 
 PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{8}")
-_TELLING = 10  # Characters in a row that a text does not share with a secret by chance.
+_TELLING = 10  # A text does not share this many characters in a row with a secret by chance.
 # Fields with these names hold words, ids and paths that we chose, and are never redacted.
 # Otherwise SECRET=success in the environment would garble a result's `stop`.
 _OUR_OWN_FIELDS = {"stop", "outcome", "state", "fault", "rule", "patch", "id"}
@@ -24,23 +24,29 @@ Span = tuple[int, int]
 
 
 class Redactor:
-    """Swaps secrets for placeholders, and remembers them so that an edit can swap back."""
+    """A Redactor swaps secrets for placeholders, and remembers them so that edits can swap back."""
 
     def __init__(
         self,
         secrets: Iterable[Secret] = (),
         is_in_the_code: Callable[[str], bool] = lambda word: False,
     ) -> None:
-        """A weak secret that `is_in_the_code` stays: hiding it would garble names and diffs."""
+        """Start with these secrets.
+
+        A weak secret for which `is_in_the_code` is true is not hidden. With DB_PASSWORD=password,
+        hiding it would garble every name and diff that has the word.
+        """
         self._is_in_the_code = is_in_the_code
-        self._is_weak: dict[str, bool] = {}  # By value.
-        self._lengths: dict[str, set[int]] = {}  # Of the values that start with these characters.
-        self._pieces: set[str] = set()  # All runs of SHORTEST characters in the strong ones.
+        self._is_weak: dict[str, bool] = {}  # Every known secret, and whether it is weak.
+        # The lengths of the known secrets, keyed by their first SHORTEST characters.
+        self._lengths: dict[str, set[int]] = {}
+        self._pieces: set[str] = set()  # Every run of SHORTEST characters in a strong secret.
         self._salt = os.urandom(8)
-        self._originals: dict[str, str] = {}
+        self._originals: dict[str, str] = {}  # The text behind each placeholder.
         self.learn(secrets)
 
     def learn(self, secrets: Iterable[Secret]) -> None:
+        """Remember secrets, also as `repr` escapes them. A strong one never becomes weak."""
         for secret in secrets:
             if len(secret.value) < SHORTEST or PLACEHOLDER.search(secret.value):
                 continue
@@ -51,14 +57,16 @@ class Redactor:
                     self._pieces.update(() if secret.is_weak else _windows(value))
 
     def __call__(self, text: str) -> str:
+        """Return the text with placeholders for known secrets, and for any that it reveals."""
         self.learn(sensitive.in_text(text))
         parts: list[str] = []
         position = 0
-        for start, end in _joined([*self._whole_secrets(text), *self._telling_pieces(text)]):
+        for start, end in _merge_spans([*self._whole_secrets(text), *self._telling_pieces(text)]):
             parts += text[position:start], self._hide(text[start:end])
             position = end
         text = "".join([*parts, text[position:]])
-        for pattern in sensitive.IN_CONTEXT:  # There, even a weak or short one is plainly secret.
+        # In a URL's password or after "Bearer", even a weak or short value is plainly a secret.
+        for pattern in sensitive.IN_CONTEXT:
             text = pattern.sub(lambda found: found[1] + self._hide(found[2]), text)
         return text
 
@@ -96,6 +104,7 @@ class Redactor:
         return PLACEHOLDER.sub(original, text)
 
     def _whole_secrets(self, text: str) -> Iterator[Span]:
+        """Yield the span of each known secret. A weak one counts only as a word of its own."""
         for start, window in enumerate(_windows(text) if self._lengths else ()):
             for end in (start + length for length in self._lengths.get(window, ())):
                 value = text[start:end]
@@ -106,10 +115,14 @@ class Redactor:
                     yield start, end
 
     def _telling_pieces(self, text: str) -> Iterator[Span]:
-        """A secret may hold ordinary words, as a URL does. Those count only beside a cut."""
+        """Yield the span of each fragment of a strong secret, as in `'sk-Ab3x...9fQ2zz'`.
+
+        A secret may hold ordinary words, as a database URL does. A fragment therefore counts only
+        if it is long and looks random, or stands next to the `...` of a cut.
+        """
         windows = enumerate(_windows(text) if self._pieces else ())
         shared = [(start, start + SHORTEST) for start, window in windows if window in self._pieces]
-        for start, end in _joined(shared):
+        for start, end in _merge_spans(shared):
             piece = text[start:end]
             is_cut = "..." in (text[max(start - 3, 0) : start], text[end : end + 3])
             is_random = len(piece) >= _TELLING and not sensitive.reads_as_words(piece)
@@ -117,6 +130,7 @@ class Redactor:
                 yield start, end
 
     def _hide(self, secret: str) -> str:
+        """Return the placeholder for a secret. The salt keeps it from confirming a guess."""
         if PLACEHOLDER.fullmatch(secret):
             return secret
         digest = hashlib.sha256(self._salt + secret.encode(errors="replace")).hexdigest()
@@ -126,16 +140,17 @@ class Redactor:
 
 
 def _windows(text: str) -> Iterator[str]:
+    """Yield the run of SHORTEST characters that starts at each position."""
     return (text[start : start + SHORTEST] for start in range(len(text) - SHORTEST + 1))
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """Not as a part of a longer name."""
+    """Say whether `text[start:end]` is not part of a longer name."""
     return not re.search(r"\w", text[max(start - 1, 0) : start] + text[end : end + 1])
 
 
-def _joined(spans: Iterable[Span]) -> list[Span]:
-    """In order, with those that overlap as one."""
+def _merge_spans(spans: Iterable[Span]) -> list[Span]:
+    """Return the spans in order, with those that overlap merged."""
     joined: list[Span] = []
     for start, end in sorted(spans):
         if joined and start < joined[-1][1]:

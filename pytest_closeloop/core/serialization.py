@@ -1,4 +1,4 @@
-"""Dataclasses from JSON."""
+"""Rebuilds dataclasses from JSON data, guided by their type hints."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
@@ -11,14 +11,20 @@ Reader = Callable[[Any], Any]
 
 
 def revive(kind: type[T], data: Any) -> T:
-    """The inverse of `asdict` and JSON. Skips unknown keys; a wrong shape is a TypeError."""
+    """Build a `kind` from what `asdict` and JSON made of one.
+
+    Unknown keys are skipped. Data of the wrong shape raises TypeError.
+    """
     result: T = _reader(kind)(data)  # type: ignore[arg-type]
     return result
 
 
 @cache
 def _reader(kind: Any) -> Reader:
-    """Made once for each type, since a large suite sends many thousands of records."""
+    """Return the function that builds a value of this type from JSON data.
+
+    It is made once for each type, since a large suite sends many thousands of records.
+    """
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         read, is_optional = _reader(arguments[0]), NoneType in arguments

@@ -1,4 +1,4 @@
-"""A file as text, and the definitions in it."""
+"""Reads a file's bytes as text, and finds the definitions in Python code."""
 
 import ast
 import codecs
@@ -14,23 +14,24 @@ from typing import Literal
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Scope = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-_DEEPEST = 100  # Levels of one expression.
+_DEEPEST = 100  # An expression that is nested deeper than this is cut; see `_cut_deep_expressions`.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A function, a class, or an assignment outside functions. Lines count from 1."""
+    """A Definition is a function, a class, or an assignment outside functions."""
 
-    name: str  # Qualified, as in `Cart.total` or `outer.inner`.
+    name: str  # The qualified name, such as `Cart.total` or `outer.inner`.
     kind: Literal["function", "class", "assignment"]
-    start: int  # With decorators.
+    start: int  # The first line, decorators included. Lines count from 1.
     end: int
-    nested: bool  # Inside a function.
+    nested: bool  # Whether it stands inside a function.
     node: ast.stmt = field(compare=False, repr=False)
 
     @property
     def parent(self) -> str:
+        """Return the qualified name of the class or function that holds it, if any."""
         return self.name.rpartition(".")[0]
 
     @property
@@ -39,12 +40,13 @@ class Definition:
 
     @cached_property
     def mentions(self) -> frozenset[str]:
+        """Return every variable and attribute that its code names."""
         return frozenset(names_in(self.node))
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file's bytes, read the way that Python reads them."""
+    """A Source is a file's bytes, decoded and parsed on demand the way that Python does it."""
 
     path: str
     data: bytes
@@ -64,27 +66,29 @@ class Source:
 
     @cached_property
     def raw_lines(self) -> list[str]:
-        """With their own endings. Unlike `splitlines`, a form feed ends no line."""
+        """Return the lines with their endings. Unlike in `splitlines`, a form feed ends none."""
         return _LINE.findall(self.data.decode(self.encoding, "surrogateescape"))
 
     @cached_property
     def lines(self) -> list[str]:
+        """Return the lines without their endings."""
         return [line.rstrip("\r\n") for line in self.raw_lines]
 
     @cached_property
     def text(self) -> str:
-        """With every line ending as a line feed."""
+        """Return the text, with every line ending turned into a line feed."""
         return re.sub(r"\r\n?", "\n", "".join(self.raw_lines))
 
     @cached_property
     def newline(self) -> str:
+        """Return the line ending that the file uses most."""
         endings = Counter(map(ending_of, self.raw_lines))
         del endings[""]
         return endings.most_common(1)[0][0] if endings else "\n"
 
     @cached_property
     def tree(self) -> ast.Module | None:
-        """None for a file that is not Python, or does not parse."""
+        """Return the syntax tree, or None if the file is not Python or does not parse."""
         tree = parse(self.text) if self.is_python else None
         if tree:
             _cut_deep_expressions(tree)
@@ -92,7 +96,7 @@ class Source:
 
     @cached_property
     def meaning(self) -> str:
-        """Equal for versions that differ only in comments and layout."""
+        """Return a string that is equal for versions that differ only in comments and layout."""
         try:
             return ast.dump(self.tree) if self.tree else self.text
         except RecursionError:
@@ -110,6 +114,7 @@ class Source:
         return found
 
     def named(self, name: str) -> list[Definition]:
+        """Return the definitions with this qualified name."""
         return self._by_name.get(name, [])
 
     @cached_property
@@ -120,11 +125,11 @@ class Source:
         return found
 
     def called(self, short_name: str) -> list[Definition]:
-        """In whichever class or function."""
+        """Return the definitions with this short name, in whichever class or function."""
         return self._by_short_name.get(short_name, [])
 
     def around(self, line: int) -> Definition | None:
-        """The method, function or assignment that holds a line; failing that, the class."""
+        """Return the method, function or assignment that holds a line, or else the class."""
         found = [d for d in self.definitions if d.start <= line <= d.end and not d.nested]
         return found[-1] if found else None
 
@@ -132,12 +137,13 @@ class Source:
         return "\n".join(self.lines[definition.start - 1 : definition.end])
 
     def column(self, line: int, offset: int) -> int:
-        """The character position of one of ast's offsets, which count UTF-8 bytes."""
+        """Convert one of ast's column offsets, which count UTF-8 bytes, into characters."""
         encoded = self.lines[line - 1].encode(errors="surrogateescape")
         return len(encoded[:offset].decode(errors="surrogateescape"))
 
 
 def parse(text: str) -> ast.Module | None:
+    """Return the syntax tree of some code, or None if it does not parse."""
     try:
         return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -173,10 +179,12 @@ def ending_of(line: str) -> str:
 
 
 def indent_of(line: str) -> str:
+    """Return a line's indentation. As in Python, it starts anew after a form feed."""
     return line[: len(line) - len(line.lstrip(" \t\f"))].rpartition("\f")[2]
 
 
 def first_line(node: ast.stmt) -> int:
+    """Return the line on which a statement begins, decorators included."""
     decorators = getattr(node, "decorator_list", [])
     return int(decorators[0].lineno) if decorators else node.lineno
 
@@ -186,7 +194,7 @@ def last_line(node: ast.stmt | ast.expr | ast.ExceptHandler) -> int:
 
 
 def name_of(node: ast.AST) -> str:
-    """What a statement defines; empty if it is no definition."""
+    """Return the name that a statement defines, or an empty string if it defines none."""
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
             return node.name
@@ -194,12 +202,12 @@ def name_of(node: ast.AST) -> str:
             return name
         case ast.Assign(targets=[ast.Tuple(elts=[ast.Name(name), *_]), *_]):
             return name
-    alias = getattr(node, "name", None)  # Of `type X = ...`, which Python 3.11 lacks.
+    alias = getattr(node, "name", None)  # This finds `type X = ...`, a node that Python 3.11 lacks.
     return alias.id if isinstance(alias, ast.Name) else ""
 
 
 def is_overload(node: ast.AST) -> bool:
-    """Whether it is an `@overload` stub, which shares its name with the real function."""
+    """Say whether a node is an `@overload` stub, which shares its name with the real function."""
     decorators = getattr(node, "decorator_list", ())
     return any(ast.unparse(decorator).endswith("overload") for decorator in decorators)
 
@@ -213,11 +221,12 @@ def docstring_of(node: ast.AST) -> ast.Expr | None:
 
 
 def code_of(scope: Scope | ast.Module) -> list[ast.stmt]:
-    """The statements after the docstring."""
+    """Return the statements of a body, without its docstring."""
     return scope.body[1:] if docstring_of(scope) else scope.body
 
 
 def definitions_in(scope: ast.AST, prefix: str = "", nested: bool = False) -> Iterator[Definition]:
+    """Yield the definitions under a node at any depth, each before those inside it."""
     for node in ast.iter_child_nodes(scope):
         name = prefix + name_of(node)
         if isinstance(node, Scope):
@@ -233,7 +242,7 @@ def definitions_in(scope: ast.AST, prefix: str = "", nested: bool = False) -> It
 
 
 def names_in(tree: ast.AST) -> Iterator[str]:
-    """Every variable and attribute that the code names."""
+    """Yield every variable and attribute that the code names."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             yield node.id
@@ -242,7 +251,7 @@ def names_in(tree: ast.AST) -> Iterator[str]:
 
 
 def variables_in(tree: ast.AST) -> list[str]:
-    """The parameters and the names that the code assigns to, each once."""
+    """Return the parameters and the names that the code assigns to, each once."""
     names = []
     for node in ast.walk(tree):
         if isinstance(node, ast.arg):
@@ -253,7 +262,7 @@ def variables_in(tree: ast.AST) -> list[str]:
 
 
 def imports_in(scope: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
-    """The imports of a module, also those under `if` and `try`, but not in functions."""
+    """Yield a module's imports, including those under `if` and `try` but not in functions."""
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, ast.Import | ast.ImportFrom):
             yield node
@@ -262,4 +271,5 @@ def imports_in(scope: ast.AST) -> Iterator[ast.Import | ast.ImportFrom]:
 
 
 def bound_name(alias: ast.alias) -> str:
+    """Return the name that an import binds: `os` for `import os.path`."""
     return alias.asname or alias.name.partition(".")[0]

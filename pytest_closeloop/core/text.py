@@ -1,4 +1,4 @@
-"""Text for people and models: cutting it to size, counting and listing."""
+"""Shortens, counts and lists things in text for people and models."""
 
 import re
 
@@ -12,20 +12,22 @@ def clip(text: str, most: int) -> str:
 
 
 def tail(text: str, most: int) -> str:
+    """Keep the end of a long text."""
     return text if len(text) <= most else "..." + text[-most:]
 
 
 def ticks_around(text: str, least: int = 3) -> str:
-    """Backticks for Markdown code: more than any run of them inside it."""
+    """Return a run of backticks long enough to enclose the text as Markdown code."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 test" or "2 fixes"."""
     plural = "es" if noun.endswith(("x", "s", "ch")) else "s"
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
 def some(names: list[str] | tuple[str, ...], most: int = 5) -> str:
-    """A short list of names, with the number of those left out."""
+    """Join the first few names, and say how many were left out."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest

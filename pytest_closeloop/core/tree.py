@@ -36,7 +36,8 @@ class Tree:
     changed: Mapping[str, bytes | None] = field(default_factory=dict)  # None is a deleted file.
     moved: Mapping[str, str] = field(default_factory=dict)  # Maps a file's new path to its first.
     original_mode: Callable[[str], int | None] = lambda path: None
-    modes: Mapping[str, int | None] = field(default_factory=dict)  # These replace the originals.
+    # Modes that replace the original ones.
+    modes: Mapping[str, int | None] = field(default_factory=dict)
     unlisted: frozenset[str] = frozenset()
     # Each edit gives the tree a new number, so two trees with the same number hold the same files.
     revision: int = field(default=0, compare=False)
@@ -52,6 +53,7 @@ class Tree:
         return sorted(path for path in self.original_paths | self.changed.keys() if path in self)
 
     def read(self, path: str) -> bytes | None:
+        """Return a file's bytes, or None if the tree lacks it."""
         if path not in self:
             return None
         return self.changed[path] if path in self.changed else self.read_original(path)

@@ -1,4 +1,4 @@
-"""The result of `closeloop verify`: for a terminal, as JSON, and as Markdown."""
+"""Presents the result of `closeloop verify` on a terminal, as JSON, and as Markdown."""
 
 import shlex
 from collections.abc import Iterator
@@ -21,6 +21,7 @@ _COLOURS = {"sound": "green", "doubtful": "yellow", "refused": "red", None: "mag
 
 
 def headline(found: Assessment) -> str:
+    """Return the verdict with its counts, such as "doubtful, 2 fixed, 1 doubt"."""
     doubts = sum(not finding.reject for finding in found.findings)
     counts = {"fixed": found.fixed, "broken": found.broken, "still failing": found.remaining}
     parts = [f"{len(tests)} {word}" for word, tests in counts.items() if tests]
@@ -87,6 +88,7 @@ def _hunks_with_findings(found: Assessment) -> list[FileDiff]:
 
 
 def as_data(found: Assessment) -> dict[str, Any]:
+    """Return the fields of the JSON report, which is part of the public surface."""
     return {
         "verdict": found.verdict,
         "fixed": found.fixed,
@@ -104,10 +106,11 @@ def as_data(found: Assessment) -> dict[str, Any]:
 
 
 def as_markdown(found: Assessment) -> str:
-    return "\n\n".join(_parts(found)) + "\n"
+    return "\n\n".join(_markdown_paragraphs(found)) + "\n"
 
 
-def _parts(found: Assessment) -> Iterator[str]:
+def _markdown_paragraphs(found: Assessment) -> Iterator[str]:
+    """Yield the paragraphs of the Markdown report."""
     yield f"## closeloop verify: {headline(found)}"
     if found.base:
         yield f"Compared with {as_code(found.base)}, {count(len(found.changed), 'file')} changed."

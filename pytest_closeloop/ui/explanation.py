@@ -1,4 +1,4 @@
-"""The diagnosis of `--closeloop-explain`."""
+"""Prints the diagnosis of `--closeloop-explain`."""
 
 from ..core.diagnosis import Cause, Diagnosis
 from ..core.text import count

@@ -1,4 +1,4 @@
-"""What the user sees while the loop runs: a live line on a terminal, plain lines elsewhere."""
+"""Shows the loop's progress: as plain lines, and on a terminal also as a live status line."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,12 +10,15 @@ from rich.text import Text
 from .. import events
 from ..core.text import clip, count
 from .terminal import Terminal
-from .wording import draft_news, spending, tests_among
+from .wording import draft_news, spending, count_fixed_tests
 
-_BAR = 12
+_BAR_WIDTH = 12
+_ALWAYS = -9  # A verbosity so low that `-q` and `-qq` do not hide the line.
 
 
 class LiveDisplay:
+    """A LiveDisplay listens to a session's events, and prints those that the verbosity allows."""
+
     def __init__(self, terminal: Terminal, verbosity: int, *, shows_notes: bool = True) -> None:
         self._shows_notes = shows_notes
         self._terminal = terminal
@@ -40,6 +43,7 @@ class LiveDisplay:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """Hide the status line for a while, so that the user can be asked a question."""
         self.stop()
         try:
             yield
@@ -47,11 +51,12 @@ class LiveDisplay:
             self.start()
 
     def _status(self) -> Text:
+        """Return the status line: the stage, its progress bar, and the totals so far."""
         working = self._working
         line = clip(working.stage, 50)
         if working.total:
-            filled = min(_BAR * working.done // working.total, _BAR)
-            line += f" [{'#' * filled:-<{_BAR}}] {working.done}/{working.total}"
+            filled = min(_BAR_WIDTH * working.done // working.total, _BAR_WIDTH)
+            line += f" [{'#' * filled:-<{_BAR_WIDTH}}] {working.done}/{working.total}"
         attempt = f"attempt {self._attempt}/{self._cap}" if self._attempt else ""
         totals = ", ".join(
             filter(None, (attempt, f"{monotonic() - self._started:.0f} s", self._spent))
@@ -61,6 +66,7 @@ class LiveDisplay:
         return self._terminal.text(f"{line}\n", "bold") + self._terminal.text(rest, "dim")
 
     def hear(self, event: events.Event) -> None:
+        """Update the status line for an event, and print the event if it is worth a line."""
         match event:
             case events.Working():
                 self._working = event
@@ -70,7 +76,7 @@ class LiveDisplay:
                     0, f"closeloop: working on {count(len(failures), 'failure')} in a scratch copy"
                 )
             case events.ModelChosen(model, endpoint):
-                self._say(-9, f"closeloop: sending source to {model} at {endpoint}")
+                self._say(_ALWAYS, f"closeloop: sending source to {model} at {endpoint}")
             case events.Asked(iteration, model, _, strategy):
                 self._model = model
                 self._attempt, self._label = iteration, f"attempt {iteration}/{self._cap}"
@@ -85,13 +91,14 @@ class LiveDisplay:
             case events.Drafted():
                 self._say(0, f"{self._label}: {draft_news(event)}")
             case events.Noted(message) if self._shows_notes and not self._attempt:
-                # Before anything is spent, it may be a reason to stop.
+                # A note before the first request is shown at once: the user may want to stop before
+                # anything is spent.
                 self._say(0, f"closeloop: {message}", "yellow")
             case events.StageDone(stage, passed, detail):
                 self._label = "last run" if stage.startswith("whole ") else self._label
                 self._say(1, f"  {stage}: {'ok' if passed else 'failed'} {detail}".rstrip(), "dim")
             case events.Judged(None, _, fixed, uncovered, is_provisional):
-                tests = count(tests_among(fixed, uncovered), "test")
+                tests = count(count_fixed_tests(fixed, uncovered), "test")
                 word = "provisional" if is_provisional else "verified"
                 self._say(0, f"{self._label}: {word}, fixes {tests}", "green")
             case events.Judged(fault, message):
@@ -101,5 +108,6 @@ class LiveDisplay:
                 self._say(0, f"closeloop: {reason} Escalating to {model}.")
 
     def _say(self, verbosity: int, line: str, style: str = "") -> None:
+        """Print a line if the user's verbosity is at least `verbosity`."""
         if self._verbosity >= verbosity:
             self._terminal.paragraph(line, style)

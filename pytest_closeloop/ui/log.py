@@ -1,4 +1,4 @@
-"""A session's journal as decisions and observations."""
+"""Prints a session's journal, for `closeloop log`."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,17 +14,17 @@ from .wording import draft_news, spending
 
 
 def show_log(terminal: Terminal, entries: Sequence[dict[str, Any]], *, full: bool) -> None:
-    """`full` adds each exact prompt and raw reply."""
+    """Print each entry of a journal. `full` adds each exact prompt and raw reply."""
     for entry in entries:
-        with suppress(TypeError, AttributeError):  # An event of a later release.
-            _show(terminal, revive(getattr(events, entry["event"]), entry), full)
+        with suppress(TypeError, AttributeError):  # Skip an event that only a later release knows.
+            _show_event(terminal, revive(getattr(events, entry["event"]), entry), full)
     if not entries or entries[-1]["event"] != "Stopped":
         terminal.say(
             "The journal ends here: the session is still running, or was killed.", "yellow"
         )
 
 
-def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
+def _show_event(terminal: Terminal, event: events.Event, full: bool) -> None:
     def row(label: str, text: str, style: str = "") -> None:
         first, *rest = text.split("\n")
         terminal.paragraph(f"{label}: {first}", style, 2)
@@ -71,5 +71,5 @@ def _show(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.Stopped(stop, outcome, message):
             terminal.rule(f"{outcome} ({stop})")
             if message:
-                blame = "At fault is the endpoint. " if stop == "endpoint_error" else ""
+                blame = "The endpoint failed. " if stop == "endpoint_error" else ""
                 terminal.paragraph(blame + message)

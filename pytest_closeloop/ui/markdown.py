@@ -1,4 +1,7 @@
-"""A report for a pull request or a job summary. Text from outside appears only as code."""
+"""Writes a session's result as Markdown, for a pull request or a job summary.
+
+Text from tests and models appears only as code, so that it cannot add links, images or HTML.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,10 +14,12 @@ _MOST_TESTS = 20
 
 
 def markdown(result: SessionResult) -> str:
-    return "\n\n".join(_parts(result)) + "\n"
+    """Return the whole report."""
+    return "\n\n".join(_paragraphs(result)) + "\n"
 
 
-def _parts(result: SessionResult) -> Iterator[str]:
+def _paragraphs(result: SessionResult) -> Iterator[str]:
+    """Yield the paragraphs of the report."""
     yield f"## closeloop: {wording.headline(result)}"
     for number, fix in enumerate(result.fixes, 1):
         yield f"### Fix {number}, from {as_code(fix.fixer)}"
@@ -45,6 +50,7 @@ def _parts(result: SessionResult) -> Iterator[str]:
 
 
 def as_list(nodeids: Sequence[str]) -> str:
+    """Return the first node ids as a bulleted list, and the number of the rest."""
     lines = [f"- {as_code(nodeid)}" for nodeid in nodeids[:_MOST_TESTS]]
     if len(nodeids) > _MOST_TESTS:
         lines.append(f"- and {len(nodeids) - _MOST_TESTS} more")
@@ -52,6 +58,7 @@ def as_list(nodeids: Sequence[str]) -> str:
 
 
 def as_code(text: str) -> str:
+    """Return any text as inline code on one line."""
     text = " ".join(harmless(text).split())
     pad = " " if "`" in text or not text else ""
     ticks = ticks_around(text, 1)
@@ -59,5 +66,6 @@ def as_code(text: str) -> str:
 
 
 def as_block(text: str, language: str = "text") -> str:
+    """Return any text as a fenced block that it cannot break out of."""
     fence, content = ticks_around(text), harmless(text).strip("\n")
     return f"{fence}{language}\n{content}\n{fence}"

@@ -1,4 +1,4 @@
-"""Questions at the terminal. Enter never accepts."""
+"""Asks the user whether to apply a fix or run a candidate. Enter alone never accepts."""
 
 from collections.abc import Sequence
 
@@ -40,6 +40,7 @@ def review(terminal: Terminal, session: Session) -> SessionResult:
 
 
 def announce_applied(terminal: Terminal, result: SessionResult) -> None:
+    """Say how to undo an apply, and warn if only some of the fixes were applied."""
     taken = sum(fix.state == "applied" for fix in result.fixes)
     if taken == len(result.fixes):
         terminal.say(f"Applied. To undo: closeloop revert {result.id}", "bold green")
@@ -52,6 +53,7 @@ def announce_applied(terminal: Terminal, result: SessionResult) -> None:
 
 
 def may_run(terminal: Terminal, diff: str, hazards: Sequence[Finding] = ()) -> bool:
+    """Show a candidate and ask whether it may run. Raise KeyboardInterrupt if the user quits."""
     show_diff(terminal, parse_diff(diff))
     for message in dict.fromkeys(hazard.message for hazard in hazards):
         terminal.paragraph(f"{message} It would run with your rights.", "bold yellow")
@@ -64,6 +66,7 @@ def may_run(terminal: Terminal, diff: str, hazards: Sequence[Finding] = ()) -> b
 
 
 def _choose(terminal: Terminal, question: str, letters: str) -> str | None:
+    """Ask until the answer is one of `letters`, and return it. Return None at the end of input."""
     words = {"yes": "y", "accept": "y", "no": "n", "reject": "n", "skip": "s", "quit": "q"}
     while (answer := terminal.ask(question)) is not None:
         letter = words.get(answer.lower(), answer.lower())

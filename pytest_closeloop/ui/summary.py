@@ -1,4 +1,4 @@
-"""The result of a session, on one screen."""
+"""Prints the result of a session, cut to fit one screen."""
 
 from ..core.text import clip, count, some
 from ..sessions.result import Fix, SessionResult, Unverified
@@ -12,7 +12,11 @@ _HANDOVER_LINES = 14
 
 
 def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) -> None:
-    """Above 0, nothing is cut. Below 0, only the verdict, flags and next command are shown."""
+    """Print the fixes, what still fails, the cost and the next command.
+
+    With a `verbosity` above 0, diffs and the handover are not cut. Below 0, the explanations, the
+    handover and all but the first line of each fix's evidence are left out.
+    """
     colour = (
         "red" if not result.fixes else "yellow" if result.flags or result.remaining else "green"
     )
@@ -47,6 +51,7 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
 def show_unverified(
     terminal: Terminal, result: SessionResult, edits: Unverified, most: int | None
 ) -> None:
+    """Print a draft or advice, with at most `most` lines of its diff."""
     terminal.say()
     terminal.paragraph(wording.unverified_title(edits.kind), "bold yellow")
     files = parse_diff(edits.diff)
@@ -59,8 +64,10 @@ def show_unverified(
 
 
 def show_fix(terminal: Terminal, fix: Fix, most: int | None = None, *, terse: bool = False) -> None:
-    state = {"rejected": f" (rejected: {fix.reason or 'no reason given'})"}.get(fix.state, "")
-    state += f", where {count(fix.uncovered, 'test')} could not be collected" * bool(fix.uncovered)
+    """Print a fix with its flags and evidence, and at most `most` lines of its diff."""
+    state = f" (rejected: {fix.reason or 'no reason given'})" if fix.state == "rejected" else ""
+    if fix.uncovered:
+        state += f", where {count(fix.uncovered, 'test')} could not be collected"
     terminal.paragraph(f"Fixed {some(fix.tests, 3 if most else 20)}{state}", "bold green")
     if not terse:
         explanation = clip(fix.explanation, 300) if most else fix.explanation

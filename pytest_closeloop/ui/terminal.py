@@ -1,4 +1,4 @@
-"""The console, and the rule that text from tests and models stays text."""
+"""Wraps rich's console, so that text from tests and models is never markup or an escape code."""
 
 import os
 import re
@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+# These are control characters other than tab and line feed, line separators, direction overrides,
+# and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _CI_VARIABLES = (
     "CI",
@@ -23,11 +25,13 @@ _CI_VARIABLES = (
 
 
 def harmless(text: str) -> str:
-    """Control characters and direction overrides are spelt out."""
+    """Return the text with control characters and direction overrides spelt out as escapes."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 class Terminal:
+    """A Terminal prints harmless text to a file, which need not be a real terminal."""
+
     def __init__(self, file: TextIO, *, colour: bool, width: int | None = None) -> None:
         self.is_live = file.isatty() and os.environ.get("TERM") != "dumb"
         self.console = Console(
@@ -42,22 +46,23 @@ class Terminal:
         )
 
     def text(self, content: str, style: str = "") -> Text:
+        """Return styled text that is harmless, and that the console's encoding can print."""
         encoding = self.console.encoding
         return Text(harmless(content).encode(encoding, "backslashreplace").decode(encoding), style)
 
     def say(self, content: str = "", style: str = "") -> None:
-        """One line, never broken: it may be a command to paste or a line to grep for."""
+        """Print a line without wrapping it: it may be a command to paste or a line to grep for."""
         self.console.print(self.text(content, style), soft_wrap=True)
 
     def paragraph(self, content: str, style: str = "", indent: int = 0) -> None:
-        """Prose, which a terminal shows wrapped under its indent."""
+        """Print indented prose, which is wrapped only on a real terminal."""
         if self.is_live:
             self.console.print(Padding(self.text(content, style), (0, 0, 0, indent), expand=False))
         else:
             self.say("\n".join(" " * indent + line for line in content.split("\n")), style)
 
     def hanging(self, content: str, style: str = "", indent: int = 0) -> None:
-        """An entry of a list, wrapped so that its further lines stand out as such."""
+        """Print an entry of a list, wrapped with its later lines indented further."""
         margin = " " * indent
         wrapper = TextWrapper(
             self.console.width,
@@ -69,10 +74,11 @@ class Terminal:
         self.say(wrapper.fill(content), style)
 
     def rule(self, title: str, style: str = "bold") -> None:
+        """Print a title between equals signs, as pytest heads its sections."""
         self.say(f" {title} ".center(self.console.width, "="), style)
 
     def ask(self, question: str) -> str | None:
-        """None at the end of input."""
+        """Print a question and return the answer, or None at the end of input."""
         self.console.print(self.text(question, "bold blue"), end=" ", soft_wrap=True)
         line = sys.stdin.readline()
         if not line:
@@ -81,7 +87,7 @@ class Terminal:
 
 
 def wants_colour(env: Mapping[str, str], file: TextIO) -> bool:
-    """As pytest decides it."""
+    """Say whether to use colour, by the same variables and in the same order as pytest."""
     if env.get("PY_COLORS") in ("0", "1"):
         return env["PY_COLORS"] == "1"
     if env.get("NO_COLOR") or env.get("FORCE_COLOR"):
@@ -90,6 +96,7 @@ def wants_colour(env: Mapping[str, str], file: TextIO) -> bool:
 
 
 def why_nobody_can_answer(env: Mapping[str, str]) -> str:
+    """Return why no question can be asked, such as "CI is set", or else an empty string."""
     if name := next((name for name in _CI_VARIABLES if env.get(name)), ""):
         return f"{name} is set"
     return "" if sys.stdin and sys.stdin.isatty() else "there is no terminal"

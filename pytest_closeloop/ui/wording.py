@@ -1,4 +1,4 @@
-"""The phrases that the terminal and the Markdown report share."""
+"""Builds the phrases that the summary, the live display, the log and the Markdown share."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,10 @@ from ..sessions.result import SessionResult
 
 
 def headline(result: SessionResult) -> str:
+    """Return a result in one line, such as "2 fixed, 1 still failing, not applied"."""
     parts = []
     if result.fixed:
-        parts.append(f"{tests_among(result.fixed, sum(f.uncovered for f in result.fixes))} fixed")
+        parts.append(f"{count_fixed_tests(result.fixed, sum(f.uncovered for f in result.fixes))} fixed")
     files = sum(map(is_whole_file, result.remaining))
     if len(result.remaining) > files:
         parts.append(f"{len(result.remaining) - files} still failing")
@@ -24,12 +25,17 @@ def headline(result: SessionResult) -> str:
     return ", ".join(parts) or result.outcome
 
 
-def tests_among(fixed: Sequence[str], uncovered: int) -> int:
-    """A cured collection error stands for the tests that it hid, where those were counted."""
+def count_fixed_tests(fixed: Sequence[str], uncovered: int) -> int:
+    """Count the fixed tests.
+
+    A cured collection error counts as the `uncovered` tests that it hid, if that number is known,
+    and otherwise as one.
+    """
     return uncovered + sum(not (uncovered and is_whole_file(nodeid)) for nodeid in fixed)
 
 
 def draft_news(event: Drafted) -> str:
+    """Say what has happened to the draft."""
     if not event.paths:
         return "the draft is dropped"
     result = f"gets further in {some(event.further, 1)}" if event.further else "more follows"
@@ -37,13 +43,14 @@ def draft_news(event: Drafted) -> str:
 
 
 def unverified_title(kind: str) -> str:
+    """Return the heading for a draft or for advice."""
     if kind == "draft":
         return "Draft, unverified and not applied"
     return "Advice, never applied: the model would change what is frozen"
 
 
 def how_to_use(result: SessionResult, kind: str) -> str:
-    """What a user can do with the saved draft or advice."""
+    """Say what the user can do with the saved draft or advice."""
     if kind == "draft":
         return f"The next run goes on from it. It is saved as {result.draft}"
     after = ", after the fix" if result.patch and not result.applied else ""
@@ -52,15 +59,18 @@ def how_to_use(result: SessionResult, kind: str) -> str:
 
 
 def git_apply(result: SessionResult, path: str) -> str:
+    """Return the command that applies the saved patch at `path`."""
     return result.git_apply.get(path, f"git apply {path}")
 
 
 def spending(tokens: int, cost_usd: float | None) -> str:
+    """Return the tokens and, if it is known, their cost: "855 tokens, $0.0021"."""
     cost = "" if cost_usd is None else f", ${cost_usd:.{2 if cost_usd >= 0.1 else 4}f}"
     return f"{count(tokens, 'token')}{cost}"
 
 
 def cost(result: SessionResult) -> str:
+    """Return the requests, tokens, money and time that a session took."""
     if not result.iterations and not result.tokens:
         return f"no model request, {result.seconds:.1f} s"
     requests = f"{count(result.iterations, 'request')} to {', '.join(result.models)}"
@@ -71,6 +81,7 @@ def cost(result: SessionResult) -> str:
 
 
 def next_command(result: SessionResult) -> str:
+    """Return the line that suggests what to run next. An unsaved session has none."""
     states = {fix.state for fix in result.fixes}
     if not result.id:
         return ""
