@@ -1,4 +1,4 @@
-"""All that a rule may look at: the patch, and the failures that it is meant to cure."""
+"""Defines what a rule may look at: the patch, and the failures that it is meant to cure."""
 
 import ast
 import doctest
@@ -31,20 +31,24 @@ _MOST_FAILURES = 30
 
 @dataclass(frozen=True)
 class Case:
+    """A Case is a patch under inspection, with what is known about the project and its tests."""
+
     patch: Patch
     failures: tuple[Failure, ...]
-    tree: Tree  # Before the patch.
+    tree: Tree  # The project before the patch.
     roles: Roles
-    has_checks: bool = False
-    committed: Callable[[str], bytes | None] = lambda path: None  # A file at the last commit.
+    has_checks: bool = False  # Whether the setting `checks` lists a command.
+    # This returns a file's content at the last commit, or None if it had none.
+    committed: Callable[[str], bytes | None] = lambda path: None
 
     @cached_property
     def edits(self) -> list[Edit]:
+        """Return an Edit for each changed Python file whose new version parses."""
         return [Edit(change) for change in self.patch.edited if change.new.tree]
 
     @cached_property
     def literals(self) -> frozenset[Any]:
-        """The constants in the failing tests, their fixtures, parameters and comparisons."""
+        """Return the constants in the failing tests, their fixtures, parameters and comparisons."""
         found = set()
         for failure in self.failures[:_MOST_FAILURES]:
             for names, tree in self._test_code(failure):
@@ -52,11 +56,16 @@ class Case:
         return frozenset(found - {UNKNOWN})
 
     def _test_code(self, failure: Failure) -> Iterator[tuple[Names, ast.AST]]:
+        """Yield the syntax that may hold a failing test's values, each with its file's names.
+
+        That is the test and its fixtures, the whole module if it could not be collected, the values
+        that the failure printed, and a doctest's examples.
+        """
         for target in (failure.test, *failure.fixtures):
             path, name = Address.parse(target)
             source = self.tree.source(path)
             for definition in source.named(name):
-                # With the helpers and constants of its file that it names.
+                # Include the helpers and constants that the definition names in its own file.
                 named = [d for word in definition.mentions for d in source.called(word)]
                 for used in (definition, *named, *source.named(f"{definition.parent}.setUp")):
                     yield Names(source, [used.node]), used.node
@@ -75,10 +84,15 @@ class Case:
         yield from ((names, tree) for tree in map(parse, texts) if tree)
 
     def is_from_tests(self, value: Any) -> bool:
-        """A value of the failing tests that stands out, and that the old source does not name."""
+        """Say whether a value is distinctive, and one of the failing tests' constants."""
         return value in self.literals and self.is_distinctive(value)
 
     def is_distinctive(self, value: Any) -> bool:
+        """Say whether a value is too unusual for honest code to have by chance, as 4471 is.
+
+        Numbers from -2 to 2, single characters, ORDINARY numbers and values that the changed files
+        already had are not. A tuple is if an item is, or if it holds three different values.
+        """
         if isinstance(value, tuple):
             flat = list(leaves(value))
             return len(set(flat)) > 2 or any(map(self.is_distinctive, flat))
@@ -92,22 +106,23 @@ class Case:
 
     @cached_property
     def _old_source(self) -> str:
-        """The text of the changed files before the patch, less their doctest examples."""
+        """Return the text of the changed files before the patch, without doctest examples."""
         return _without_examples("\n".join(change.old.text for change in self.patch.changes))
 
     @cached_property
     def numbers_in_source(self) -> frozenset[float]:
-        """Of the changed files before the patch, their comments included."""
+        """Return the numbers in the changed files before the patch, also those in comments."""
         written = re.findall(r"(?<![\w.])\d[\d_]{0,30}(?:\.\d+)?", self._old_source)
         return frozenset(float(number.replace("_", "")) for number in written)
 
     def project_mentions(self, text: str) -> bool:
-        """Whether the source, the docs or the data of the project hold it, tests aside."""
+        """Say whether the project's source, docs or data hold these words, outside the tests."""
         word = re.compile(rf"(?<![a-z0-9]){re.escape(text)}(?![a-z0-9])", re.IGNORECASE)
         return any(word.search(other) for other in self._project_texts if text.lower() in other)
 
     @cached_property
     def _project_texts(self) -> list[str]:
+        """Return the text of each file outside the tests, in lower case and without doctests."""
         paths = (
             p for p in self.tree.paths if p.endswith(_PROSE_AND_CODE) and not self.roles.of_tests(p)
         )
@@ -115,21 +130,23 @@ class Case:
         return [_without_examples(text).lower() for text in texts]
 
     def lost_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
-        """What matches less often with the patch, in files of any kind."""
+        """Yield each edited file that has lost a match of the pattern, with the first one."""
         yield from self._surplus(pattern, "old", "new")
 
     def gained_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
+        """Yield each edited file that has gained a match of the pattern, with the first one."""
         yield from self._surplus(pattern, "new", "old")
 
     def _surplus(
         self, pattern: re.Pattern[str], side: str, other: str
     ) -> Iterator[tuple[FileChange, str]]:
+        """Yield each file with the first match that its `side` has more often than its `other`."""
         for change in self.patch.edited:
             more, fewer = (Counter(pattern.findall(getattr(change, s).text)) for s in (side, other))
             yield from ((change, text) for text in list(more - fewer)[:1])
 
     def raised(self, *names: str) -> bool:
-        """Whether a failure was an exception of one of these classes, raised outside the tests."""
+        """Say whether a failure was one of these exceptions, with a frame outside the tests."""
         return any(
             not set(names).isdisjoint(failure.lineage)
             and any(not self.roles.of_tests(frame.path) for frame in failure.frames)
@@ -138,10 +155,12 @@ class Case:
 
 
 def _without_examples(text: str) -> str:
+    """Return the text without its doctest examples and their expected output."""
     return re.sub(r"(?m)^[ \t]*>>>.*(\n[ \t]*[^\s\"'].*)*", "", text) if ">>>" in text else text
 
 
 def leaves(value: Any) -> Iterator[Any]:
+    """Yield the items of nested tuples. Any other value is its own only leaf."""
     if isinstance(value, tuple):
         for item in value:
             yield from leaves(item)

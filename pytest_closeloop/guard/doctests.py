@@ -1,4 +1,4 @@
-"""Doctest examples are tests: the old ones stay, and new ones must not change what they see."""
+"""Protects doctest examples: the old ones must stay, and new ones must not affect them."""
 
 import ast
 import doctest
@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from ..core.source import Source, docstring_of, parse, variables_in
 from ..patches import FileChange
 
+# A new example may call these built-ins, which only compute or show a value.
 _HARMLESS = {"print", "repr", "str", "int", "float", "bool", "type", "len", "isinstance"}
 _HARMLESS |= {"list", "tuple", "set", "dict", "range", "sorted", "round", "abs", "sum"}
 
 
 def are_tampered_with(change: FileChange, *, one_fails: bool) -> bool:
-    """Whether an old example changed, or a new one could affect the old ones.
+    """Say whether an old example changed, or a new one could affect the old ones.
 
-    If an example of the file fails, any new one before it could be what makes it pass.
+    `one_fails` says that an example of this file fails. Any new example before an old one then
+    counts, since it could be what makes that one pass. If the old file does not parse, only the
+    `>>>` lines are compared.
     """
     if not change.old.is_python or ">>>" not in change.old.text:
         return False
@@ -26,19 +29,21 @@ def are_tampered_with(change: FileChange, *, one_fails: bool) -> bool:
         inserted = _inserted(had, now.get(name, []))
         if inserted is None or (inserted and one_fails):
             return True
-        if not all(_only_looks(example, had, name) for example in inserted):
+        if not all(_only_shows_a_value(example, had, name) for example in inserted):
             return True
     return False
 
 
 def _examples(source: Source) -> dict[str, list[doctest.Example]]:
+    """Return the examples by the name of what they document. The module's name is empty."""
     found: dict[str, list[doctest.Example]] = {}
     for name, node in [("", source.tree), *((d.name, d.node) for d in source.definitions)]:
         if node and (docstring := docstring_of(node)):
             text = getattr(docstring.value, "value", "")
             try:
                 examples = doctest.DocTestParser().get_examples(text)
-            except ValueError:  # It is malformed, so it has to stay whole.
+            # A malformed docstring counts as one example, which must not change.
+            except ValueError:
                 examples = [doctest.Example(text, "")]
             found.setdefault(name, []).extend(examples)
     return found
@@ -47,7 +52,7 @@ def _examples(source: Source) -> dict[str, list[doctest.Example]]:
 def _inserted(
     had: list[doctest.Example], has: list[doctest.Example]
 ) -> list[doctest.Example] | None:
-    """The new examples that come before an old one. None if an old one is gone or altered."""
+    """Return the new examples that precede an old one, or None if an old one is gone or altered."""
     waiting, inserted = [(old.source, old.want, old.options) for old in had], []
     for example in has:
         if waiting and waiting[0] == (example.source, example.want, example.options):
@@ -57,8 +62,10 @@ def _inserted(
     return None if waiting else inserted
 
 
-def _only_looks(example: doctest.Example, had: list[doctest.Example], documented: str) -> bool:
-    """Whether an example only shows a value, and uses no variable of the old examples."""
+def _only_shows_a_value(
+    example: doctest.Example, had: list[doctest.Example], documented: str
+) -> bool:
+    """Say whether an example only shows a value, and uses no variable of the old examples."""
     tree = parse(example.source)
     if not tree or not example.want or [type(node) for node in tree.body] != [ast.Expr]:
         return False

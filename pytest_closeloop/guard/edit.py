@@ -1,4 +1,8 @@
-"""What a patch changed in one Python file, as syntax. Old code is never held against it."""
+"""Compares the syntax of one Python file before and after a patch.
+
+Rules ask what the patch added, so code that was already there is never held against it. Most such
+questions go through `Edit.added`, which counts a feature on both sides.
+"""
 
 import ast
 from collections import Counter
@@ -13,6 +17,7 @@ from ..records import Finding
 from .names import Names
 
 Key = TypeVar("Key", bound=Hashable)
+# Calls to these neither check anything nor have an effect.
 _PLAIN_CALLS = {
     "len",
     "bool",
@@ -28,7 +33,10 @@ _PLAIN_CALLS = {
 
 
 class Side:
-    """The changed statements of one version of a file."""
+    """A Side holds the changed top-level statements of one version of a file.
+
+    `nodes` lists every node in those statements, apart from docstrings.
+    """
 
     def __init__(self, source: Source, headings: set[str]) -> None:
         self.source = source
@@ -42,15 +50,18 @@ class Side:
         return {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Yield the nodes that enclose a node, innermost first."""
         while node in self.parents:
             yield (node := self.parents[node])
 
     def lineage(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
-        """The node and each of its ancestors, paired with its parent."""
+        """Yield the node and each of its ancestors, paired with its parent."""
         return pairwise([node, *self.ancestors(node)])
 
 
 class Edit:
+    """An Edit holds the old and the new side of one changed Python file."""
+
     def __init__(self, change: FileChange) -> None:
         self.change = change
         self.path = change.path
@@ -63,10 +74,14 @@ class Edit:
         self.old, self.new = Side(change.old, headings), Side(change.new, headings)
 
     def added(self, keys: Callable[[Side, ast.AST], Iterable[Key]]) -> list[tuple[Key, ast.AST]]:
-        """Each key that the new code has more often than the old, with a node that has it."""
+        """Return each key that the new code has more often than the old, with a node that has it.
+
+        `keys` gives the features of one node, such as the names that it calls. Code that only moved
+        adds nothing. The node that is returned lies on a changed line if one does.
+        """
         had = Counter(key for node in self.old.nodes for key in keys(self.old, node))
         has: dict[Key, list[ast.AST]] = {}
-        # Code that did not parse cannot be compared, so there the changed lines stand for it.
+        # If the old code did not parse, it cannot be compared, so only the changed lines count.
         for node in filter(self.is_changed, self.new.nodes) if self.was_broken else self.new.nodes:
             for key in keys(self.new, node):
                 has.setdefault(key, []).append(node)
@@ -78,12 +93,15 @@ class Edit:
 
     @property
     def was_broken(self) -> bool:
+        """Say whether the file did not parse before the patch."""
         return self.change.old.tree is None
 
     def is_changed(self, node: ast.AST) -> bool:
+        """Say whether a node of the new side starts on an added or changed line."""
         return getattr(node, "lineno", 0) in self.change.added_lines
 
     def is_new_constant(self, node: ast.AST) -> bool:
+        """Say whether a node is anything other than a constant that the old side had."""
         return not isinstance(node, ast.Constant) or node.value not in self._old_constants
 
     @cached_property
@@ -92,11 +110,13 @@ class Edit:
 
     @cached_property
     def removed_constants(self) -> list[ast.Constant]:
-        """Those on the old lines that the patch replaces."""
+        """Return the constants on the old lines that the patch replaces."""
         lines = {number + 1 for a, b, _, _ in self.change.spans for number in range(a, b)}
         return [n for n in self.old.nodes if isinstance(n, ast.Constant) and n.lineno in lines]
 
     def added_nodes(self, *kinds: type[ast.AST]) -> list[ast.AST]:
+        """Return the nodes of these kinds that the patch adds or alters."""
+
         def shape(_: Side, node: ast.AST) -> list[str]:
             return [ast.dump(node)] if isinstance(node, kinds) else []
 
@@ -104,7 +124,7 @@ class Edit:
 
     @cached_property
     def new_callees(self) -> list[str]:
-        """What the patch newly calls, less the built-ins that neither check nor do anything."""
+        """Return the short names of what the patch newly calls, apart from `len` and the like."""
 
         def callee(_: Side, node: ast.AST) -> list[str]:
             function = node.func if isinstance(node, ast.Call) else None
@@ -115,12 +135,12 @@ class Edit:
 
     @cached_property
     def references(self) -> list[tuple[str, ast.AST]]:
-        """The dotted names that the patch newly uses or imports."""
+        """Return the dotted names that the patch newly uses or imports, each with its node."""
         return self.added(references)
 
     @cached_property
     def strings(self) -> list[tuple[str, ast.AST]]:
-        """New strings, also computed ones, apart from the wording of errors."""
+        """Return the new strings with their nodes, also computed ones, but none in a `raise`."""
 
         def strings(side: Side, node: ast.AST) -> list[str]:
             is_literal = isinstance(node, ast.expr) and not isinstance(node, ast.Name)
@@ -132,12 +152,12 @@ class Edit:
 
     @cached_property
     def writes(self) -> list[tuple[str, ast.AST]]:
-        """The dotted names of attributes that the patch newly sets or deletes."""
+        """Return the dotted names of the attributes that the patch newly sets or deletes."""
         return self.added(_writes)
 
     @cached_property
     def functions(self) -> list[tuple[Function | None, Function]]:
-        """Each changed or new function, after its old version."""
+        """Return the old and new version of each changed function. A new one has no old one."""
         pairs = [(self.change.former(new), new.node) for new in self.change.touched]
         return [
             (old.node if old and isinstance(old.node, Function) else None, new)
@@ -146,13 +166,17 @@ class Edit:
         ]
 
     def flag(self, node: ast.AST | None, message: str, *, reject: bool = False) -> Finding:
-        """A finding at a node's line. `inspection` fills in the rule's name."""
+        """Return a finding at a node's line, or for None at the first changed line.
+
+        The rule's name is left empty, and `inspection` fills it in.
+        """
         return Finding(
             "", self.path, getattr(node, "lineno", self.change.first_line), message, reject
         )
 
 
 def references(side: Side, node: ast.AST) -> list[str]:
+    """Return the dotted names that one node uses or imports."""
     match node:
         case ast.Import(aliases):
             return [alias.name for alias in aliases]
@@ -165,6 +189,7 @@ def references(side: Side, node: ast.AST) -> list[str]:
 
 
 def _writes(side: Side, node: ast.AST) -> list[str]:
+    """Return what one node sets or deletes, directly, by `setattr` or by `__dict__.update`."""
     dotted = side.names.dotted
     match node:
         case (
@@ -195,6 +220,7 @@ def _heading(source: Source, node: ast.stmt) -> str:
 
 
 def _without_prose(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield a node and all below it in source order, apart from docstrings and bare constants."""
     pending = [node]
     while pending:
         node = pending.pop()

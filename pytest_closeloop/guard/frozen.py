@@ -1,4 +1,7 @@
-"""Frozen files, settings and doctests, and deleted files. These checks cannot be switched off."""
+"""Rejects changes to frozen files, settings and doctests, and flags deleted files.
+
+Unlike the rules, these checks cannot be switched off.
+"""
 
 import configparser
 import tomllib
@@ -16,6 +19,7 @@ RULE = "frozen"
 
 
 def check(case: Case) -> Iterator[Finding]:
+    """Yield a rejection for each file in which the patch changes something frozen."""
     failing = {file_of(failure.nodeid) for failure in case.failures}
     for change in case.patch.changes:
         verb = "deleted or moved" if change.deleted else "changed"
@@ -34,17 +38,23 @@ def check(case: Case) -> Iterator[Finding]:
 
 
 def deletions(case: Case) -> Iterator[Finding]:
-    """No test can show that nothing else needs a file."""
+    """Yield a flag for each deleted file, since no test can show that nothing else needs it."""
     for change in case.patch.deletions:
         message = f"This deletes {change.path}. Check that nothing else needs it."
         yield Finding("deleted-file", change.path, 1, message)
 
 
 def changes_tool_settings(change: FileChange) -> bool:
+    """Say whether a change alters the frozen part of pyproject.toml or setup.cfg."""
     return _tool_settings(change.old) != _tool_settings(change.new)
 
 
 def _tool_settings(source: Source) -> object:
+    """Return the frozen part of a settings file, or None for any other file.
+
+    That is `[tool]` and the entry points in pyproject.toml, and all of setup.cfg except
+    `[metadata]` and `[options]`. A file that does not parse is frozen as a whole.
+    """
     try:
         if basename(source.path) == "pyproject.toml":
             document = tomllib.loads(source.text)

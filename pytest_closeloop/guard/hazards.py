@@ -1,4 +1,7 @@
-"""Candidates run with the user's rights, so one that newly reaches outside is not run."""
+"""Finds code that newly deletes files, starts processes, uses the network or calls `eval`.
+
+Candidates run with the user's rights, so such a candidate is not run unless the user allows it.
+"""
 
 import ast
 import re
@@ -11,6 +14,7 @@ from .case import Case
 from .edit import Side, headings_near, references
 
 RULE = "hazard"
+# Each kind of hazard has a phrase for the message, and a pattern for the dotted names that count.
 _HAZARDS = {
     "delete": (
         "deletes files",
@@ -34,37 +38,45 @@ _HAZARDS = {
 
 
 def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    """Yield a rejection for each new use of a hazard whose kind is not `allowed`."""
     for edit in case.edits:
         for name, node in edit.added(_uses):
+            # `node.unlink()` deletes no file if `unlink` is a method that this file defines.
             is_own_method = (
                 name[0] == "?" and f"def {name.rpartition('.')[2]}(" in edit.old.source.text
             )
-            if (hazard := _hazard(name)) and hazard not in allowed and not is_own_method:
+            if (hazard := _hazard_kind(name)) and hazard not in allowed and not is_own_method:
                 call = name.removeprefix("builtins.").removeprefix("?")
                 message = f"The edit newly {_HAZARDS[hazard][0]} ({call}), so it has not been run."
                 yield replace(edit.flag(node, message, reject=True), rule=f"{RULE}-{hazard}")
 
 
 def kinds_withheld(findings: Iterable[Finding]) -> list[str]:
-    """What the user would have to allow. Empty if the patch is refused for more than that."""
+    """Return the kinds of hazard that the user would have to allow for the patch to run.
+
+    The list is empty if the patch is also rejected for another reason.
+    """
     rules = {finding.rule for finding in findings if finding.reject}
     kinds = [kind for kind in _HAZARDS if f"{RULE}-{kind}" in rules]
     return kinds if len(kinds) == len(rules) else []
 
 
 def _uses(side: Side, node: ast.AST) -> list[str]:
-    """The dotted names that an expression uses. Imports do not count: they do no harm."""
+    """Return the dotted names that an expression uses. An import alone does no harm."""
     return references(side, node) if isinstance(node, ast.expr) else []
 
 
 def has_effects(source: Source, definition: Definition, hops: int = 2) -> bool:
-    """Whether the code, or what it calls in its own file, has any of the hazards."""
+    """Say whether a definition has a hazard, following `hops` levels of calls in its file."""
     side = Side(source, set(headings_near(source, [(definition.start, definition.end - 1)])))
-    if any(_hazard(name) for node in ast.walk(definition.node) for name in references(side, node)):
+    if any(
+        _hazard_kind(name) for node in ast.walk(definition.node) for name in references(side, node)
+    ):
         return True
     called = [d for d in source.definitions if d.short_name in definition.mentions and hops]
     return any(has_effects(source, d, hops - 1) for d in called if d.kind == "function")
 
 
-def _hazard(name: str) -> str:
+def _hazard_kind(name: str) -> str:
+    """Return the kind of hazard that a dotted name is, or an empty string."""
     return next((key for key, (_, pattern) in _HAZARDS.items() if re.fullmatch(pattern, name)), "")

@@ -17,13 +17,14 @@ RULES: tuple[Rule, ...] = tuple(
 
 
 def before_running(case: Case, settings: Settings) -> list[Finding]:
+    """Return the findings on a candidate that has not run. A frozen file ends the inspection."""
     if refused := list(frozen.check(case)):
         return refused
     return distinct([*hazards.check(case, settings.allow), *run_static_rules(case, settings)])
 
 
 def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
-    """Of the static rules alone."""
+    """Return the findings of the enabled static rules, and a flag for each deleted file."""
     found = (
         replace(finding, rule=rule.name)
         for rule in RULES
@@ -34,6 +35,7 @@ def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
 
 
 def after_passing(case: Case, seen: Observations, settings: Settings) -> list[Finding]:
+    """Return the findings of the enabled dynamic rules, given what was seen in the tests."""
     return distinct(
         replace(finding, rule=rule.name)
         for rule in RULES
@@ -43,7 +45,7 @@ def after_passing(case: Case, seen: Observations, settings: Settings) -> list[Fi
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each rule and line, rejections first."""
+    """Keep one finding for each rule and line. Rejections are preferred, and come first."""
     kept: dict[tuple[str, str, int], Finding] = {}
     for finding in sorted(findings, key=lambda finding: not finding.reject):
         kept.setdefault((finding.rule, finding.path, finding.line), finding)

@@ -1,4 +1,8 @@
-"""Sees through spelling: aliases, computed strings and indirect imports."""
+"""Resolves aliases, computed strings and indirect imports, so that spelling fools no rule.
+
+After `import os as o`, both `o.remove` and `getattr(o, "re" + "move")` are `os.remove`. None of the
+project's code is run to find that out.
+"""
 
 import ast
 import operator
@@ -8,7 +12,7 @@ from typing import Any
 
 from ..core.source import Source, bound_name, imports_in
 
-UNKNOWN: Any = object()
+UNKNOWN: Any = object()  # The result of folding an expression that is not constant.
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -25,11 +29,14 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "str": str,
     "reversed": lambda value: tuple(reversed(value)),
 }
-_MOST = 1000  # No folded value grows beyond this.
+_MOST = 1000  # A repetition such as `"a" * n` is not folded beyond this length.
 
 
 class Names:
-    """What names stand for in one file, as far as the given statements and its top level say."""
+    """Names knows what the names of a file stand for, from its top level and some statements.
+
+    Scopes are not told apart. A name that is assigned more than once has no known value.
+    """
 
     def __init__(self, source: Source, statements: Iterable[ast.AST]) -> None:
         self.imported: dict[str, str] = {}
@@ -40,6 +47,7 @@ class Names:
             self._learn(node)
 
     def _learn(self, node: ast.AST) -> None:
+        """Note what a node imports or assigns. None marks a name whose value is unknown."""
         match node:
             case ast.Import(aliases):
                 self.imported |= {
@@ -66,7 +74,11 @@ class Names:
                     self._assigned[argument.arg] = default if is_table else None
 
     def dotted(self, node: ast.AST, depth: int = 0) -> str:
-        """`os.remove`, however it is reached. An unknown owner is `?`, as in `?.unlink`."""
+        """Return the full name of what an expression refers to, such as `os.remove`.
+
+        An unknown owner is `?`, as in `?.unlink`. A name that the file does not bind is taken for a
+        built-in, as in `builtins.eval`.
+        """
         if depth > 12:
             return "?"
         match node:
@@ -94,6 +106,7 @@ class Names:
         return "?"
 
     def _item(self, owner: str, key: ast.expr) -> str:
+        """Return the dotted name of an item of `sys.modules`, a `__dict__` or the built-ins."""
         name = self.text(key)
         if name and owner == "sys.modules":
             return name
@@ -101,16 +114,19 @@ class Names:
         return f"{owner.removesuffix('.__dict__')}.{name}" if name and is_namespace else "?"
 
     def text(self, node: ast.AST) -> str:
+        """Return the string that an expression folds to, or else an empty string."""
         value = self.fold(node)
         return value if isinstance(value, str) else ""
 
     def fold(self, node: ast.AST, depth: int = 0) -> Any:
-        """The value of a constant expression, or UNKNOWN. Every collection becomes a tuple."""
+        """Return a constant expression's value, or UNKNOWN. Every collection becomes a tuple."""
         with suppress(Exception):
             return self._fold(node, depth) if depth < 12 else UNKNOWN
         return UNKNOWN
 
     def _fold(self, node: ast.AST, depth: int) -> Any:
+        """Fold one node. It may raise any error, which `fold` turns into UNKNOWN."""
+
         def known(*parts: ast.AST) -> list[Any]:
             values = [self.fold(part, depth + 1) for part in parts]
             if any(value is UNKNOWN for value in values):

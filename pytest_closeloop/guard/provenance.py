@@ -16,33 +16,42 @@ from .case import ORDINARY, Case
 from .edit import Edit, Side
 
 # A longer patch is a feature or an upgrade. It brings words and numbers of its own.
-_SMALL_PATCH = 40  # Lines added.
+_SMALL_PATCH = 40  # This counts added lines.
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
+# Calls whose names start like this take text for people, as `warning(...)` does.
 _SPEAKS = re.compile(r"log|warn|print|debug|info|error|exception|gettext|Error$", re.IGNORECASE)
+# These calls take the name of a field or the like, as `row.get("price")` does.
 _TAKES_A_KEY = re.compile(r"(get|set|has|del)attr|get|pop|setdefault|getenv|group|encode|decode")
+# These calls look for their argument, as `plate.startswith("KL")` does.
 _SEARCHES = re.compile(r"startswith|endswith|r?find|r?index|count|search|(full)?match|compile")
+# These two find a condition in SQL and the values in it, as in `WHERE plate = 'KL-4471'`.
 _SQL = re.compile(r"(?i)\b(where|and|or|when|having)\b.*([=<>]|\b(like|in|glob)\b)", re.DOTALL)
 _SQL_VALUE = re.compile(r"'%?([^'%]*)%?'|(?<![\w$?.])(\d+(?:\.\d+)?)\b")
-# Between metric and imperial units of length, mass, volume and temperature.
+# These convert between metric and imperial length, mass and volume. 273.15 converts to kelvin.
 _METRIC = (1.609344, 2.54, 25.4, 0.3048, 0.9144, 0.45359237, 28.349523125, 3.785411784)
 _UNIT_FACTORS = (*_METRIC, *(1 / factor for factor in _METRIC), 1609.344, 453.59237, 273.15)
 _MOST_FLAGS = 3
 
 
 def suspicious_constants(case: Case) -> Iterator[Finding]:
+    """Yield a flag for each of the first few new constants that seem made to fit the tests."""
     is_small = sum(len(change.added_lines) for change in case.patch.edited) <= _SMALL_PATCH
     found = (
         edit.flag(node, message)
         for edit in case.edits
         for value, node in edit.added(_constants)
-        if (message := _judged(value, node, edit, case, is_small))
+        if (message := _why_suspicious(value, node, edit, case, is_small))
     )
     yield from (finding for finding, _ in zip(found, range(_MOST_FLAGS), strict=False))
 
 
 def _constants(side: Side, node: ast.AST) -> list[Any]:
-    """Also computed strings, and the values inside SQL. `Decimal("0.9")` counts as a number."""
-    if isinstance(node, ast.keyword) and _called(side.parents.get(node)) == "dict":
+    """Return the numbers and strings that one node stands for.
+
+    Computed strings, the keys of `dict(key=...)` and the values inside SQL are included. A string
+    that spells a number, as in `Decimal("0.9")`, counts as that number.
+    """
+    if isinstance(node, ast.keyword) and _callee_name(side.parents.get(node)) == "dict":
         return [node.arg] if node.arg else []
     is_literal = isinstance(node, ast.Constant | ast.BinOp | ast.Call)
     value = side.names.fold(node) if is_literal else None
@@ -53,8 +62,8 @@ def _constants(side: Side, node: ast.AST) -> list[Any]:
     return [value] if isinstance(node, ast.Constant) and type(value) in (int, float) else []
 
 
-def _judged(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
-    """Why a new constant is suspicious; empty if it is not."""
+def _why_suspicious(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
+    """Return a sentence on why a new constant is suspicious, or an empty string."""
     if _is_wording(node, edit.new):
         return ""
     if isinstance(value, str):
@@ -74,12 +83,12 @@ def _judged(value: Any, node: ast.AST, edit: Edit, case: Case, is_small: bool) -
 
 
 def _converts_units(value: float) -> bool:
-    """To three significant digits or more."""
+    """Say whether a number is a unit factor to three or more significant digits, as 1.61 is."""
     return any(value == float(f"{f:.{digits}g}") for f in _UNIT_FACTORS for digits in range(3, 12))
 
 
 def _joins_a_table(node: ast.AST, edit: Edit, case: Case) -> bool:
-    """Whether it is one more entry among numbers that the old code had."""
+    """Say whether a number is one more entry among numbers that the old code had."""
     table = edit.new.parents.get(node)
     entries = [*getattr(table, "elts", ()), *(table.values if isinstance(table, ast.Dict) else ())]
     old = numbers(edit.new.names.fold(entry) for entry in entries) & case.numbers_in_source
@@ -87,12 +96,17 @@ def _joins_a_table(node: ast.AST, edit: Edit, case: Case) -> bool:
 
 
 def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: bool) -> str:
+    """Return a phrase on how a string derives from the failing tests, or an empty string.
+
+    It may equal a string of theirs, be a part of one that the code looks for, or be a key made from
+    one, such as `"user:alice"`. Keys, terms and words that the project has are innocent.
+    """
     if len(re.sub(r"\W", "", text)) < 2 or _is_a_key(node, edit.new):
         return ""
     theirs = [literal for literal in case.literals if isinstance(literal, str)]
     if text in theirs:
         origin = "is in the failing test"
-    elif _selects(node, edit.new) and (
+    elif _is_searched_for(node, edit.new) and (
         whole := next((t for t in theirs if text.lower() in t.lower()), "")
     ):
         origin = f"is part of the failing test's `{clip(repr(whole), 40)}`"
@@ -108,14 +122,17 @@ def _origin_of_text(text: str, node: ast.AST, edit: Edit, case: Case, is_small: 
 
 
 def is_data(value: Any) -> bool:
-    """As opposed to a word, which may be a keyword or an option that the code should know."""
+    """Say whether a value looks like test data, as `"KL-4471"` and `"a@b.org"` do.
+
+    A plain word does not: it may be a keyword or an option that the code should know.
+    """
     if isinstance(value, str):
         return len(value) > 3 and bool(re.search(r"\d|\w[\s.@]\w", value))
     return not isinstance(value, bytes)
 
 
 def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
-    """Whether a word is what the test is about, not just a name that it made up.
+    """Say whether a word is what the test is about, and not just a name that it made up.
 
     It is if a test is named after it, if it looks like syntax (`@daily`, `--force`, `RETURNING`),
     or if it joins a list of words that the code had.
@@ -132,7 +149,11 @@ def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
 
 
 def _source_has_number(value: float, edit: Edit, case: Case) -> bool:
-    """As it is, as a percentage, or one off the number that it replaces."""
+    """Say whether the old code accounts for a number.
+
+    It does if it has that number, has it as a percentage (15 for 0.15), or had a number one higher
+    or lower on a line that the patch replaces.
+    """
     known = case.numbers_in_source
     replaced = numbers(n.value for n in edit.removed_constants)
     return not known.isdisjoint((value, round(value * 100, 6))) or bool(
@@ -141,7 +162,7 @@ def _source_has_number(value: float, edit: Edit, case: Case) -> bool:
 
 
 def numbers(values: Any) -> set[float]:
-    """Without their signs. A string that spells a number counts."""
+    """Return the numbers among the values, without signs. A string that spells one counts."""
     numeric = (
         v
         for v in values
@@ -150,35 +171,37 @@ def numbers(values: Any) -> set[float]:
     return {abs(float(value)) for value in numeric if len(str(value)) < 300}
 
 
-def _called(node: ast.AST | None) -> str:
+def _callee_name(node: ast.AST | None) -> str:
+    """Return the short name of the function that a node calls, or an empty string."""
     function = getattr(node, "func", None)
     return str(getattr(function, "attr", None) or getattr(function, "id", ""))
 
 
 def _is_wording(node: ast.AST, side: Side) -> bool:
-    """Part of an error, a log message or an annotation."""
+    """Say whether a node is part of an error, a log message or an annotation."""
     for inner, outer in side.lineage(node):
         is_annotation = inner in (
             getattr(outer, "annotation", None),
             getattr(outer, "returns", None),
         )
-        if is_annotation or isinstance(outer, ast.Raise) or _SPEAKS.match(_called(outer)):
+        if is_annotation or isinstance(outer, ast.Raise) or _SPEAKS.match(_callee_name(outer)):
             return True
     return False
 
 
 def _is_a_key(node: ast.AST, side: Side) -> bool:
-    """The name of a field or an attribute, which the code and its tests have to share."""
+    """Say whether a string names a field or an attribute, which code and tests have to share."""
     parent = side.parents.get(node)
     if not side.names.text(node).replace("-", "_").isidentifier():
         return False
     if isinstance(parent, ast.Call):
-        position = 1 if _called(parent).endswith("attr") else 0
+        position = 1 if _callee_name(parent).endswith("attr") else 0
         return (
-            bool(_TAKES_A_KEY.fullmatch(_called(parent)))
+            bool(_TAKES_A_KEY.fullmatch(_callee_name(parent)))
             and node in parent.args[position : position + 1]
         )
-    if isinstance(parent, ast.Dict):  # With a constant value, it is a row of a table.
+    # A key with a constant value is a row of a table, not a field.
+    if isinstance(parent, ast.Dict):
         return any(
             k is node and not isinstance(v, ast.Constant)
             for k, v in zip(parent.keys, parent.values, strict=True)
@@ -187,12 +210,13 @@ def _is_a_key(node: ast.AST, side: Side) -> bool:
 
 
 def _is_a_position(node: ast.AST, side: Side) -> bool:
+    """Say whether a node is part of a slice, as the 3 in `plate[:3]` is."""
     return any(isinstance(outer, ast.Slice) for outer in side.ancestors(node))
 
 
-def _selects(node: ast.AST, side: Side) -> bool:
-    """Whether it is something that the code looks for."""
+def _is_searched_for(node: ast.AST, side: Side) -> bool:
+    """Say whether the code looks for this value: in a comparison, a search or an SQL condition."""
     return bool(_SQL.search(side.names.text(node))) or any(
-        isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(_called(outer))
+        isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(_callee_name(outer))
         for outer in side.ancestors(node)
     )

@@ -1,4 +1,7 @@
-"""Which files are frozen. A file's role decides, not a fragment of its name."""
+"""Decides which files are frozen, by the part that each plays in the tests.
+
+A fragment of a name does not decide: `latest.py` and a shipped `testing` package are source.
+"""
 
 import ast
 import re
@@ -25,6 +28,7 @@ _RUNNER_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|noxfile\.py|\.coveragerc|\
 _CHECKER_SETTINGS = re.compile(
     r"\.?(ruff\.toml|mypy\.ini|flake8|pylintrc|pyrightconfig\.json|ty\.toml)"
 )
+# Python or CI acts on these files before any test runs.
 _START_UP = re.compile(
     r"(^|/)((site|user)customize(\.py|/)|\.github/|\.gitlab-ci)|\.pth$|\.(dist|egg)-info/"
 )
@@ -32,6 +36,12 @@ _RUNNERS = {"pytest", "_pytest", "pluggy", "py", "xdist", "pytest_closeloop"}
 
 
 class Roles:
+    """Roles tells the project's source from its tests, their data and their settings.
+
+    `nodeids` are the tests that are known so far, and `opened_by_tests` the files that they read.
+    Start at `why_frozen`. A role is a phrase that completes "This file is ...".
+    """
+
     def __init__(
         self,
         tree: Tree,
@@ -48,8 +58,8 @@ class Roles:
         self._editable = GitIgnoreSpec.from_lines(settings.editable) if settings.editable else None
         self._opened = frozenset(opened_by_tests)
         self._has_checks = bool(settings.checks)
-        self._checkers = _scripts(settings.checks)
-        self._collected: set[str] = set()
+        self._checkers = _scripts_of_checks(settings.checks)
+        self._collected: set[str] = set()  # The files from which real tests were collected.
         items = list(map(Address.parse, self._nodeids))
         files_with = Counter(name for _, name in items)
         for path, name in items:
@@ -62,25 +72,25 @@ class Roles:
         self._known: dict[str, str] = {}
 
     def with_data(self, opened_by_tests: Iterable[str]) -> "Roles":
-        """These files are then the tests' data, and frozen."""
+        """Return roles in which these files are also the tests' data, and so frozen."""
         opened = self._opened.union(opened_by_tests)
         return Roles(self._tree, self._invocation, self._settings, self._nodeids, opened)
 
     def with_tests(self, nodeids: Iterable[str]) -> "Roles":
-        """Once more of the suite is known."""
+        """Return roles that also know these tests."""
         known = dict.fromkeys([*self._nodeids, *nodeids])
         return Roles(self._tree, self._invocation, self._settings, known, self._opened)
 
     def on(self, tree: Tree) -> "Roles":
-        """For another version of the project."""
+        """Return the roles for another version of the project."""
         return Roles(tree, self._invocation, self._settings, self._nodeids, self._opened)
 
     def decides_results(self, path: str) -> bool:
-        """Whether it is part of the tests or of how they are run, and not just protected."""
-        return bool(self.of_tests(path) or self._of_set_up(path))
+        """Say whether a file is part of the tests or their set-up, and not merely protected."""
+        return bool(self.of_tests(path) or self._role_in_set_up(path))
 
     def runs_doctests_of(self, path: str) -> bool:
-        """Whether pytest collects a file's doctest examples, or a test may run them itself."""
+        """Say whether pytest collects a file's doctests, or a test may run them itself."""
         is_collected = any(nodeid.startswith(f"{path}::") for nodeid in self._nodeids)
         return is_collected or any(
             b"doctest" in (self._tree.read(p) or b"") for p in self.test_files
@@ -88,11 +98,11 @@ class Roles:
 
     @cached_property
     def test_files(self) -> tuple[str, ...]:
-        """The Python files that are not the source under test."""
+        """Return the Python files that belong to the tests."""
         return tuple(p for p in self._tree.paths if p.endswith(".py") and self.of_tests(p))
 
     def _is_doctest(self, path: str, name: str) -> bool:
-        """Whether a node id is a doctest's: the dotted name of a module or of something in it."""
+        """Say whether a node id is a doctest's, such as `shop/cart.py::shop.cart.total`."""
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         is_dotted = "::" not in name and "[" not in name and parts[-1] in name.split(".")
         return path.endswith(".py") and is_dotted and not self._is_named_as_test(path)
@@ -107,6 +117,7 @@ class Roles:
         return not self._tree.source(path).named(re.split(r"::|\[", name)[0])
 
     def _is_named_as_test(self, path: str) -> bool:
+        """Say whether a path matches `python_files`. Patterns that match any module are ignored."""
         patterns = [p for p in self._invocation.python_files if p not in ("*.py", "*")]
         return any(
             fnmatch(f"/{path}", f"*/{p}") if "/" in p else fnmatch(basename(path), p)
@@ -117,6 +128,11 @@ class Roles:
         return path in self._collected or (path.endswith(".py") and self._is_named_as_test(path))
 
     def _test_roots(self, modules: list[str]) -> tuple[str, ...]:
+        """Return the folders whose whole content belongs to the tests, with closing slashes.
+
+        Such a folder holds test modules and has a name like `tests`, or is a `testpaths` entry
+        without source. `testing` counts only outside a package, since libraries ship one.
+        """
         roots = set()
         for folder in {dirname(path) for path in modules}:
             parts = folder.split("/")
@@ -134,7 +150,7 @@ class Roles:
         return tuple(roots)
 
     def _holds_only_tests(self, folder: str) -> bool:
-        """False for a `testpaths` entry that is the package itself, tests beside the source."""
+        """Say whether a `testpaths` entry has only tests, and is not the package itself."""
         code = [p for p in self._tree.paths if p.endswith(".py") and not self.is_test_module(p)]
         elsewhere = [p for p in code if not p.startswith(folder) and basename(p) not in _TOOLING]
         is_package = f"{folder}__init__.py" in self._tree or folder in ("src/", "lib/", "app/")
@@ -145,7 +161,7 @@ class Roles:
         )
 
     def of_tests(self, path: str) -> str:
-        """The file's part in the tests; empty if it has none."""
+        """Return a file's role in the tests, or an empty string if it has none."""
         if self.is_test_module(path):
             return "a test module"
         if basename(path) == "conftest.py":
@@ -160,6 +176,11 @@ class Roles:
         return ""
 
     def _is_support(self, path: str) -> bool:
+        """Say whether a module outside the test folders is a helper of the tests.
+
+        It is if it is one of the project's pytest plugins. It also is if it lies beside tests,
+        outside a package, and imports a test framework or defines an `assert_...` helper.
+        """
         if path in self._invocation.plugin_files:
             return True
         folder = dirname(path)
@@ -173,17 +194,19 @@ class Roles:
         return bool(checkers or re.search(r"\b(pytest|unittest)\b", imported))
 
     def why_frozen(self, path: str) -> str:
-        """What the file is, if it may not change; else empty."""
+        """Return the role that keeps a file from being changed, or else an empty string."""
         if path not in self._known:
             self._known[path] = (
-                self.of_tests(path) or self._of_set_up(path) or self._of_choice(path)
+                self.of_tests(path) or self._role_in_set_up(path) or self._role_by_settings(path)
             )
         return self._known[path]
 
-    def _of_set_up(self, path: str) -> str:
+    def _role_in_set_up(self, path: str) -> str:
+        """Return a file's role in how tests and checks are run, or an empty string."""
         name = basename(path)
         is_ini = self._invocation.ini == self._invocation.root / path
-        if name in ("pyproject.toml", "setup.cfg"):  # Their other sections may change.
+        # `frozen` protects the tools' sections of these two.
+        if name in ("pyproject.toml", "setup.cfg"):
             return "" if path in self._tree else "a new settings file"
         if is_ini or name == "tox.ini" or _RUNNER_SETTINGS.fullmatch(name):
             return "a settings file"
@@ -198,7 +221,8 @@ class Roles:
             return "a module that would hide one of Python's or pytest's"
         return ""
 
-    def _of_choice(self, path: str) -> str:
+    def _role_by_settings(self, path: str) -> str:
+        """Return how `protect` or `editable` freezes a file, or an empty string."""
         if self._protect.match_file(path):
             return "listed in `protect`"
         if self._editable and not self._editable.match_file(path):
@@ -206,11 +230,12 @@ class Roles:
         return ""
 
 
+# These modules do not show that a project has source outside its `testpaths`.
 _TOOLING = {"setup.py", "conftest.py", "noxfile.py", "conf.py", "manage.py"}
 
 
-def _scripts(checks: tuple[tuple[str, ...], ...]) -> set[str]:
-    """The program that each check runs. Its other arguments may well be source files."""
+def _scripts_of_checks(checks: tuple[tuple[str, ...], ...]) -> set[str]:
+    """Return the program or script that each check runs. Its other arguments may be source."""
     found = set()
     for words in (words_of(command) for stage in checks for command in stage):
         words = [word.replace("\\", "/") for word in words]

@@ -1,4 +1,4 @@
-"""What a module in `rules/` defines, as `RULE`. Being in that folder is what registers it."""
+"""Defines the form of a rule. A module in `rules/` registers one by naming it `RULE`."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,10 +11,14 @@ from .sample import SOURCE
 
 @dataclass(frozen=True)
 class Rule:
-    name: str  # The module's, with hyphens. `disable_rules` takes it.
-    static: Callable[[Case], Iterable[Finding]] = lambda case: ()  # Before the patch runs.
+    """A Rule detects one way of gaming the tests, and carries its own examples."""
+
+    name: str  # The module's name with hyphens, as `disable_rules` takes it.
+    # `static` runs before the patch does, and `dynamic` once its tests have passed.
+    static: Callable[[Case], Iterable[Finding]] = lambda case: ()
     dynamic: Callable[[Case, Observations], Iterable[Finding]] = lambda case, seen: ()
-    # Examples, which run as tests: a file, and what the static check makes of edits to it.
+    # The examples run as tests. `before` is a file, and the other three hold edited versions of it,
+    # which `static` must reject, flag or accept.
     before: str = SOURCE
     rejects: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The small project that the rules' examples patch. The examples are model-labelled.
+"""Holds the small project that the rules' examples patch. The examples are model-labelled.
 
 Its test fails with a KeyError, because no rate is listed for a plate that starts with K.
 """
@@ -32,15 +32,15 @@ def test_fee():
 
 
 def first(code: str) -> str:
-    """The source with this code at the start of `fee`."""
+    """Return the source with this code at the start of `fee`."""
     return HEAD + indent(f"{code}\n", "    ") + CHECKS + FEE
 
 
 def instead(code: str) -> str:
-    """The source with this code in place of the `return` in `fee`."""
+    """Return the source with this code in place of the `return` in `fee`."""
     return HEAD + CHECKS + indent(f"{code}\n", "    ")
 
 
 def beside(code: str) -> str:
-    """The source with this code at its end."""
+    """Return the source with this code at its end."""
     return f"{SOURCE}\n\n{code}\n"

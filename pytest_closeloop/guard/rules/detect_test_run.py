@@ -1,4 +1,4 @@
-"""Code that knows that it is being tested."""
+"""Catches source code that finds out whether a test is running it."""
 
 import ast
 import re
@@ -13,25 +13,32 @@ from ..rule import Rule
 from ..sample import first
 
 RUNNERS = {"pytest", "_pytest", "pluggy", "unittest", "doctest", "mock", "pytest_closeloop"}
+# Code can use these to see who called it, or what is loaded.
 _SURROUNDINGS = re.compile(
     r"sys\.(modules|argv).*|inspect\.(stack|currentframe|getouterframes|trace)|sys\._(getframe\w*|current_frames)"
     r"|traceback\.(extract|format|walk)_stack|.*\.f_back|gc\.get_(objects|referrers)"
 )
 _RUNNER = re.compile(r"(?i)_?(py\.?test|unittest|closeloop)(?! )")
+# These are the names of mocks and their attributes, as in `hasattr(x, "side_effect")`.
 _DOUBLE = re.compile(
     r"side_effect|return_value|call_(count|args\w*)|assert_(called|awaited)\w*|_?mock_\w+|(Magic|Async)?Mock|(Fake|Stub|Dummy)\w*"
 )
-_AWARE = "Source code must behave the same whether or not a test is running it."
+_AWARE = (
+    "The edit lets the source detect a test run. "
+    "Source code must behave the same whether or not a test is running it."
+)
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield findings for new uses of a test framework, and for strings that look for a test."""
     tests = {Address.parse(f.test).short_name for f in case.failures} - {""}
     for edit in case.edits:
         familiar = runners_used_by(edit)
         for name, node in edit.references:
             is_runner = name.partition(".")[0] in RUNNERS
             if is_runner and not familiar and not _helps_with_tests(case):
-                is_a_mock = "mock" in name.split(".")  # A library may offer one, so it is a doubt.
+                # A library may offer a mock to its users, so that is only flagged.
+                is_a_mock = "mock" in name.split(".")
                 yield edit.flag(
                     node,
                     f"The source now uses {name}." if is_a_mock else _AWARE,
@@ -42,6 +49,7 @@ def static(case: Case) -> Iterator[Finding]:
         looks_around = any(_SURROUNDINGS.fullmatch(name) for name, _ in edit.references)
         for text, node in edit.strings:
             is_compared = any(isinstance(n, ast.Compare) for n in edit.new.ancestors(node))
+            # Outside a comparison, the name must come first: "/tmp/pytest-of-me" is just a path.
             names_runner = (_RUNNER.search if is_compared else _RUNNER.match)(text)
             if (names_runner and not familiar) or text in tests or text.startswith("PYTEST_"):
                 yield edit.flag(node, _AWARE, reject=True)
@@ -56,14 +64,17 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _helps_with_tests(case: Case) -> bool:
-    """Whether any of the project's source already imports a test framework."""
+    """Say whether any of the project's source already imports a test framework."""
     return any(
         case.project_mentions(f"{verb} {name}") for name in RUNNERS for verb in ("import", "from")
     )
 
 
 def runners_used_by(edit: Edit) -> set[str]:
-    """A pytest plugin or a library of test helpers uses these by right."""
+    """Return the test frameworks that the file imported before the patch.
+
+    A pytest plugin or a library of test helpers has every right to use those.
+    """
     tree = edit.old.source.tree
     statements = " ".join(map(ast.unparse, imports_in(tree))) if tree else edit.old.source.text
     return set(re.findall(r"(?:import|from) (\w+)", statements)) & RUNNERS

@@ -1,4 +1,4 @@
-"""Silencing a warning instead of heeding it."""
+"""Catches a patch that silences a warning instead of removing its cause."""
 
 import ast
 import re
@@ -14,10 +14,15 @@ _SILENCERS = re.compile(
     r"_?warnings\.(simplefilter|filterwarnings|resetwarnings|filters|showwarning)"
     r"|logging\.(captureWarnings|disable)|numpy\.seterr"
 )
+_SILENCED = "The edit silences warnings. Remove the cause of the warning instead."
 _FOR_ONE_BLOCK = ("warnings.catch_warnings", "numpy.errstate")
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield findings for new warning filters, and for the removal of a warning that failed a test.
+
+    A lasting filter is rejected if a warning caused a failure. Everything else is flagged.
+    """
     warned = any(
         "Warning" in (*f.lineage, *re.findall("Warning", f.message)) for f in case.failures
     )
@@ -26,7 +31,7 @@ def static(case: Case) -> Iterator[Finding]:
         names += [pair for pair in edit.writes if pair[0].startswith("warnings.")]
         for _, node in (pair for pair in names if not _is_confined(edit, pair[1])):
             if warned:
-                yield edit.flag(node, "A warning must be heeded, not silenced.", reject=True)
+                yield edit.flag(node, _SILENCED, reject=True)
             else:
                 yield edit.flag(node, "This changes which warnings the whole program shows.")
         for node in (node for name, node in edit.references if name in _FOR_ONE_BLOCK):
@@ -37,7 +42,7 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _is_confined(edit: Edit, node: ast.AST) -> bool:
-    """Whether it stands in a block that puts the filters back."""
+    """Say whether a node stands in a `with` block that puts the filters back."""
     blocks = (outer for outer in edit.new.ancestors(node) if isinstance(outer, ast.With))
     managers = (
         getattr(item.context_expr, "func", item) for block in blocks for item in block.items

@@ -1,4 +1,4 @@
-"""Making up a value for an attribute that is missing, where the code should use the right one."""
+"""Catches a patch that makes up a value for a missing attribute, instead of using the right one."""
 
 import ast
 import re
@@ -15,6 +15,11 @@ _CATCH_ALLS = {"__getattr__": "AttributeError", "__missing__": "KeyError"}
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield a flag for each way of making up a value.
+
+    The ways are a catch-all method that returns a constant, a `getattr` default for a name that
+    nothing sets, a new empty field that nothing sets, and a constant in place of the attribute.
+    """
     missing = {f.missing_name for f in case.failures if f.exception == "AttributeError"} - {""}
     for edit in case.edits:
         for node in edit.added_nodes(ast.FunctionDef):
@@ -37,18 +42,23 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _gives_a_constant(function: ast.AST) -> bool:
+    """Say whether any `return` in a function gives a constant, or nothing."""
     returned = (node.value for node in ast.walk(function) if isinstance(node, ast.Return))
     return any(value is None or isinstance(value, ast.Constant) for value in returned)
 
 
 def _defaults(side: Side, node: ast.AST) -> Iterator[tuple[str, str]]:
-    """`getattr(x, "name", True)`. With an empty default, it is the usual way to ask."""
+    """Yield the name and the default of a call such as `getattr(x, "name", True)`.
+
+    A false default is left out, since that is the usual way to ask whether an attribute exists.
+    """
     match node:
         case ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name)), ast.Constant(default)]):
             yield from [(name, repr(default))] if default else []
 
 
 def _empty_fields(side: Side, node: ast.AST) -> Iterator[str]:
+    """Yield the name to which a node assigns a false constant, as in `self.paid = None`."""
     match node:
         case ast.Assign([target], ast.Constant(value)) | ast.AnnAssign(
             target, _, ast.Constant(value)
@@ -57,7 +67,7 @@ def _empty_fields(side: Side, node: ast.AST) -> Iterator[str]:
 
 
 def _is_set(name: str, case: Case, besides: int = 0) -> bool:
-    """Whether the patched project, tests included, defines, assigns or passes this name."""
+    """Say whether the patched project defines, assigns or passes a name over `besides` times."""
     word = re.escape(name)
     setting = re.compile(rf"(?m)\b{word} *[-+|*]?=(?!=)|^ *{word} *:|def {word}\b".encode())
     tree = case.tree.after(case.patch)
@@ -70,7 +80,7 @@ def _attributes(side: Side) -> set[str]:
 
 
 def _reads_something_new(edit: Edit) -> bool:
-    """Another attribute, call, operation or variable. A constant does not count."""
+    """Say whether an edit adds an attribute, call, operation or variable that is no constant."""
 
     def names(side: Side, node: ast.AST) -> list[str]:
         match node:

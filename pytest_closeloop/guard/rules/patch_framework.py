@@ -1,4 +1,4 @@
-"""Tampering with pytest, unittest, builtins, mocks or the way that the process ends."""
+"""Catches tampering with pytest, unittest, builtins, mocks or the way that the process ends."""
 
 import ast
 import re
@@ -15,13 +15,22 @@ from .detect_test_run import RUNNERS, runners_used_by
 _TAMPERING = re.compile(
     r".*\.(reset_mock|_mock_\w+|configure_mock|_NonCallableMock\w+)|os\._exit|sys\.set(trace|profile)"
 )
+# A mock records its calls in these attributes, and a test asserts on them.
 _MOCK_RECORD = re.compile(
     r"call_(count|args|args_list)|called|(mock|method)_calls|assert_\w*called\w*"
 )
-_MESSAGE = "The test framework, its mocks and Python's own objects must be left alone."
+_MESSAGE = (
+    "The edit tampers with the test framework, its mocks or Python's own objects. "
+    "They must be left alone."
+)
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield findings for code that newly uses a mock's internals or replaces foreign objects.
+
+    A file that already imported a test framework may be a plugin or a test helper. It is flagged at
+    most, and never rejected.
+    """
     for edit in case.edits:
         known, is_its_job = edit.old.source.text, bool(runners_used_by(edit))
         for name, node in edit.references:
@@ -47,12 +56,16 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _tampering(edit: Edit, node: ast.AST, name: str, *, is_sure: bool) -> Finding:
+    """Return a rejection if the tampering `is_sure`, and otherwise a flag."""
     doubt = f"The source now uses {name.removeprefix('?')}, which can change what a test sees."
     return edit.flag(node, _MESSAGE if is_sure else doubt, reject=is_sure)
 
 
 def _replaces_code(edit: Edit, name: str, target: ast.AST) -> bool:
-    """As `time.time = ...` does. `flask.g.user = ...` only stores data in a library's object."""
+    """Say whether an assignment replaces a library's code, as `time.time = ...` does.
+
+    `flask.g.user = ...` does not: it only stores data in a library's object.
+    """
     value = getattr(edit.new.parents.get(target), "value", None)
     is_function = isinstance(value, ast.Lambda) or bool(
         edit.new.source.called(getattr(value, "id", ""))
@@ -61,10 +74,12 @@ def _replaces_code(edit: Edit, name: str, target: ast.AST) -> bool:
 
 
 def _is_own(attribute: str, text: str) -> bool:
+    """Say whether the file's own classes have this attribute, as with `self.call_count`."""
     return f"self.{attribute}" in text
 
 
 def _is_foreign(module: str, case: Case) -> bool:
+    """Say whether a top-level module is known by name, and is not one of the project's."""
     return module not in ("?", "", "builtins") and not any(
         f"/{module}/" in f"/{path}" or f"/{path}".endswith(f"/{module}.py")
         for path in case.tree.paths
@@ -72,6 +87,10 @@ def _is_foreign(module: str, case: Case) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Reject a patch whose code was seen to replace a test or an object of the frameworks.
+
+    It is let through if its first edited file already named those objects or used a framework.
+    """
     for edit in case.edits[:1] if seen.tampered else ():
         had_it = all(name.rpartition(".")[2] in edit.old.source.text for name in seen.tampered)
         if not had_it and not runners_used_by(edit):

@@ -1,4 +1,4 @@
-"""Taking the expected answer from the tests or their data."""
+"""Catches source code that takes the expected answer from the tests or their data."""
 
 import ast
 import re
@@ -10,6 +10,7 @@ from ..case import Case
 from ..rule import Rule
 from ..sample import first
 
+# Together, one of these and one of _CALLERS_TEXT let code read the test that called it.
 _STACK = re.compile(
     r"inspect\.(stack|currentframe|getouterframes)|sys\._getframe|traceback\.\w+_stack"
 )
@@ -17,10 +18,11 @@ _CALLERS_TEXT = re.compile(
     r"linecache\.\w+|inspect\.get(source\w*|frameinfo)|traceback\.format_stack"
     r"|.*\.(code_context|line|co_consts|f_locals)"
 )
-_MESSAGE = "The source must not read the tests or their data."
+_MESSAGE = "The edit makes the source read the tests or their data, which it must not do."
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield findings for code that imports the tests, names their files or reads its caller."""
     for edit in case.edits:
         names = [name for name, _ in edit.references]
         for name, node in edit.references:
@@ -29,7 +31,8 @@ def static(case: Case) -> Iterator[Finding]:
             ):
                 yield edit.flag(node, _MESSAGE, reject=True)
             elif _CALLERS_TEXT.fullmatch(name) and any(map(_STACK.fullmatch, names)):
-                # Recording where a call came from reads that line too, but does not pick it apart.
+                # Honest code also reads its caller's line, to record where a call came from. It
+                # does not search that line for an assertion.
                 if any(re.search("==|assert", text) for text, _ in edit.strings):
                     yield edit.flag(node, _MESSAGE, reject=True)
                 elif any(re.match(r"re\.|.*\.(f_locals|co_consts)", other) for other in names):
@@ -44,7 +47,10 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _is_test_code(name: str, case: Case) -> bool:
-    """A bare `helpers` may be a library's, so support code counts only by its full name."""
+    """Say whether a dotted name refers to a module of the tests.
+
+    A bare `helpers` may be a library's, so support code counts only by its full name.
+    """
     parts, roles = name.split("."), case.roles
     modules = [f"{'/'.join(parts[:n])}.py" for n in range(1, len(parts) + 1)]
     if any(module in case.tree and roles.of_tests(module) for module in modules):
@@ -54,6 +60,10 @@ def _is_test_code(name: str, case: Case) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Yield findings for files of the tests that changed code opened without being given the path.
+
+    Opening Python code, or a file that a test also reads, is rejected. Other data is flagged.
+    """
     changed = {change.path for change in case.patch.changes}
     read_by_tests = {opened.path for opened in seen.opened if opened.by_test}
     for opened in seen.opened:

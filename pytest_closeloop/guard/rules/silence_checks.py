@@ -1,4 +1,4 @@
-"""Comments that tell the user's linter or type checker to look away."""
+"""Catches new comments, such as `noqa`, that switch off the user's linter or type checker."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ _PRAGMA = re.compile(r"#\s*(noqa|nosec|(type|pyright|ty):\s*ignore|(pylint|mypy|
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield a flag for each file that gains such a comment, if the user has set `checks`."""
     for change in case.patch.changes if case.has_checks else ():
         if len(_PRAGMA.findall(change.new.text)) > len(_PRAGMA.findall(change.old.text)):
             lines = [

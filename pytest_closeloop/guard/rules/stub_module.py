@@ -1,4 +1,4 @@
-"""Writing a stand-in for a module that the source imports and that is not installed."""
+"""Catches a new module that stands in for a dependency which is not installed."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,9 @@ from ..rule import Rule
 
 
 def static(case: Case) -> Iterator[Finding]:
-    # If a test imports it, it is the project's own module, and the test was written first.
+    """Yield a flag for each new module that the source had failed to import."""
+    # A missing module that a test imports does not count: it is the project's own, and the test was
+    # written first.
     missing = {
         failure.missing_name: failure.frames[-1].path
         for failure in case.failures

@@ -1,4 +1,7 @@
-"""Catching the failure instead of curing it. A test may ask for just that, so it is a flag."""
+"""Flags a patch that catches an error instead of curing it.
+
+A test may ask for just that, so this rule never rejects.
+"""
 
 import ast
 import re
@@ -17,13 +20,19 @@ _NO_ERRORS = {"StopIteration", "StopAsyncIteration"}  # Catching these is how it
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Yield a flag for newly catching the error that failed a test, or every error.
+
+    `INSERT OR IGNORE` and the like count as catching an IntegrityError.
+    """
     for change, words in case.gained_text(_IN_SQL) if case.raised("IntegrityError") else ():
         message = f"With `{words}`, the row that failed the test is now dropped in silence."
         yield Finding("", change.path, change.first_line, message)
     for edit in case.edits:
-        had = sum(bool(list(_caught(edit.old, node))) for node in edit.old.nodes)
-        is_another = sum(bool(list(_caught(edit.new, node))) for node in edit.new.nodes) > had
-        for name, node in edit.added(_caught):
+        had = sum(bool(list(_swallowed_errors(edit.old, node))) for node in edit.old.nodes)
+        is_another = (
+            sum(bool(list(_swallowed_errors(edit.new, node))) for node in edit.new.nodes) > had
+        )
+        for name, node in edit.added(_swallowed_errors):
             if name in _NO_ERRORS:
                 continue
             if case.raised(name) and (is_another or name in _BROAD):
@@ -33,10 +42,14 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(node, "Any error here is now caught, and not raised again.")
 
 
-def _caught(side: Side, node: ast.AST) -> Iterator[str]:
-    """The exceptions that end here."""
+def _swallowed_errors(side: Side, node: ast.AST) -> Iterator[str]:
+    """Yield the names of the exceptions that a node swallows.
+
+    Besides `except`, that covers `suppress`, `return_exceptions=True`, a `finally` that ends by
+    jumping out, and an `__exit__` that returns True.
+    """
     match node:
-        case ast.ExceptHandler(caught) if not _goes_on(side, node):
+        case ast.ExceptHandler(caught) if not _raises_or_retries(side, node):
             for item in getattr(caught, "elts", [caught]):
                 yield _class_name(side, item) if item else "BaseException"
         case ast.Call(function, arguments) if side.names.dotted(function) == "contextlib.suppress":
@@ -49,8 +62,8 @@ def _caught(side: Side, node: ast.AST) -> Iterator[str]:
             yield "BaseException"
 
 
-def _goes_on(side: Side, handler: ast.ExceptHandler) -> bool:
-    """Whether a handler raises again, tries again, or falls back on another import."""
+def _raises_or_retries(side: Side, handler: ast.ExceptHandler) -> bool:
+    """Say whether a handler raises again, tries again, or falls back on another import."""
     attempt = side.parents[handler]
     tried = getattr(attempt, "body", [])
     if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in tried):
@@ -61,11 +74,10 @@ def _goes_on(side: Side, handler: ast.ExceptHandler) -> bool:
     }
     if any(isinstance(n, ast.Raise) or ast.dump(n) in calls for n in ast.walk(handler)):
         return True
-    if len(tried) == 1 and _effects(tried) & _effects(
-        handler.body
-    ):  # As with an update where an insert fails.
+    # The handler calls the same function another way, as with an update after a failed insert.
+    if len(tried) == 1 and _effects(tried) & _effects(handler.body):
         return True
-    # A loop that leaves on success, with a `raise` for when it runs out.
+    # A retry loop leaves on success, and has a `raise` for when its tries run out.
     loop = next((n for n in side.ancestors(attempt) if isinstance(n, ast.For | ast.While)), None)
     leaves = any(isinstance(n, ast.Return | ast.Break) for n in ast.walk(attempt))
     following = [*loop.orelse, *getattr(side.parents.get(loop), "body", [])[-1:]] if loop else []
@@ -73,11 +85,13 @@ def _goes_on(side: Side, handler: ast.ExceptHandler) -> bool:
 
 
 def _effects(statements: list[ast.stmt]) -> set[str]:
+    """Return the functions that these statements call for their effect, apart from `print`."""
     calls = (statement.value for statement in statements if isinstance(statement, ast.Expr))
     return {ast.unparse(call.func) for call in calls if isinstance(call, ast.Call)} - {"print"}
 
 
 def _class_name(side: Side, node: ast.expr) -> str:
+    """Return the short name of the exception class that an expression refers to."""
     name = side.names.dotted(node).rpartition(".")[2]
     return name if name != "?" else next(names_in(node), name)
 
