@@ -99,9 +99,9 @@ def _revert(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
 
 def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
     """Print each setting with its origin, and try the endpoint."""
-    from .integration.doctor import examine
+    from .integration.doctor import run_doctor
 
-    return examine(terminal, root)
+    return run_doctor(terminal, root)
 
 
 def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
@@ -116,7 +116,9 @@ def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     for session in running:
         terminal.say(f"Session {session.id} is still running.")
     if any(session not in running for session in offering):
-        terminal.say("Sessions with a patch that was never applied were kept; --all removes them too.")
+        terminal.say(
+            "Sessions with a patch that was never applied were kept; --all removes them too."
+        )
 
 
 def _with_a_patch_on_offer(root: Path) -> Iterator[store.Session]:

@@ -203,7 +203,10 @@ def _unified(before: _File, after: _File) -> Iterator[bytes]:
         lead = min(CONTEXT, spans[0][0])
         trail = min(CONTEXT, len(old) - spans[-1][1])
         position, stop = spans[0][0] - lead, spans[-1][1] + trail
-        ranges = _format_range(position, stop), _format_range(spans[0][2] - lead, spans[-1][3] + trail)
+        ranges = (
+            _format_range(position, stop),
+            _format_range(spans[0][2] - lead, spans[-1][3] + trail),
+        )
         yield b"@@ -%s +%s @@\n" % ranges
         for a, b, c, d in spans:
             yield from _marked(b" ", old[position:a])

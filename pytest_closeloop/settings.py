@@ -301,7 +301,9 @@ def _find_our_table(document: dict[str, Any]) -> dict[str, Any]:
         for name, value in tools.items()
     ]
     for name, outer, value in tables:
-        if (_normalise(outer), _normalise(name)) == ("tool", "closeloop") and isinstance(value, dict):
+        if (_normalise(outer), _normalise(name)) == ("tool", "closeloop") and isinstance(
+            value, dict
+        ):
             table |= value
         elif _nearest(_normalise(name).removeprefix("pytest_"), ["closeloop"], 0.85):
             found = f"{outer}.{name}".lstrip(".")

@@ -1,4 +1,4 @@
-"""`closeloop doctor`: the effective settings, and a try of the endpoint."""
+"""Implements `closeloop doctor`, which prints the effective settings and tries each model."""
 
 import os
 from contextlib import ExitStack, closing
@@ -21,7 +21,8 @@ from ..ui.terminal import Terminal
 _SECONDS = 180  # A local model may have to load first.
 
 
-def examine(terminal: Terminal, root: Path) -> int:
+def run_doctor(terminal: Terminal, root: Path) -> int:
+    """Print each setting with its origin, ask each model a question, and return the exit status."""
     settings = load(root, os.environ)
     redact = Redactor(in_variables(os.environ.items()))
     terminal.say(f"Settings for {root}", "bold")
@@ -52,16 +53,17 @@ def examine(terminal: Terminal, root: Path) -> int:
         models = Models(settings, sdk, lambda name: None, clock, announce, run_command)
         try:
             for name in models.names:
-                _try(terminal, models, name, sdk, Budget(settings))
+                _try_model(terminal, models, name, sdk, Budget(settings))
         except (Halt, Overflow) as error:
             terminal.paragraph(redact(str(error)), "bold red")
             return 1
     return 0
 
 
-def _try(
+def _try_model(
     terminal: Terminal, models: Models, name: str | None, sdk: Sdk | None, budget: Budget
 ) -> None:
+    """Print what is known about a model and send it one short request. Raise if that fails."""
     connection = models.connect(name)
     price, window = connection.price, connection.window
     if sdk and isinstance(connection.model, Endpoint):
@@ -82,6 +84,7 @@ def _try(
 
 
 def _as_toml(value: object) -> str:
+    """Format a value for display, with lists and booleans as TOML writes them."""
     if isinstance(value, tuple):
         return f"[{', '.join(map(_as_toml, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)

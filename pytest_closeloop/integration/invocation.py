@@ -18,11 +18,12 @@ from ..runs.results import Run
 
 
 def locator_of(config: pytest.Config) -> Locator:
+    """Return the Locator that maps this run's file names to paths in the project."""
     return Locator(config.rootpath, top_of(config.rootpath))
 
 
 def beginning_of(config: pytest.Config) -> Invocation:
-    """What has to be noted before any conftest runs."""
+    """Return the part of the invocation that must be read before a conftest can change it."""
     cwd, locate = config.invocation_params.dir, locator_of(config)
     return Invocation(
         root=config.rootpath,
@@ -37,6 +38,7 @@ def beginning_of(config: pytest.Config) -> Invocation:
 
 
 def invocation_of(config: pytest.Config, beginning: Invocation, run: Run) -> Invocation:
+    """Return the whole invocation, by adding what is known once the user's run has ended."""
     seed = config.getoption("randomly_seed", None)
     return replace(
         beginning,
@@ -57,6 +59,10 @@ def invocation_of(config: pytest.Config, beginning: Invocation, run: Run) -> Inv
 
 
 def ran_whole_selection(session: pytest.Session, run: Run) -> bool:
+    """Say whether the run was complete: not stopped early, and with no file left uncollected.
+
+    A run with `--lf` or `--sw` never counts as complete.
+    """
     cut_short = session.shouldfail or session.shouldstop or _takes_a_short_cut(session.config)
     return not cut_short and all(failure.phase != "collect" for failure in run.failures.values())
 
@@ -66,13 +72,16 @@ def _takes_a_short_cut(config: pytest.Config) -> bool:
 
 
 def _has_coverage_gate(config: pytest.Config) -> bool:
-    """pytest-cov's own options also hold a limit that it read from coverage's settings."""
+    """Say whether pytest-cov fails the run below some percentage.
+
+    Its own options are read, because they also hold a limit that came from coverage's settings.
+    """
     options = getattr(config.pluginmanager.get_plugin("_cov"), "options", None)
     return bool(getattr(options, "cov_fail_under", None))
 
 
 def _plugin_files(config: pytest.Config) -> Iterator[str]:
-    """The project's own plugins. One that it ships under an entry point is source."""
+    """Yield the paths of the project's own plugins. One shipped under an entry point is source."""
     manager, locate = config.pluginmanager, locator_of(config)
     shipped = [plugin for plugin, _ in manager.list_plugin_distinfo()]
     for plugin in manager.get_plugins():
@@ -81,13 +90,14 @@ def _plugin_files(config: pytest.Config) -> Iterator[str]:
 
 
 def _named_paths(config: pytest.Config) -> Iterator[str]:
-    """The command line's paths and node ids, from the root."""
+    """Yield the command line's paths and node ids, as they start at the root."""
     for argument in config.args if config.args_source is pytest.Config.ArgsSource.ARGS else ():
         path = os.path.abspath(config.invocation_params.dir / argument)
         yield os.path.relpath(path, config.rootpath).replace(os.sep, "/")
 
 
 def _without_our_flags(args: Sequence[str]) -> str:
+    """Return the user's pytest command without the `--closeloop` flags and their values."""
     takes_a_value = ("model", "base-url", "max-iterations", "report", "markdown", "allow", "hint")
     kept = [
         argument

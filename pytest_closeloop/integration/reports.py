@@ -1,4 +1,4 @@
-"""The files that `--closeloop-report` and `--closeloop-markdown` ask for."""
+"""Writes the files that `--closeloop-report` and `--closeloop-markdown` ask for."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from ..sessions.store import as_json
 
 
 def write_reports(config: pytest.Config, result: SessionResult) -> str:
-    """Returns what went wrong, if anything did."""
+    """Write the requested reports. Return a message if one fails, or else an empty string."""
     contents = {}
     if config.option.closeloop_report:
         contents[config.option.closeloop_report] = as_json(result)
@@ -19,7 +19,8 @@ def write_reports(config: pytest.Config, result: SessionResult) -> str:
         path = config.invocation_params.dir / name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)  # In place: it may be a pipe, or a file that CI holds open.
+            # Write in place, since the path may be a pipe or a file that CI holds open.
+            path.write_bytes(data)
         except OSError as error:
             return f"closeloop: cannot write the report {name}: {error.strerror}"
     return ""

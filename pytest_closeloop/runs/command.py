@@ -1,4 +1,4 @@
-"""The user's command line and environment, moved to the scratch copy."""
+"""Adapts the user's command line and environment to a child in the scratch copy."""
 
 import os
 import re
@@ -18,26 +18,39 @@ SETTINGS_FILES = (
 
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
-    env = {name: _variable(name, value, scratch) for name, value in invocation.env.items()}
+    """Return the user's environment, with paths into the project moved to the copy.
+
+    BOOT comes first on PYTHONPATH, so every Python process loads its `sitecustomize`. That reads
+    the PYTEST_CLOSELOOP_ variables, and redirects imports from the project to the copy.
+    """
+    env = {name: _move_variable(name, value, scratch) for name, value in invocation.env.items()}
     entries = [entry for entry in invocation.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     moved = [str(scratch.moved(invocation.cwd / entry)) for entry in entries]
     env["PYTHONPATH"] = os.pathsep.join([str(BOOT), *moved])
     origin = invocation.root.resolve()
     kept = (origin / path for path in scratch.environments)
-    env["PYTEST_CLOSELOOP_REDIRECT"] = _lines([scratch.top, scratch.origin_top, *kept])
-    env["PYTEST_CLOSELOOP_COPIED"] = _lines(origin / path for path in ("", *scratch.copied_beside))
+    env["PYTEST_CLOSELOOP_REDIRECT"] = _folder_lines([scratch.top, scratch.origin_top, *kept])
+    env["PYTEST_CLOSELOOP_COPIED"] = _folder_lines(
+        origin / path for path in ("", *scratch.copied_beside)
+    )
     checkouts = invocation.other_checkouts
-    env["PYTEST_CLOSELOOP_CHECKOUTS"] = _lines([top_of(origin), *checkouts] if checkouts else [])
+    env["PYTEST_CLOSELOOP_CHECKOUTS"] = _folder_lines(
+        [top_of(origin), *checkouts] if checkouts else []
+    )
     env["PWD"] = str(working_folder(invocation, scratch))
     return env
 
 
-def _lines(folders: Iterable[Path]) -> str:
+def _folder_lines(folders: Iterable[Path]) -> str:
+    """Return the folders one to a line, each with a closing separator."""
     return "\n".join(os.path.join(os.path.normpath(folder), "") for folder in folders)
 
 
-def _variable(name: str, value: str, scratch: Scratch) -> str:
-    """The value with each path into the project moved: alone, in a list, a URL or a command."""
+def _move_variable(name: str, value: str, scratch: Scratch) -> str:
+    """Return a variable's value with each path into the project moved to the copy.
+
+    The path may stand alone, or in a list, a URL or a command.
+    """
 
     def move(found: re.Match[str]) -> str:
         moved = scratch.moved(Path(found[0]))
@@ -53,7 +66,7 @@ def _variable(name: str, value: str, scratch: Scratch) -> str:
 
 
 def interpreter() -> list[str]:
-    """This Python, with the flags that change what tests do."""
+    """Return the command for this Python, with those of its flags that change what tests do."""
     flags = ["-O"] * sys.flags.optimize + ["-b"] * sys.flags.bytes_warning
     modes = {"-Xdev": sys.flags.dev_mode, "-Xutf8": sys.flags.utf8_mode}
     flags += [flag for flag, is_on in modes.items() if is_on]
@@ -61,19 +74,20 @@ def interpreter() -> list[str]:
 
 
 def working_folder(invocation: Invocation, scratch: Scratch) -> Path:
+    """Return the copy of the user's working folder, or the copy's root if it has none."""
     moved = scratch.moved(invocation.cwd)
     return moved if moved.is_relative_to(scratch.top) and moved.is_dir() else scratch.root
 
 
 def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[str]:
-    """The user's own, and then those that keep the child's files apart from the user's."""
+    """Return the user's pytest arguments, plus ours for the child's plugin, root and cache."""
     ours = ["-p", "pytest_closeloop.runs.child.plugin", f"--rootdir={scratch.root}"]
     if invocation.ini:
         ours += ["-c", str(scratch.moved(invocation.ini))]
     if invocation.has_cache:
         ours += ["-o", f"cache_dir={folder / 'cache'}"]
     theirs = [
-        _argument(argument, before, invocation, scratch)
+        _move_argument(argument, before, invocation, scratch)
         for before, argument in zip(("", *invocation.args), invocation.args, strict=False)
     ]
     end = theirs.index("--") if "--" in theirs else len(theirs)
@@ -91,7 +105,7 @@ def split_argument(argument: str, before: str) -> tuple[str, str, str]:
     return option, name, node
 
 
-def _argument(argument: str, before: str, invocation: Invocation, scratch: Scratch) -> str:
+def _move_argument(argument: str, before: str, invocation: Invocation, scratch: Scratch) -> str:
     """Return an argument with its path moved, if that would point elsewhere from the copy."""
     option, name, node = split_argument(argument, before)
     leaves = os.path.isabs(name) or ".." in Path(name).parts

@@ -1,11 +1,11 @@
-"""The memory that a child holds, together with all the processes that its tests start."""
+"""Measures the memory that a child holds, together with all the processes that its tests start."""
 
 from contextlib import suppress
 from time import monotonic
 
 import psutil
 
-_SECONDS_BETWEEN_LOOKS = 0.25  # Each reads the list of all processes.
+_SECONDS_BETWEEN_LOOKS = 0.25  # Each look reads the list of all processes.
 
 
 def resident_mb(pid: int) -> float:
@@ -13,7 +13,10 @@ def resident_mb(pid: int) -> float:
 
 
 class ProcessTree:
-    """Remembers each process that it has seen, since one whose parent ends leaves the tree."""
+    """A ProcessTree follows a process and its descendants.
+
+    It remembers each one that it has seen, since a process whose parent ends leaves the tree.
+    """
 
     def __init__(self, pid: int) -> None:
         self._seen: set[psutil.Process] = set()
@@ -23,7 +26,7 @@ class ProcessTree:
             self._root = psutil.Process(pid)
 
     def look(self) -> bool:
-        """Notes the processes that there are now. False if it is too soon for another look."""
+        """Note the descendants that exist now. Return False if it is too soon to look again."""
         if monotonic() < self._next_look:
             return False
         self._next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
@@ -34,12 +37,14 @@ class ProcessTree:
         return True
 
     def holds_more_than(self, most_mb: float) -> bool:
+        """Say whether the processes exceed a limit. Between two looks, the answer is False."""
         if not self.look():
             return False
-        # The quick figure counts the pages that forks share once for each of them.
+        # The quick figure counts shared pages once for each fork, so the exact one must confirm it.
         return self._total_mb(exact=False) > most_mb and self._total_mb(exact=True) > most_mb
 
     def _total_mb(self, *, exact: bool) -> float:
+        """Sum the processes' memory. With `exact`, shared pages are divided among their users."""
         total = 0
         for process in self._seen:
             with suppress(psutil.Error):
@@ -50,7 +55,7 @@ class ProcessTree:
         return total / 1e6
 
     def kill(self) -> None:
-        """Also those that left the child's process group."""
+        """Kill every process that was seen, including those that left the process group."""
         for process in self._seen:
             with suppress(psutil.Error):
                 process.kill()

@@ -18,9 +18,15 @@ _MOST_OUTPUT_MB = 10
 def run_in_an_empty_folder(
     root: Path, env: Mapping[str, str], clock: Clock, command: str, text: str
 ) -> CompletedProcess[str]:
-    """`text` is its input. All that it started ends with it, or when the time is up."""
+    """Run a command with `text` as its input, and return its exit status and output.
+
+    Every process that it started is killed when it ends, or when the time is up.
+    """
     program, *words = words_of(command)
-    words = [find_program(program, env.get("PATH"), root) or program, *_from_root(words, root)]
+    words = [
+        find_program(program, env.get("PATH"), root) or program,
+        *_with_absolute_paths(words, root),
+    ]
     with ExitStack() as stack:
         stack.callback(remove, folder := new_temp_folder())
         supervisor = stack.enter_context(closing(Supervisor(folder)))
@@ -41,6 +47,6 @@ def run_in_an_empty_folder(
         return CompletedProcess(words, process.returncode, reply, log_tail(errors, 4000))
 
 
-def _from_root(words: list[str], root: Path) -> list[str]:
-    """A file of the project, as in `python tools/ask.py`, gets its whole path."""
+def _with_absolute_paths(words: list[str], root: Path) -> list[str]:
+    """Return the words with each project file, as in `python tools/ask.py`, made absolute."""
     return [str(root / w) if "." in w and os.path.isfile(root / w) else w for w in words]

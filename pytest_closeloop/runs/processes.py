@@ -1,4 +1,4 @@
-"""Child processes that never outlive the session."""
+"""Starts and ends child processes, so that none outlives the session."""
 
 import os
 import select
@@ -17,7 +17,11 @@ Process = subprocess.Popen[bytes]
 
 
 class Supervisor:
-    """Starts each child in a process group of its own, and tells the reaper about it."""
+    """A Supervisor starts each child in a process group of its own, and tells the reaper.
+
+    The reaper is a separate process. If the session is killed, it ends the children and removes the
+    temporary folder.
+    """
 
     def __init__(self, temp_folder: Path) -> None:
         command = [sys.executable, "-I", "-S", str(BOOT / "closeloop_reaper.py"), str(temp_folder)]
@@ -34,7 +38,10 @@ class Supervisor:
     def start(
         self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, **streams: Any
     ) -> Process:
-        """Output goes to a file: a grandchild could hold a pipe open for ever."""
+        """Start a child. `streams` may replace its stdin, stdout or stderr.
+
+        Output goes to the file `log`, because a grandchild could hold a pipe open for ever.
+        """
         with log.open("wb") as output:
             usual = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
             options: dict[str, Any] = usual | streams | APART
@@ -57,6 +64,7 @@ class Supervisor:
         send(self._reaper, f"-{process.pid}")
 
     def close(self) -> None:
+        """End all children, and then the reaper."""
         for process in list(self._children):
             self.end(process)
         self._reaper.kill()
@@ -65,19 +73,24 @@ class Supervisor:
 
 
 def send(process: Process, line: str) -> None:
+    """Write a line to a process's input, unless that is closed."""
     with suppress(OSError, ValueError):
         if process.stdin:
             process.stdin.write(f"{line}\n".encode())
 
 
 def hang_up(process: Process) -> None:
+    """Close a process's input. A waiting child takes that as the signal to start its job."""
     with suppress(OSError):
         if process.stdin:
             process.stdin.close()
 
 
 def has_ended(process: Process, within: float) -> bool:
-    """Wait a little. Where the system can, wake at the very moment that the process ends."""
+    """Wait up to `within` seconds for a process to end, and say whether it has.
+
+    On Linux this wakes at the moment of the exit, whereas `Popen.wait` would poll.
+    """
     if sys.platform == "linux" and process.poll() is None:
         with suppress(OSError, AttributeError, ValueError):
             handle = os.pidfd_open(process.pid)
@@ -92,7 +105,7 @@ def has_ended(process: Process, within: float) -> bool:
 
 
 def printed_mb(pid: int, log: Path) -> float:
-    """The size of a process's output, also while pytest captures it in a file of its own."""
+    """Return the size of a process's output, also while pytest captures it in a file."""
     sizes = [0]
     for path in (log, f"/proc/{pid}/fd/1", f"/proc/{pid}/fd/2"):
         with suppress(OSError):
@@ -101,6 +114,7 @@ def printed_mb(pid: int, log: Path) -> float:
 
 
 def log_tail(log: Path, size: int) -> str:
+    """Return the last `size` bytes of a file, as text."""
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - size))
         return file.read(size).decode(errors="replace")

@@ -26,14 +26,17 @@ from .scratch.copy import Scratch
 from .scratch.temp_folder import remove
 
 _MOST_OUTPUT_MB = 100
-_CLEAN_UP_SECONDS = 20  # For an interrupted child to drop its test database.
-_GRACE_SECONDS = 3  # For a child that has reported its end, to clean up and exit.
+_CLEAN_UP_SECONDS = 20  # An interrupted child gets this long to drop its test database.
+_GRACE_SECONDS = 3  # A child that has reported its end gets this long to exit.
 
 
 @dataclass(frozen=True)
 class Patience:
-    seconds: float  # Without a test finishing.
-    exit_seconds: float  # Once all have, if `must_exit` says so of their results.
+    """Patience says how long to wait for a child before it is stopped."""
+
+    seconds: float  # The longest time that may pass without a message from the child.
+    # The time to exit after the last test. It applies only if `must_exit` is true of the run.
+    exit_seconds: float
     must_exit: Callable[[Run], bool]
 
 
@@ -41,10 +44,16 @@ class Patience:
 class _Child:
     process: Process
     folder: Path
-    settings: tuple[bytes, ...]  # pytest's, which it reads before it gets its job.
+    settings: tuple[bytes, ...]  # The content of pytest's settings files when the child started.
 
 
 class Runner:
+    """A Runner gives each job to a fresh child in the scratch copy.
+
+    Loading pytest is slow, so spare children start ahead of time and wait for a job. A process's
+    hash seed is fixed when it starts, so the spares are kept by seed.
+    """
+
     def __init__(
         self,
         invocation: Invocation,
@@ -62,14 +71,15 @@ class Runner:
         self._count = 0
         self._users_seed = invocation.env.get("PYTHONHASHSEED", "").removeprefix("random")
         self.first_hash_seed = self.new_hash_seed()
-        self._spares: dict[str, _Child] = {}  # Started ahead of time, by hash seed.
-        self._prepare(self.first_hash_seed)
+        self._spares: dict[str, _Child] = {}  # The waiting children, by hash seed.
+        self._start_spare(self.first_hash_seed)
 
     def new_hash_seed(self) -> str:
-        """A seed that the user has set is the only one: their tests may rely on it."""
+        """Return a random hash seed, or the user's if they set one: their tests may need it."""
         return self._users_seed or str(1 + secrets.randbelow(2**32 - 1))
 
-    def _prepare(self, seed: str) -> None:
+    def _start_spare(self, seed: str) -> None:
+        """Start a spare child for this hash seed, unless one is waiting."""
         if seed not in self._spares:
             self._spares[seed] = self._start(seed)
 
@@ -88,10 +98,13 @@ class Runner:
         cwd = command.working_folder(invocation, scratch)
         env = self.env | {JOB_VARIABLE: str(folder / "job"), "PYTHONHASHSEED": seed}
         return _Child(
-            self.supervisor.start(launch, cwd, env, folder / "log"), folder, self._settings()
+            self.supervisor.start(launch, cwd, env, folder / "log"),
+            folder,
+            self._read_settings_files(),
         )
 
-    def _settings(self) -> tuple[bytes, ...]:
+    def _read_settings_files(self) -> tuple[bytes, ...]:
+        """Return the present content of pytest's settings files in the copy."""
         ini = self._invocation.ini
         files = [
             self.scratch.root / name
@@ -100,7 +113,8 @@ class Runner:
         return tuple(file.read_bytes() if file.is_file() else b"" for file in files)
 
     def _drop_stale_spares(self) -> None:
-        settings = self._settings()
+        """End the spares that started before a settings file changed."""
+        settings = self._read_settings_files()
         for seed in [seed for seed, child in self._spares.items() if child.settings != settings]:
             self.supervisor.end(self._spares.pop(seed).process)
 
@@ -111,7 +125,11 @@ class Runner:
         progress: Callable[[int], None],
         upcoming_seeds: Sequence[str] = (),
     ) -> Run:
-        """Children for `upcoming_seeds` start meanwhile."""
+        """Run a job, undo what it did to the copy, and return its results.
+
+        `progress` is called with the number of steps done. Spares for `upcoming_seeds` start while
+        the job runs.
+        """
         seed = job.hash_seed or self.first_hash_seed
         self._drop_stale_spares()
         child = self._spares.pop(seed, None) or self._start(seed)
@@ -119,14 +137,15 @@ class Runner:
         builder, family = RunBuilder(), ProcessTree(process.pid)
         with (folder / "messages").open("w+b") as messages:
             self._send(job, process, folder)
-            if job.tests:  # A whole run is often the last.
+            if job.tests:  # A run of the whole selection is often the last, and needs no spares.
                 for upcoming in upcoming_seeds:
-                    self._prepare(upcoming)
+                    self._start_spare(upcoming)
             try:
                 run = self._follow(child, messages, builder, family, patience, progress)
                 if process.poll() is None and sys.platform != "win32":
                     with suppress(OSError):
-                        process.send_signal(signal.SIGUSR2)  # It dumps its stack.
+                        # The signal makes the child dump its stack.
+                        process.send_signal(signal.SIGUSR2)
                     has_ended(process, 0.2)
             finally:
                 if builder.must_clean_up and sys.platform != "win32":
@@ -136,7 +155,7 @@ class Runner:
                 self.supervisor.end(process)
                 family.kill()
         if run.exit_status is None or not run.ended:
-            run = self._explained(run, child)
+            run = self._explain_trouble(run, child)
         elif run.exit_status and not run.failures:
             lines = without_root(log_tail(folder / "log", 600), self.scratch.root).splitlines()
             run = replace(run, last_words="\n".join(filter(str.strip, lines[1:][-4:])))
@@ -144,6 +163,7 @@ class Runner:
         return replace(run, altered=tuple(self.scratch.restore()))
 
     def _send(self, job: Job, process: Process, folder: Path) -> None:
+        """Write the job's file in one step, and wake the child by closing its input."""
         job = replace(
             job,
             random_seed=self._invocation.random_seed,
@@ -196,8 +216,8 @@ class Runner:
         while monotonic() < until and not has_ended(process, min(0.1, self.clock.remaining())):
             pass
 
-    def _explained(self, run: Run, child: _Child) -> Run:
-        """Adds what went wrong, and where, to a run that did not end as it should."""
+    def _explain_trouble(self, run: Run, child: _Child) -> Run:
+        """Return the run with what went wrong and where, from the child's output and stack."""
         log = log_tail(child.folder / "log", 20_000)
         if (child.folder / "stack").exists():
             log += log_tail(child.folder / "stack", 20_000)

@@ -1,4 +1,4 @@
-"""The scratch copy and its child processes, made in the background and always cleared away."""
+"""Makes the scratch copy and its runner in the background, and clears them away afterwards."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,7 +13,10 @@ from .scratch.temp_folder import new_temp_folder, remove
 
 
 class Workspace:
-    """Starts copying at once, in a thread, so that it overlaps with loading the plugin."""
+    """A Workspace owns a session's clock, temporary folder and child processes.
+
+    It starts copying at once, in a thread, so that the copy overlaps with loading the plugin.
+    """
 
     def __init__(self, invocation: Invocation, settings: Settings, spent: float = 0) -> None:
         """Start copying. `spent` is how much of max_seconds an earlier workspace has used."""
@@ -31,14 +34,15 @@ class Workspace:
         return Runner(invocation, copy, supervisor, self.clock, settings.max_memory_mb)
 
     def runner(self) -> Runner:
-        """Waits until the copy is ready, or raises what kept it from being made."""
+        """Wait for the copy and return its runner, or raise what kept it from being made."""
         return self._runner.result()
 
     def copy(self) -> Scratch | None:
-        """Waits as `runner` does, but leaves an error for that to raise."""
+        """Wait for the copy and return it, or None if it could not be made."""
         return None if self._runner.exception() else self.runner().scratch
 
     def close(self) -> None:
-        self.clock.expire()  # Ends a copy that is still under way.
+        """End all children and remove the temporary folder."""
+        self.clock.expire()  # This stops the copying if it is still under way.
         self._thread.shutdown()
         self._cleanup.close()

@@ -10,7 +10,7 @@ from rich.text import Text
 from .. import events
 from ..core.text import clip, count
 from .terminal import Terminal
-from .wording import draft_news, spending, count_fixed_tests
+from .wording import count_fixed_tests, draft_news, spending
 
 _BAR_WIDTH = 12
 _ALWAYS = -9  # A verbosity so low that `-q` and `-qq` do not hide the line.

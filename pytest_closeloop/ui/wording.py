@@ -12,7 +12,9 @@ def headline(result: SessionResult) -> str:
     """Return a result in one line, such as "2 fixed, 1 still failing, not applied"."""
     parts = []
     if result.fixed:
-        parts.append(f"{count_fixed_tests(result.fixed, sum(f.uncovered for f in result.fixes))} fixed")
+        parts.append(
+            f"{count_fixed_tests(result.fixed, sum(f.uncovered for f in result.fixes))} fixed"
+        )
     files = sum(map(is_whole_file, result.remaining))
     if len(result.remaining) > files:
         parts.append(f"{len(result.remaining) - files} still failing")

@@ -1,4 +1,4 @@
-"""The scratch copy: where candidates are written and run, so that the user's files never are."""
+"""Maintains the scratch copy, where candidates are written and run instead of the user's files."""
 
 import glob
 import os
@@ -24,17 +24,27 @@ from .neighbours import neighbours
 from .snapshot import Snapshot
 from .temp_folder import remove
 
-Stamp = tuple[int, int, int]
+Stamp = tuple[int, int, int]  # A file's size, mtime and ctime, which show whether it changed.
 
 
 class Scratch:
+    """A Scratch is a temporary copy of the project, which can be set to any version of it.
+
+    `hold` writes a version before a run, and `restore` undoes what the run did. `tree` is the
+    version that was copied.
+
+    `origin` is pytest's root in the user's files, and `root` is its copy. `origin_top` and `top`
+    are the same two, unless neighbours are copied: then they are the repository's top and its copy.
+    Relative paths start at the root.
+    """
+
     def __init__(
         self, temp_folder: Path, invocation: Invocation, settings: Settings, clock: Clock
     ) -> None:
         self.origin = invocation.root
         self.temp_folder = temp_folder
-        self.uncopied: tuple[str, ...] = ()  # Neighbours that did not fit.
-        self.inventory = self._listed(invocation, settings)
+        self.uncopied: tuple[str, ...] = ()  # Needed paths and neighbours that did not fit.
+        self.inventory = self._take_inventory(invocation, settings)
         self.origin_top = top_of(self.origin) if self.inventory.prefix else self.origin.resolve()
         # The root keeps its place in the repository, even if nothing beside it is copied.
         repository, prefix = top_of(self.origin), prefix_of(self.origin)
@@ -43,18 +53,19 @@ class Scratch:
         )
         self.root = outermost / prefix
         self.top = outermost if self.inventory.prefix else self.root
-        # The one that runs us may lie in a folder that the inventory skips, such as `.tox`.
+        # Our own virtualenv may lie in a folder that the inventory skips, such as `.tox`.
         prefixes = (Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix))
         own = [
             self._from_root(p, self.origin_top) for p in prefixes if self.origin_top in p.parents
         ]
         self.environments = (*self.inventory.environments, *own)
-        self._originals: dict[str, Blob | None] = {}  # Read before a file is first replaced.
-        self._held: dict[str, Blob | None] = {}  # These stand in place of the user's files.
+        # The user's version of each file that has ever been replaced.
+        self._originals: dict[str, Blob | None] = {}
+        self._held: dict[str, Blob | None] = {}  # The files that now replace the user's.
         self._links = set(self.inventory.links)
         self._stamps: dict[str, Stamp] = {}
         self._folders = set(self.inventory.folders)
-        # The user's own run wrote these, so tests may write them again.
+        # The user's own run wrote these files, so tests may write them again.
         self._volatile = {
             path for path, was in self.inventory.files.items() if was.st_mtime >= invocation.started
         }
@@ -76,7 +87,7 @@ class Scratch:
             original_mode=self._original_mode,
         )
 
-    def _listed(self, invocation: Invocation, settings: Settings) -> inventory.Inventory:
+    def _take_inventory(self, invocation: Invocation, settings: Settings) -> inventory.Inventory:
         """List the project with all that the tests need, or failing that with what fits."""
         outside = tuple(filter(is_outside, (*invocation.used_outside, *invocation.needs)))
         beside = neighbours(self.origin, outside, settings.include)
@@ -95,17 +106,18 @@ class Scratch:
         return inventory.take(self.origin, settings, skip=self.temp_folder)
 
     def _from_root(self, path: Path, top: Path) -> str:
-        """With a closing slash, whatever it is."""
+        """Return a path under `top` as one from the root, with a closing slash even for a file."""
         inner = "".join(f"{part}/" for part in path.relative_to(top).parts)
         return from_root(inner, self.inventory.prefix)
 
     def _copy(self, clock: Clock) -> None:
+        """Copy the inventory's folders, files and links, and the bytecode that is not stale."""
         for folder in ["", *self.inventory.folders]:
             os.makedirs(long_path(self.root / folder), exist_ok=True)
         for path in self.inventory.files:
             clock.check_deadline()
             try:
-                self._fetch(path)
+                self._copy_file(path)
             except (FileNotFoundError, PermissionError):
                 self.inventory.left_out.append(path)
         # Before 9.2, pytest's rewritten tests would keep the original's file names.
@@ -121,10 +133,11 @@ class Scratch:
         return os.readlink(link) if link.is_symlink() else str(link)
 
     def _link(self, path: str, written: str) -> None:
+        """Make a link in the copy. `written` is the target as the user's link gives it."""
         original, link = self.origin / path, self.root / path
         try:
             link.symlink_to(self._link_target(path, written), original.is_dir())
-        except OSError:  # Windows lets few users make links. Its content is the next best.
+        except OSError:  # Windows lets few users make links, so copy the target's content.
             if original.is_dir() and not self.origin.resolve().is_relative_to(original.resolve()):
                 shutil.copytree(long_path(original), long_path(link), ignore_dangling_symlinks=True)
             elif original.is_file():
@@ -142,7 +155,11 @@ class Scratch:
         return written if in_copy == wanted or leads_nowhere else wanted
 
     def moved(self, path: Path) -> Path:
-        """The copy's counterpart of a path. Virtualenvs, and all outside the project, have none."""
+        """Return a path's counterpart in the copy.
+
+        A path in a virtualenv, or outside the project and its copied neighbours, is only made
+        absolute.
+        """
         absolute = Path(os.path.abspath(path))
         candidates = [absolute, Path(os.path.realpath(path))]  # `resolve` raises on a loop.
         if absolute.is_relative_to(self.origin):
@@ -157,14 +174,16 @@ class Scratch:
 
     @property
     def copied_beside(self) -> tuple[str, ...]:
-        """The neighbours, each with a closing slash."""
+        """Return the neighbours that were copied, each with a closing slash."""
         return tuple(f"{path.rstrip('/')}/" for path in self.inventory.neighbours)
 
-    def _fetch(self, path: str) -> None:
+    def _copy_file(self, path: str) -> None:
+        """Copy one of the user's files, and note its stamp."""
         copy = shutil.copy2(long_path(f"{self.origin}/{path}"), long_path(f"{self.root}/{path}"))
         self._stamps[path] = _stamp(os.lstat(copy))
 
     def _read_original(self, path: str) -> bytes:
+        """Return a file's content as it was copied, even if it has been replaced since."""
         original = self._originals.get(path)
         return original.data if original else Path(long_path(self.root / path)).read_bytes()
 
@@ -192,6 +211,7 @@ class Scratch:
         return stat.S_IMODE(found.st_mode) if found else None
 
     def _write(self, path: str, blob: Blob | None) -> None:
+        """Write a file or link into the copy or, for None, delete it. Its bytecode is dropped."""
         place = self.top / from_top(path, self.inventory.prefix)
         if not Path(os.path.realpath(place.parent)).is_relative_to(self.top):
             raise Halt("error", f"{path} lies behind a link that leads out of the scratch copy.")
@@ -219,7 +239,10 @@ class Scratch:
         self._stamps[path] = _stamp(file.lstat())
 
     def _prune(self, folder: Path, *, is_the_users: bool) -> None:
-        """Remove folders that only a dropped file needed: empty, they still import."""
+        """Remove the folders that a deletion left empty, since Python could still import them.
+
+        One of the user's own folders is removed only if the deleted file `is_the_users` too.
+        """
         while not self.root.is_relative_to(folder) and folder.exists():
             if not is_the_users and self._from_root(folder, self.top).rstrip("/") in self._folders:
                 return
@@ -233,7 +256,7 @@ class Scratch:
         """Undo what a run did to the copy, and return the existing files that it altered."""
         for view in self._views:
             view.restore()
-        found = dict(self._walk(""))
+        found = dict(self._sweep(""))
         for path in found.keys() - self._stamps.keys() - self._links:
             self._write(path, None)
         altered = []
@@ -248,8 +271,12 @@ class Scratch:
                 altered.append(path)
         return altered
 
-    def _walk(self, folder: str) -> Iterator[tuple[str, Stamp]]:
-        """`folder` is from the copy's top."""
+    def _sweep(self, folder: str) -> Iterator[tuple[str, Stamp]]:
+        """Yield each file under a folder with its stamp, and remove the folders that a run made.
+
+        `folder` starts at the copy's top, and the yielded paths start at the root. Caches and git
+        views are left alone.
+        """
         with os.scandir(long_path(f"{self.top}/{folder}")) as scan:
             entries = list(scan)
         prefix = self.inventory.prefix
@@ -262,13 +289,14 @@ class Scratch:
                 or prefix.startswith(inner)
                 or any(p.startswith(f"{path}/") for p in self._held)
             ):
-                yield from self._walk(inner)
+                yield from self._sweep(inner)
             elif not (
                 entry.name in inventory.CACHES or path in self._links or self._is_view(entry)
             ):
                 remove(Path(entry.path))
 
     def _is_view(self, entry: os.DirEntry[str]) -> bool:
+        """Say whether an entry is one of the `.git` folders that we made."""
         return entry.name == ".git" and any(
             view.folder.exists() and view.folder.samefile(entry) for view in self._views
         )

@@ -55,4 +55,5 @@ class GitView:
         self._as_made = self._stamps()
 
     def _stamps(self) -> list[tuple[str, int]]:
+        """Return the path and modification time of everything in the view."""
         return sorted((str(path), path.lstat().st_mtime_ns) for path in self.folder.rglob("*"))

@@ -1,4 +1,4 @@
-"""The parts of the repository, beside pytest's root, that belong in the scratch copy."""
+"""Finds the neighbours: the parts of the repository beside pytest's root that must be copied."""
 
 import glob
 from collections.abc import Iterable
@@ -10,14 +10,14 @@ _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
 def neighbours(root: Path, used: Iterable[str], include: Iterable[str]) -> tuple[str, ...]:
-    """The folders and files around those that the tests used, and those that `include` names.
+    """Return the folders around the files that the tests `used`, and what `include` names.
 
-    Paths are from the root, and a folder's ends with a slash.
+    Paths start at the root, and a folder's ends with a slash.
     """
     top, prefix = top_of(root), prefix_of(root)
     named = [path for p in filter(is_outside, include) for path in glob.glob(p, root_dir=root)]
     found = {from_top(Path(path).as_posix(), prefix) for path in named}
-    around = {_around(from_top(path, prefix), top, prefix) for path in used}
+    around = {_enclosing_folder(from_top(path, prefix), top, prefix) for path in used}
     found |= around - {".git"}
     spelt = (f"{p}/" if (top / p).is_dir() else p for p in found if (top / p).exists())
     beside = sorted(
@@ -26,8 +26,8 @@ def neighbours(root: Path, used: Iterable[str], include: Iterable[str]) -> tuple
     return tuple(filter(is_outside, (from_root(path, prefix) for path in beside)))
 
 
-def _around(path: str, top: Path, prefix: str) -> str:
-    """The project that holds a file. Failing that, the largest folder that is not above the root.
+def _enclosing_folder(path: str, top: Path, prefix: str) -> str:
+    """Return the project that holds a file, or else its largest folder that is not above the root.
 
     A folder is taken whole, because a patch may need more of it than the failing run did.
     """

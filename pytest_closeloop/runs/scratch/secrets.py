@@ -1,4 +1,4 @@
-"""What a project's own files tell the redactor."""
+"""Tells the redactor about the secrets in a project's files, and about the words in its code."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,11 +14,15 @@ from ...core.tree import Tree
 from .copy import Scratch
 
 _ENV_FILE = re.compile(r"(^|/)(\.env(rc|[._-][^/]*)?|\.flaskenv|[^/]*\.env)$")
+# A file such as `.env.example` holds made-up values.
 _TEMPLATE = re.compile(r"example|sample|template|\.dist$")
 
 
 def code_search(copy: Callable[[], Scratch | None]) -> Callable[[str], bool]:
-    """A test of whether the project's paths or Python files hold a word. It reads them once."""
+    """Return a function that says whether the project's paths or Python files hold a word.
+
+    The files are read once, at the first question.
+    """
 
     @cache
     def code() -> bytes:
@@ -30,11 +34,11 @@ def code_search(copy: Callable[[], Scratch | None]) -> Callable[[str], bool]:
 
 
 def in_env_files(root: Path, copy: Scratch | None) -> Iterator[Secret]:
-    """`copy` is None if none could be made."""
+    """Yield the secrets in the project's `.env` files. `copy` is None if none could be made."""
     paths = [*copy.inventory.files, *copy.inventory.links] if copy else []
     names = [path for path in paths if _ENV_FILE.search(path)]
     files = {root / name for name in names if not _TEMPLATE.search(Path(name).name)}
-    # Loaders look for one in the folders above, too.
+    # Libraries that load a `.env` file also look in the folders above.
     for file in files | {folder / ".env" for folder in (root, *root.parents)}:
         with suppress(OSError):
             if file.is_file():
@@ -42,7 +46,10 @@ def in_env_files(root: Path, copy: Scratch | None) -> Iterator[Secret]:
 
 
 def scanned_when_read(tree: Tree, redactor: Redactor) -> Tree:
-    """The same files. The redactor learns the keys in each before an excerpt can cut one."""
+    """Return the same tree, but have the redactor learn each file's keys when it is first read.
+
+    A key is then known whole, before an excerpt can cut it.
+    """
     scanned: set[str] = set()
 
     def read(path: str) -> bytes:

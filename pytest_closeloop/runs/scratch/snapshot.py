@@ -1,4 +1,4 @@
-"""The project as it was copied, to tell whether the user has saved anything since."""
+"""Tells whether the user has saved anything since the project was copied."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from .inventory import Inventory
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A Snapshot remembers the user's files as they were when they were copied."""
+
     root: Path
     settings: Settings
     copied: Inventory
@@ -19,7 +21,10 @@ class Snapshot:
     temp_folder: Path
 
     def changed_since(self) -> list[str]:
-        """Files that were saved, added or removed. Ignored ones count if code or `.env`."""
+        """Return the files that were saved, added or removed since the copy.
+
+        An ignored file counts only if it is Python code, or private like `.env`.
+        """
         then = _stamps(self.copied)
         settings = replace(self.settings, max_copy_mb=math.inf)
         beside = self.copied.neighbours
@@ -29,6 +34,7 @@ class Snapshot:
 
 
 def _stamps(listed: Inventory) -> Mapping[str, tuple[int, int]]:
+    """Return the size and modification time of each file whose change would count."""
     return {
         path: (status.st_size, status.st_mtime_ns)
         for path, status in listed.files.items()

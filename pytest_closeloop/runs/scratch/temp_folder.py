@@ -1,4 +1,4 @@
-"""A session's temporary folder, which holds the scratch copy and the children's files."""
+"""Makes and removes the temporary folder that holds the scratch copy and the children's files."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ _PREFIX = "closeloop-"
 
 
 def new_temp_folder() -> Path:
-    """A private temporary folder. Those of sessions that were killed are cleared first."""
+    """Create a private temporary folder, after removing those that killed sessions left."""
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*-*"):
         owner = folder.name.split("-")[1]
         if owner.isdigit() and (folder / "closeloop-scratch").exists() and _is_gone(int(owner)):
@@ -26,10 +26,12 @@ def new_temp_folder() -> Path:
 
 
 def _is_gone(pid: int) -> bool:
+    """Say whether no process has this id. A number too large for an id is not one of ours."""
     return pid < 2**31 and not psutil.pid_exists(pid)
 
 
 def remove(folder: Path) -> None:
+    """Remove a folder as far as possible, even if it holds read-only files."""
     folder = Path(long_path(folder))
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists() and not folder.is_symlink():  # Tests leave read-only things behind.
