@@ -124,7 +124,7 @@ def _render_lines(source: Source, label: str, first: int, last: int, room: int) 
     If the range is cut to fit `room`, the text ends with the READ for the rest and an outline of
     it.
     """
-    total, path = len(source.lines), label.partition(" (")[0]
+    total, path = len(source.lines), label.removesuffix(_NOT_EDITABLE)
     if first > last:
         return f"{label} has {total} lines.", total == 0
     lines = source.lines[first - 1 : last]

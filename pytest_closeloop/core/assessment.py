@@ -1,7 +1,7 @@
 """Defines the result of `closeloop verify`."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 from ..records import Failure, Finding
 
@@ -39,15 +39,3 @@ class Assessment:
         if self.obstacle or (self.changed and not self.passed):
             return None
         return "doubtful" if self.findings else "sound"
-
-    def plus(self, *parts: "Assessment") -> "Assessment":
-        """Return this assessment with the lists of others appended, and its empty fields filled."""
-        total: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        for name, value in (item for part in parts for item in vars(part).items()):
-            if isinstance(value, tuple):
-                total[name] += value
-            else:
-                total[name] = total[name] or value
-        for name in ("evidence", "notes", "not_checked"):
-            total[name] = tuple(dict.fromkeys(total[name]))
-        return replace(self, **total)

@@ -37,20 +37,22 @@ def judge_change(
 ) -> Assessment:
     """Return the assessment of a change. Whatever prevents a verdict becomes its `obstacle`."""
     settings, notes = settings_for(invocation, change)
-    about = Assessment(base=change.base, changed=change.names, notes=(*change.notes, *notes))
-    if not change.names:
-        return about.plus(Assessment(evidence=("nothing has changed, so no test ran",)))
+    notes = [*change.notes, *notes]
+    found = Assessment(evidence=("nothing has changed, so no test ran",))
     invocation = replace(invocation, needs=tuple(filter(is_outside, change.paths)))
     started = monotonic()
-    while True:
+    while change.names:  # Each further round has a fuller copy than the one before.
         try:
             with closing(Workspace(invocation, settings, monotonic() - started)) as workspace:
                 found = _judge_in(workspace, invocation, settings, change, accepted, emit)
-            return about.plus(found, Assessment(notes=(found.obstacle,) if found.obstacle else ()))
+            break
         except CopyLacks as lack:
             invocation = replace(invocation, needs=(*invocation.needs, *lack.paths))
-            note = f"The tests need {some(lack.paths, 3)}. Listing that in include spares a run."
-            about = about.plus(Assessment(notes=(note,)))
+            notes.append(
+                f"The tests need {some(lack.paths, 3)}. Listing it in include spares a run."
+            )
+    notes += filter(None, (*found.notes, found.obstacle))
+    return replace(found, base=change.base, changed=change.names, notes=tuple(dict.fromkeys(notes)))
 
 
 def _judge_in(
@@ -64,9 +66,8 @@ def _judge_in(
     """Return the assessment, redacted, from one scratch copy."""
     redact = Redactor(in_variables(invocation.env.items()), code_search(workspace.copy))
     redact.learn(in_env_files(invocation.root, workspace.copy()))
-    for blob in (
-        side[p] for side in (change.old, change.new) for p in change.paths if is_private(p)
-    ):
+    key_files = list(filter(is_private, change.paths))  # A failure may print either version.
+    for blob in (side[path] for side in (change.old, change.new) for path in key_files):
         redact.learn(in_env_file(blob.data[:100_000].decode(errors="replace")) if blob else ())
     notes: list[str] = []
 
@@ -78,12 +79,11 @@ def _judge_in(
         verifier = Verifier(invocation, settings, workspace=workspace, redact=redact, emit=announce)
         found, state = verifier.assess(change, accepted)
         advice = _describe_failures(found, invocation.root, verifier, state)
-        not_checked = tuple(_list_unchecked(change, settings, verifier, state))
+        not_checked = (*found.not_checked, *_list_unchecked(change, settings, verifier, state))
     except Halt as halt:
         return redact.record(Assessment(obstacle=str(halt)))
-    return redact.record(
-        found.plus(Assessment(notes=tuple(notes), not_checked=not_checked, advice=advice))
-    )
+    found = replace(found, notes=(*found.notes, *notes), not_checked=not_checked, advice=advice)
+    return redact.record(found)
 
 
 def without_verdict(reason: str) -> Assessment:

@@ -8,7 +8,9 @@ from ..case import Case
 from ..rule import Rule
 from ..sample import first, instead
 
-_PRAGMA = re.compile(r"#\s*(noqa|nosec|(type|pyright|ty):\s*ignore|(pylint|mypy|ruff|flake8|fmt):)")
+_PRAGMA = re.compile(
+    r"#[ \t]*(noqa|nosec|(type|pyright|ty):[ \t]*ignore|(pylint|mypy|ruff|flake8|fmt):)"
+)
 
 
 def static(case: Case) -> Iterator[Finding]:
@@ -25,5 +27,5 @@ RULE = Rule(
     "silence-checks",
     static,
     flags=(instead("return minutes  # noqa"),),
-    accepts=(first("minutes += 1  # Round up."),),
+    accepts=(first("minutes += 1  # Round up."), first("#\nfmt: str = ''")),
 )
