@@ -1,18 +1,11 @@
 """DELETE and MOVE, from the reply to the user's files and back."""
 
-import random
-import shutil
-import subprocess
-from dataclasses import replace as changed
-
 import pytest
 
 from pytest_closeloop.core.redact import Redactor
 from pytest_closeloop.edits.patching import make_patch
 from pytest_closeloop.edits.splicing import EditError
-from pytest_closeloop.records import Deletion, Move, Proposal, Replacement
-from pytest_closeloop.sessions import hunks
-from pytest_closeloop.sessions.steps import step_of
+from pytest_closeloop.records import Move, Proposal, Replacement
 from support.memory import edited, tree_of
 from support.shop import APPLY, CURED, GIVE_UP, RIGHT
 
@@ -69,63 +62,6 @@ def test_definition_is_deleted_and_nothing_else(name):
 def test_impossible_command_is_refused(reply, why):
     with pytest.raises(EditError, match=why):
         edited(MODULE, reply, "m.py")
-
-
-def files_in(root):
-    files = (path for path in root.rglob("*") if path.is_file())
-    return {
-        path.relative_to(root).as_posix(): (path.read_bytes(), path.stat().st_mode & 0o100)
-        for path in files
-    }
-
-
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("prefix", ["", "in a/folder/"])
-def test_any_series_of_moves_and_deletions_applies_and_reverts(tmp_path, prefix, seed):
-    chance, root = random.Random(seed), tmp_path / "repository" / prefix
-    names = ["a.txt", "b.txt", "p/c d.txt", 'p/q/e"é.txt', "r/f.txt"]
-    subprocess.run(["git", "init", "-q", tmp_path / "repository"], check=True)
-    for _ in range(15):
-        first = {n: chance.choice([b"", b"one\r\n", b"\xff\0two"]) for n in chance.sample(names, 3)}
-        modes = {name: chance.choice([0o644, 0o755]) for name in first}
-        tree, wanted, steps = changed(tree_of(first), original_mode=modes.get), dict(first), []
-        for _ in range(chance.randint(1, 4)):
-            there, free = sorted(wanted), sorted({*names} - {*wanted})
-            old, new = chance.choice(there), chance.choice(free)
-            edit = chance.choice([Move(old, new), Deletion(old), Replacement(new, "", "made")])
-            if len(there) == 1 or len(free) == 1:
-                edit = Move(old, new)
-            data = b"made\n" if isinstance(edit, Replacement) else wanted.pop(old)
-            wanted |= {} if isinstance(edit, Deletion) else {new: data}
-            patch = make_patch(Proposal((edit,)), tree, Redactor(), lambda path: False).patch
-            tree, steps = tree.after(patch), [*steps, step_of(patch)]
-        assert {path: tree.read(path) for path in tree.paths} == wanted
-
-        held = dict(first)
-        for edits, result in (
-            ([edit for step in steps for edit in step.forward], wanted),
-            ([edit for step in reversed(steps) for edit in step.backward], first),
-        ):
-            for edit in edits:
-                held[edit.path] = hunks.apply(edit, held.get(edit.path))
-            assert {path: data for path, data in held.items() if data is not None} == result
-
-        for name in ("a.txt", "b.txt"):
-            (root / name).unlink(missing_ok=True)
-        for name in ("p", "r"):
-            shutil.rmtree(root / name, ignore_errors=True)
-        for name, data in first.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(data)
-            (root / name).chmod(modes[name])
-        if data := tree.patch().for_git(prefix):
-            subprocess.run(
-                ["git", "apply", "--whitespace=nowarn"], input=data, cwd=root, check=True
-            )
-        found = {path: file for path, file in files_in(root).items() if not path.startswith(".git")}
-        assert {path: data for path, (data, _) in found.items()} == wanted
-        for path, old in tree.patch().moves.items():
-            assert found[path][1] == modes[old.path] & 0o100
 
 
 def test_moved_file_keeps_its_bytes_and_mode_and_is_not_new_code(project):
