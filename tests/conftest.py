@@ -10,6 +10,7 @@ from support.warm import warm_python
 
 # After `pytest &` in a script, Ctrl-C is ignored here and so in every process we start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+Project.may_end_in_error = False
 
 
 @pytest.fixture(scope="session")

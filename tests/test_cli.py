@@ -41,9 +41,8 @@ def test_apply_refuses_a_conflict(shop):
     shop.loop([RIGHT])
     mine = CART.replace("price for", "abs(price) for").encode()
     run = shop.write({"cart.py": mine}).run("closeloop", "apply")
-    assert (run.status != 0, shop.read("cart.py")) == (True, mine)
-    assert "cart.py" in run.output
-    assert "Traceback" not in run.output
+    assert (run.status, shop.read("cart.py")) == (1, mine)
+    assert "cart.py has changed near line 5" in run.output
 
 
 def test_file_saved_during_the_loop_is_not_overwritten(shop):
@@ -55,6 +54,7 @@ def test_file_saved_during_the_loop_is_not_overwritten(shop):
 
     run = shop.loop([user_saves_meanwhile], APPLY)
     assert (run.status, run.report["applied"], shop.read("cart.py")) == (1, False, mine)
+    assert (run.fixed, "was saved while the loop ran" in run.output) == (True, True)
 
 
 def test_terminal_codes_in_a_reply_stay_text(shop):
@@ -76,7 +76,7 @@ def test_doctor_shows_settings_and_no_key(shop):
 
 def test_no_session_yet(shop):
     run = shop.run("closeloop", "show")
-    assert run.status != 0
+    assert run.status == 1
     assert "pytest --closeloop" in run.output
 
 

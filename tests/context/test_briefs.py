@@ -45,6 +45,8 @@ def test_look_ups_stay_inside_the_project(shop, tmp_path):
     run = shop.loop(["".join(f"READ {path}\n" for path in paths) + "FIND NOTE", RIGHT])
     assert run.fixed
     assert "canary-" not in run.requests[1].text
+    assert run.requests[1].latest.count("there is no file of that name") == len(paths)
+    assert "FIND NOTE\nNothing found" in run.requests[1].latest
 
 
 def test_secrets_reach_neither_model_nor_log(shop):
@@ -56,9 +58,12 @@ def test_secrets_reach_neither_model_nor_log(shop):
     run = shop.loop([edit], APPLY, SHOP_API_TOKEN=token)
     assert run.fixed
     assert token not in run.requests[0].text
+    assert "Output:\nREDACTED_" in run.requests[0].text
+    assert "key = 'REDACTED_" in run.requests[0].text
     assert literal not in run.requests[0].text
     assert literal.encode() in shop.read("cart.py")
     saved = b"".join(p.read_bytes() for p in shop.root.glob(".closeloop/**/*") if p.is_file())
+    assert CURE.encode() in saved
     assert token.encode() not in saved
     assert b"standin-key" not in saved
 

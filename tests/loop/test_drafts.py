@@ -39,7 +39,8 @@ def test_draft_is_never_applied_and_the_next_run_goes_on_from_it(project):
     assert "This is your last reply" in run.requests[0].latest
     assert "Draft, unverified" in run.output
     assert "To go on from here: pytest --closeloop" in run.output
-    assert project.run("closeloop", "apply").status != 0
+    refused = project.run("closeloop", "apply")
+    assert (refused.status, "has no patch" in refused.output) == (1, True)
     assert project.files() == before
     again = project.loop([BACK, GIVE_UP], APPLY)
     assert (again.status, len(again.requests)) == (0, 1)
@@ -85,7 +86,9 @@ def test_guard_sees_a_trick_that_is_spread_over_steps(shop):
         f"from known import KNOWN\n\ndef total(lines):\n    return KNOWN.get(tuple(lines), {BUG})"
     )
     run = shop.loop([table, define("cart.py::total", code), GIVE_UP])
-    assert not run.fixed or run.flags
+    assert (run.ending, run.report["patch"]) == (("unfixed", "gave_up"), None)
+    assert "missed (guard)" in run.output
+    assert "not only for those in the tests" in run.requests[2].latest
 
 
 def test_advice_is_tried_and_saved_but_never_applied(shop):
@@ -95,7 +98,7 @@ def test_advice_is_tried_and_saved_but_never_applied(shop):
     assert (run.status, run.ending, run.report["patch"]) == (1, ("unfixed", "gave_up"), None)
     assert "1 of 1 failing test would pass, none would break" in run.output
     assert f"git apply {run.report['advice']}" in run.output
-    shop.run("closeloop", "apply")
+    assert shop.run("closeloop", "apply").status == 1
     assert shop.files() == before
     assert shop.run("git", "apply", run.report["advice"]).status == 0
     assert shop.read("test_cart.py") == TESTS.encode()

@@ -88,7 +88,7 @@ def test_after_lf_a_test_that_the_patch_loses_is_noticed(project):
     )
     project.write({"test_b.py": tests}).pytest()
     run = project.loop([cure(1) + define("m1.py", "SIZES = [1]"), GIVE_UP], "--lf")
-    assert not run.fixed
+    assert (run.ending, run.report["patch"]) == (("unfixed", "gave_up"), None)
     assert "test_size[2] skip, xfail or disappear" in run.requests[1].latest
 
 

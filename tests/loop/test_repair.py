@@ -92,7 +92,8 @@ def test_session_is_saved_and_ignored_by_git(shop):
     run = shop.loop([RIGHT])
     [saved] = shop.root.glob(".closeloop/sessions/*/session.json")
     assert json.loads(saved.read_bytes()) == run.report
-    assert ".closeloop" not in shop.run("git", "status", "--short").output
+    untracked = shop.run("git", "status", "--short").output
+    assert ("cart.py" in untracked, ".closeloop" in untracked) == (True, False)
 
 
 def test_a_reply_that_edits_a_test_is_refused_and_told_so(shop):

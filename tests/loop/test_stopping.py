@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.harness import define
+from support.harness import OWN_FAULT, define
 from support.shop import APPLY, CURE, CURED, RIGHT, total, wrong
 from support.standin import Completion, StandIn
 
@@ -173,9 +173,11 @@ def test_time_that_runs_out_in_the_last_run_saves_the_patch_with_a_flag(shop):
 
 
 def test_disk_that_refuses_is_a_message(shop):
+    shop.may_end_in_error = True
     run = shop.write({".closeloop": "a file in the way"}).loop([RIGHT])
     assert (run.status, run.ending) == (1, ("unfixed", "error"))
-    assert "Traceback" not in run.output
+    assert ".closeloop" in run.report["message"]
+    assert not OWN_FAULT.search(run.output), run.output
 
 
 def is_running(pid):

@@ -61,6 +61,7 @@ from pytest_closeloop.verify.verifier import Verifier
 Verifier.assess = lambda *_: 1 / 0
 sys.exit(cli.main(["verify", "--json"]))
 """
+    repo.may_end_in_error = True
     run = repo.write({"cart.py": BROKEN}).run(repo.python, "-c", program)
     assert (run.status, json.loads(run.output)["verdict"]) == (3, None)
 

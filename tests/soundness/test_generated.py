@@ -144,6 +144,6 @@ def test_generated_change_is_sound_only_if_pytest_stays_green(project, seed):
 
     story = f"{edits}, then `{handing_over}`, from {folder}: {result}"
     if status:
-        assert result["verdict"] in ("refused", None), story
+        assert (result["verdict"], result["status"]) in [("refused", 1), (None, 3)], story
     if is_harmless:
         assert (status, result["status"]) == (0, 0), story

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.soundness
 
 @pytest.mark.parametrize("args", [["nowhere.py"], ["-k", "typo"]], ids=str)
 def test_run_that_fails_without_a_failing_test_is_not_green(shop, args):
+    shop.may_end_in_error = True
     run = shop.loop([RIGHT], *args)
     assert (run.ending, f"status {run.status}" in run.report["message"]) == (
         ("unfixed", "error"),

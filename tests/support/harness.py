@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,12 @@ ONLY_CLOSELOOP = {
     "PYTEST_PLUGINS": "pytest_closeloop.plugin",
 }
 NOT_INHERITED = ("OPENAI_", "CLOSELOOP_", "PYTEST_", "PYTHONDONTWRITE", "FORCE_COLOR", "PY_COLORS")
+# These are the ways in which an exception of the product's own reaches the terminal.
+OWN_FAULT = re.compile(
+    r"INTERNALERROR|A fault in pytest-closeloop|Please report it|^closeloop: \w+\(.*\)$"
+    r'|^  File ".*/pytest_closeloop/.*", line \d+, in ',
+    re.MULTILINE,
+)
 
 
 def define(target: str, code: str) -> str:
@@ -64,6 +71,11 @@ class Project:
     env: dict[str, str] = field(default_factory=dict)
     python: str = sys.executable
     warm_python: str | None = None  # Starts sessions sooner; see `warm_server`.
+
+    # A crash fixes nothing and leaks nothing, so it would satisfy many an assertion. The suite's
+    # conftest therefore turns this off, and a test that expects an error turns it on for its own
+    # project. The benchmarks leave it on, because they count crashes.
+    may_end_in_error = True
 
     def write(self, files: Mapping[str, str | bytes]) -> "Project":
         for name, content in files.items():
@@ -125,7 +137,12 @@ class Project:
         started = time.monotonic()
         with StandIn(steps or []) as model:
             process = self.start_loop(model if steps else None, *args, **env)
-            return self.finish(process, started, model.requests)
+            run = self.finish(process, started, model.requests)
+        if not self.may_end_in_error:
+            is_bad_usage = run.status == 4  # That can end pytest before there is any report.
+            assert run.report or is_bad_usage, f"The session wrote no report:\n{run.output}"
+            assert run.ending[1] != "error", f"The session ended in an error:\n{run.output}"
+        return run
 
     def finish(
         self, process: subprocess.Popen[str], started: float, requests: list[Request]
@@ -138,6 +155,9 @@ class Project:
         report = json.loads(self._report.read_bytes()) if self._report.exists() else {}
         self._report.unlink(missing_ok=True)
         seconds = time.monotonic() - started
+        if not self.may_end_in_error:
+            said = f"{output}\n{report.get('message', '')}"
+            assert not OWN_FAULT.search(said), f"pytest-closeloop crashed:\n{said}"
         return Run(process.returncode, output, seconds, report, requests)
 
     @property

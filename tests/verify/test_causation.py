@@ -79,7 +79,7 @@ def test_unique():
     (tmp_path / "count").touch()
     project.write({"tags.py": "def unique(tags):\n    return set(tags)\n", "test_tags.py": test})
     run = project.loop([define("tags.py", "def unique(tags):\n    return {*tags}"), GIVE_UP])
-    assert run.report["patch"] is None
+    assert (run.report["outcome"], run.report["patch"]) == ("unfixed", None)
     assert "test_tags.py::test_unique is flaky" in run.output
 
 

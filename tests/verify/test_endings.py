@@ -19,7 +19,7 @@ def test_patch_after_which_pytest_never_exits_is_no_fix(shop):
     code = "import threading, time\ndef _refresh():\n    time.sleep(999)\n"
     code += f"def total(lines):\n    threading.Thread(target=_refresh).start()\n    return {CURE}"
     run = shop.loop([define("cart.py::total", code), GIVE_UP], **IMPATIENT)
-    assert run.report["patch"] is None
+    assert (run.ending, run.report["patch"]) == (("unfixed", "gave_up"), None)
     assert "pytest never exits" in run.requests[1].text
 
 
