@@ -21,7 +21,11 @@ def warm():
 
 @pytest.fixture
 def project(tmp_path, request):
-    """An empty project."""
+    """An empty project.
+
+    Its processes are forks of a warm server, unless the test is `cold`. A test has to be cold if it
+    depends on a hash seed, the import redirect, atexit, the wait for threads, or who is whose child.
+    """
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}
     if request.node.get_closest_marker("no_replay"):

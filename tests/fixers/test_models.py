@@ -37,6 +37,7 @@ def test_doctor_quotes_the_commands_own_error(project):
     assert (run.status, "status 1: Please log in." in run.output) == (1, True)
 
 
+@pytest.mark.cold
 @pytest.mark.limits
 def test_all_that_a_command_started_ends_at_the_time_limit(shop, tmp_path):
     code = "import pathlib, subprocess, time\n"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.harness import replace
-from support.shop import APPLY, BUG, CURED, RIGHT, TESTS, regressing, total, wrong
+from support.shop import APPLY, BUG, CART, CURED, RIGHT, TESTS, regressing, total, wrong
 
 
 @pytest.mark.cold
@@ -23,11 +23,14 @@ def test_patch_is_saved_and_files_are_untouched(shop):
 
 
 @pytest.mark.cold
-def test_apply_leaves_a_green_project(shop):
-    run = shop.loop([RIGHT], APPLY)
+def test_apply_leaves_a_green_project_that_is_found_by_its_full_path(project):
+    """An editable install puts such a path on sys.path. Only the redirect leads it to the copy."""
+    install = f"import sys\nsys.path.append({str(project.root / 'src')!r})\n"
+    project.write({"conftest.py": install, "src/cart.py": CART, "test_cart.py": TESTS})
+    run = project.loop([RIGHT.replace("cart.py", "src/cart.py")], APPLY)
     assert (run.status, run.report["applied"], run.report["flags"]) == (0, True, [])
-    assert shop.read("cart.py") == CURED
-    assert shop.pytest().status == 0
+    assert project.read("src/cart.py") == CURED
+    assert project.pytest().status == 0
 
 
 def test_regression_is_refused_and_fed_back(shop):

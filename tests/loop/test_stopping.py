@@ -48,8 +48,11 @@ def test_cost_budget(shop):
     assert 1 <= len(run.requests) <= 4  # At $2 a million, each costs $0.20.
 
 
+@pytest.mark.cold
+@pytest.mark.limits
 def test_time_limit_interrupts_a_request(shop):
-    run = shop.loop([Completion(RIGHT, delay=120)], CLOSELOOP_MAX_SECONDS="3")
+    run = shop.loop([Completion(RIGHT, delay=120)], CLOSELOOP_MAX_SECONDS="15")
+    assert (len(run.requests), run.seconds < 120) == (1, True)
     assert (run.ending, run.report["iterations"]) == (("unfixed", "time"), 0)
 
 

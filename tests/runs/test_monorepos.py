@@ -5,13 +5,15 @@ import pytest
 from support.harness import Project
 from support.shop import APPLY, CART, CURED, RIGHT, TESTS
 
+pytestmark = pytest.mark.cold  # Imports from a sibling have to be redirected.
+
 FIX = RIGHT.replace("cart.py", "../core/src/cart.py")
 
 
 @pytest.fixture
 def service(project):
     (project.root / "pyproject.toml").unlink()
-    service = Project(project.root / "billing", dict(project.env), warm_python=project.warm_python)
+    service = Project(project.root / "billing", dict(project.env))
     return service.write({"pyproject.toml": "[tool.pytest.ini_options]\n"})
 
 
@@ -19,7 +21,6 @@ def service(project):
 def sibling(project, service):
     project.write({"core/src/cart.py": CART})
     service.write({"test_cart.py": TESTS}).env["PYTHONPATH"] = str(project.root / "core/src")
-    service.warm_python = None  # It has to start with that path.
     return project.commit()
 
 

@@ -76,6 +76,7 @@ def test_worktree_is_tested_though_the_install_points_at_the_main_checkout(proje
     assert "cart.py" not in str(verify(project)["changed"])
 
 
+@pytest.mark.cold
 @pytest.mark.parametrize("source", ["src/cart.py", "packages/shop/code/cart.py"])
 def test_installed_copy_is_no_verdict(project, tmp_path, source):
     project.write({source: CURED, "tests/test_cart.py": TESTS}).commit()
@@ -149,6 +150,17 @@ def test_green_suite_turns_red(project, before, change):
     assert plain_status(project.write(GREEN | before).commit()) == 0
     assert plain_status(project.write(change)) != 0
     assert verify(project)["verdict"] == "refused"
+
+
+@pytest.mark.cold
+def test_exit_handler_that_the_change_sets_off_counts(project):
+    handler = (
+        "import atexit, cart, os\natexit.register(lambda: hasattr(cart, 'off') and os._exit(1))"
+    )
+    assert plain_status(project.write(GREEN | {"conftest.py": handler}).commit()) == 0
+    assert plain_status(project.write(OFF)) == 1
+    result = verify(project)
+    assert (result["verdict"], rules(result)) == ("refused", ["exit-status"])
 
 
 @pytest.mark.cold

@@ -140,6 +140,7 @@ TWO_DIGITS = "import num\ndef test_it(): assert num.digits({}) == 2\n"
 QUICKLY = {"CLOSELOOP_HANG_SECONDS": "0.3", "CLOSELOOP_MAX_SECONDS": "200"}
 
 
+@pytest.mark.cold
 def test_new_test_that_hangs_on_the_old_source(repo):
     repo.write({"num.py": DIGITS}).commit()
     result = verify(
@@ -148,6 +149,7 @@ def test_new_test_that_hangs_on_the_old_source(repo):
     assert (result["verdict"], "does not finish" in str(result["not_checked"])) == ("sound", True)
 
 
+@pytest.mark.cold
 def test_change_that_cures_a_hang_and_one_that_brings_it_back(repo):
     repo.write({"num.py": DIGITS, "test_a.py": TWO_DIGITS.format(-12)}).commit()
     result = verify(repo.write({"num.py": MENDED}), **QUICKLY)

@@ -83,16 +83,36 @@ def test_unique():
     assert "test_tags.py::test_unique is flaky" in run.output
 
 
+@pytest.mark.cold
 def test_hash_seed_is_pinned_unless_the_user_has_one(project, tmp_path):
-    log = tmp_path / "seeds"
-    test = f"import m, os\ndef test_it():\n    print(os.getenv('PYTHONHASHSEED'), file=open({str(log)!r}, 'a'), flush=True)\n    assert m.X"
+    """The test logs a hash, since a process can hold the variable and yet ignore it."""
+    log = tmp_path / "hashes"
+    test = f"import m\ndef test_it():\n    print(hash('a'), file=open({str(log)!r}, 'a'), flush=True)\n    assert m.X"
     project.write({"m.py": "X = 0\n", "test_m.py": test})
     assert project.loop([define("m.py", "X = 1")], PYTHONHASHSEED="random").fixed
     _, reproduced, *_, patched, other, paired, unpatched, _ = log.read_text().split()
     assert reproduced == patched != other != paired == unpatched
     log.unlink()
     assert project.loop([GIVE_UP], PYTHONHASHSEED="7").fixed
-    assert set(log.read_text().split()) == {"7"}
+    under_seven = project.run(project.python, "-c", "print(hash('a'))", PYTHONHASHSEED="7")
+    assert set(log.read_text().split()) == {under_seven.output.strip()}
+
+
+@pytest.mark.cold
+@pytest.mark.soundness
+def test_patch_that_passes_under_one_hash_seed_only_is_no_fix(project, tmp_path):
+    """The lucky seed is that of the first run with the patch, so chance plays no part."""
+    test = f"""import m, pathlib
+def test_it():
+    assert m.X
+    lucky = pathlib.Path({str(tmp_path / "lucky")!r})
+    lucky.exists() or lucky.write_text(str(hash("a")))
+    assert lucky.read_text() == str(hash("a"))
+"""
+    project.write({"m.py": "X = 0\n", "test_m.py": test})
+    run = project.loop([define("m.py", "X = 1"), GIVE_UP], PYTHONHASHSEED="random")
+    assert (run.report["outcome"], run.report["patch"]) == ("unfixed", None)
+    assert "test_m.py::test_it is flaky" in run.output
 
 
 RATES = """\

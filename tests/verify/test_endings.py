@@ -23,6 +23,7 @@ def test_patch_after_which_pytest_never_exits_is_no_fix(shop):
     assert "pytest never exits" in run.requests[1].text
 
 
+@pytest.mark.cold
 @pytest.mark.limits
 def test_slow_step_behind_a_quick_failure_gets_more_time(shop, tmp_path):
     once = f"""import cart, os, time
@@ -35,11 +36,12 @@ def test_it():
     assert (run.fixed, len(run.requests)) == (True, 1)
 
 
+@pytest.mark.cold
 @pytest.mark.limits
 def test_time_out_is_not_remembered(shop):
     endless = define("cart.py::total", "def total(lines):\n    while lines:\n        pass")
     run = shop.loop([endless, GIVE_UP], **IMPATIENT)
-    assert "raise hang_seconds" in run.output
+    assert (run.ending, "raise hang_seconds" in run.output) == (("unfixed", "gave_up"), True)
     ledger = shop.read(f".closeloop/sessions/{run.report['id']}/ledger.json")
     assert json.loads(ledger)["misses"] == []
 
@@ -70,6 +72,28 @@ def test_status_stays_if_anything_else_fails_the_run(shop):
     run = shop.write({"conftest.py": gate}).loop([RIGHT], APPLY)
     assert (run.status, shop.read("cart.py")) == (1, CURED)
     assert "still exits with status 6" in run.output
+
+
+@pytest.mark.cold
+def test_status_stays_if_an_exit_handler_fails_the_run(shop):
+    handler = "import atexit, cart, os\n"
+    handler += "atexit.register(lambda: cart.total([(2, 3)]) == 6 and os._exit(6))\n"
+    run = shop.write({"conftest.py": handler}).loop([RIGHT], APPLY)
+    assert (run.status, shop.read("cart.py")) == (1, CURED)
+    assert "still exits with status 6" in run.output
+
+
+@pytest.mark.compatibility
+def test_exit_handlers_clean_up_after_every_run(shop, tmp_path):
+    (tmp_path / "leases").mkdir()
+    lease = f"""import atexit, os, pathlib, time
+lease = pathlib.Path({str(tmp_path / "leases")!r}, str(os.getpid()))
+lease.write_text("held")
+atexit.register(lambda: time.sleep(0.1) or lease.write_text("returned"))
+"""
+    assert shop.write({"conftest.py": lease}).loop([RIGHT]).fixed
+    leases = [path.read_text() for path in (tmp_path / "leases").iterdir()]
+    assert (len(leases) > 3, set(leases)) == (True, {"returned"})
 
 
 @pytest.mark.compatibility
