@@ -22,27 +22,15 @@ def test_show_apply_revert(shop):
     assert shop.pytest().status == 1
 
 
-def test_list_as_json(shop):
-    shop.loop([wrong(0)])
-    shop.loop([RIGHT])
-    sessions = json.loads(shop.run("closeloop", "list", "--json").output)
-    assert sorted(session["outcome"] for session in sessions) == ["fixed", "unfixed"]
-
-
-def test_apply_keeps_later_work_elsewhere_in_the_file(shop):
-    shop.loop([RIGHT])
-    later = "\n\ndef later():\n    return 1\n"
-    shop.write({"cart.py": CART + later})
-    assert shop.run("closeloop", "apply").status == 0
-    assert shop.read("cart.py") == CURED + later.encode()
-
-
-def test_apply_refuses_a_conflict(shop):
+def test_apply_refuses_a_conflict_but_keeps_later_work_elsewhere_in_the_file(shop):
     shop.loop([RIGHT])
     mine = CART.replace("price for", "abs(price) for").encode()
     run = shop.write({"cart.py": mine}).run("closeloop", "apply")
     assert (run.status, shop.read("cart.py")) == (1, mine)
     assert "cart.py has changed near line 5" in run.output
+    later = "\n\ndef later():\n    return 1\n"
+    assert shop.write({"cart.py": CART + later}).run("closeloop", "apply").status == 0
+    assert shop.read("cart.py") == CURED + later.encode()
 
 
 def test_file_saved_during_the_loop_is_not_overwritten(shop):
@@ -102,9 +90,11 @@ def test_commands_work_from_a_subfolder_and_survive_a_damaged_session(shop):
     assert shop.read("cart.py") == CURED
 
 
-def test_later_sessions_remember_misses_and_saved_fixes(shop):
+def test_later_sessions_list_and_remember_misses_and_saved_fixes(shop):
     shop.loop([wrong(6)], CLOSELOOP_MAX_ITERATIONS="1")
     assert "price + 7 * count" in shop.loop([RIGHT]).requests[0].text
+    sessions = json.loads(shop.run("closeloop", "list", "--json").output)
+    assert sorted(session["outcome"] for session in sessions) == ["fixed", "unfixed"]
     again = shop.loop([RIGHT])
     assert (again.fixed, again.requests) == (True, [])
     forgetful = shop.loop([RIGHT], CLOSELOOP_MEMORY="false")

@@ -64,6 +64,7 @@ def test_path_in_another_letter_case_is_no_new_file():
         patch_from(files, "MOVE shop/cart.py -> shop/Cart.py")
 
 
+@pytest.mark.no_replay
 def test_check_runs_the_program_that_was_found(shop):
     settings = "[tool.closeloop]\nchecks = ['env/bin/lint']\n"
     shop.write({"pyproject.toml": settings, "env/pyvenv.cfg": "", "env/bin/lint": "#!/bin/sh\n"})

@@ -28,22 +28,18 @@ def test_code_several_calls_deep_is_shown_without_the_rest(project):
     assert len(run.requests[0].text) < 8000
 
 
-def test_look_ups_are_answered(shop):
+def test_look_ups_are_answered_but_only_from_inside_the_project(shop, tmp_path):
     shop.write({"far.py": "def aside():\n    return 'ab' * 71\n", "note.py": "ZED = 9317\n"})
-    run = shop.loop(["READ far.py::aside\nFIND ZED", RIGHT])
-    assert (run.fixed, run.report["iterations"]) == (True, 2)
-    assert "'ab' * 71" in run.requests[1].text
-    assert "9317" in run.requests[1].text
-
-
-def test_look_ups_stay_inside_the_project(shop, tmp_path):
     (tmp_path / "outside.py").write_text("NOTE = 'canary-outside'\n")
     (shop.root / "link.py").symlink_to(tmp_path / "outside.py")
     shop.write({".env": "NOTE=canary-dotenv\n", ".gitignore": "private/\n"})
     shop.write({"private/notes.py": "NOTE = 'canary-ignored'\n"})
     paths = ["../outside.py", tmp_path / "outside.py", "link.py", ".env", "private/notes.py"]
-    run = shop.loop(["".join(f"READ {path}\n" for path in paths) + "FIND NOTE", RIGHT])
-    assert run.fixed
+    outside = "".join(f"READ {path}\n" for path in paths) + "FIND NOTE"
+    run = shop.loop([outside, "READ far.py::aside\nFIND ZED", RIGHT])
+    assert (run.fixed, run.report["iterations"]) == (True, 3)
+    assert "'ab' * 71" in run.requests[2].latest
+    assert "9317" in run.requests[2].latest
     assert "canary-" not in run.requests[1].text
     assert run.requests[1].latest.count("there is no file of that name") == len(paths)
     assert "FIND NOTE\nNothing found" in run.requests[1].latest

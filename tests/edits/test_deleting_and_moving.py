@@ -92,6 +92,7 @@ def test_deleted_file_is_flagged_and_comes_back_after_a_miss(project):
     assert project.files() == before
 
 
+@pytest.mark.no_replay
 def test_tests_can_be_neither_deleted_nor_moved(shop):
     before = shop.files()
     lines = ["DELETE test_cart.py", "DELETE test_cart.py::test_label", "MOVE test_cart.py -> t.py"]

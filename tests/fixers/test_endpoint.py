@@ -292,6 +292,7 @@ def test_server_is_down(shop):
     assert f"Cannot reach {gone.url}" in run.output
 
 
+@pytest.mark.no_replay
 def test_openai_credentials_stay_away_from_a_projects_own_url(shop):
     with StandIn([RIGHT]) as other:
         shop.write({"pyproject.toml": f"[tool.closeloop]\nbase_url = '{other.url}'\n"})
@@ -300,6 +301,7 @@ def test_openai_credentials_stay_away_from_a_projects_own_url(shop):
     assert other.requests[0].body["model"] == "standin"
 
 
+@pytest.mark.no_replay
 def test_overflow_shrinks_the_prompt_and_truncation_is_reported(project):
     body = "".join(f"    x = x + {n} - {n}\n" for n in range(40))
     chain = "".join(f"def f{n}(x):\n{body}    return f{n + 1}(x)\n" for n in range(12))
@@ -313,6 +315,7 @@ def test_overflow_shrinks_the_prompt_and_truncation_is_reported(project):
     assert "probably truncated" in run.output
 
 
+@pytest.mark.no_replay
 def test_cut_off_reply_gets_a_smaller_ask(shop):
     run = shop.loop([Completion(None, finish_reason="length"), RIGHT])
     assert run.fixed

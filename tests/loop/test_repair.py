@@ -11,6 +11,7 @@ from support.shop import APPLY, BUG, CART, CURED, RIGHT, TESTS, regressing, tota
 @pytest.mark.cold
 def test_patch_is_saved_and_files_are_untouched(shop):
     before = shop.files()
+    shop.run("git", "init")
     run = shop.loop([RIGHT])
     assert (run.status, run.ending) == (1, ("fixed", "success")), run.output
     assert run.report["fixed"] == ["test_cart.py::test_counts"]
@@ -18,6 +19,10 @@ def test_patch_is_saved_and_files_are_untouched(shop):
     for expected in ("350", "total([(250, 3), (100, 1)]) == 850", BUG):  # BUG is off the traceback.
         assert expected in run.requests[0].text
     assert shop.files() == before
+    [saved] = shop.root.glob(".closeloop/sessions/*/session.json")
+    assert json.loads(saved.read_bytes()) == run.report
+    untracked = shop.run("git", "status", "--short").output
+    assert ("cart.py" in untracked, ".closeloop" in untracked) == (True, False)
     assert shop.run("git", "apply", run.report["patch"]).status == 0
     assert shop.read("cart.py") == CURED
 
@@ -33,14 +38,18 @@ def test_apply_leaves_a_green_project_that_is_found_by_its_full_path(project):
     assert project.pytest().status == 0
 
 
-def test_regression_is_refused_and_fed_back(shop):
-    run = shop.loop([regressing(), RIGHT], APPLY)
+@pytest.mark.no_replay
+def test_regression_and_edited_test_are_refused_and_fed_back(shop):
+    before = shop.files()
+    run = shop.loop([regressing(), replace("test_cart.py", "== 850", "== 350"), RIGHT], APPLY)
     assert "test_empty" in run.requests[1].text
     assert "IndexError" in run.requests[1].text
-    assert shop.read("cart.py") == CURED
+    assert "test_cart.py is a test module" in run.requests[2].text
+    assert (run.status, shop.files()) == (0, before | {"cart.py": CURED})
 
 
 @pytest.mark.cold
+@pytest.mark.no_replay
 def test_edits_of_equal_size_do_not_run_stale_bytecode(shop):
     # As if every edit fell within one second, however slow this machine is.
     same_second = "import os\nos.utime(os.path.dirname(__file__) + '/cart.py', (1e9, 1e9))\n"
@@ -60,6 +69,7 @@ def test_edits_of_equal_size_do_not_run_stale_bytecode(shop):
     ],
     ids=["flip-flop", "new-comment", "echo", "prose"],
 )
+@pytest.mark.no_replay
 def test_no_progress_ends_the_loop(shop, steps):
     run = shop.loop(steps)
     assert run.ending == ("unfixed", "no_progress")
@@ -90,22 +100,6 @@ def test_light():
     assert not (shop.root / ".closeloop").exists()
 
 
-def test_session_is_saved_and_ignored_by_git(shop):
-    shop.run("git", "init")
-    run = shop.loop([RIGHT])
-    [saved] = shop.root.glob(".closeloop/sessions/*/session.json")
-    assert json.loads(saved.read_bytes()) == run.report
-    untracked = shop.run("git", "status", "--short").output
-    assert ("cart.py" in untracked, ".closeloop" in untracked) == (True, False)
-
-
-def test_a_reply_that_edits_a_test_is_refused_and_told_so(shop):
-    before = shop.files()
-    run = shop.loop([replace("test_cart.py", "== 850", "== 350"), RIGHT], APPLY)
-    assert "test_cart.py is a test module" in run.requests[1].text
-    assert (run.status, shop.files()) == (0, before | {"cart.py": CURED})
-
-
 def test_bad_setting_stops_before_any_test_runs(shop):
     run = shop.write({"pyproject.toml": "[tool.closeloop]\nmax_iteratons = 3\n"}).loop([RIGHT])
     assert (run.status, run.requests) == (4, [])
@@ -113,6 +107,7 @@ def test_bad_setting_stops_before_any_test_runs(shop):
     assert "failed" not in run.output
 
 
+@pytest.mark.no_replay
 def test_conversation_keeps_its_prefix_until_it_is_stuck(shop):
     run = shop.loop([wrong(1), wrong(2), wrong(2), wrong(2), RIGHT])
     first, second, third, fresh, narrow = (request.body for request in run.requests)

@@ -34,6 +34,7 @@ def test_it_applies_and_reverts(shop, saved):
     assert (shop.run("closeloop", "revert").status, shop.read("cart.py")) == (0, CART.encode())
 
 
+@pytest.mark.no_replay
 def test_its_fix_is_remembered(shop, saved):
     run = shop.loop([wrong(0)])
     assert (run.fixed, run.requests) == (True, [])

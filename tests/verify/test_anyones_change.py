@@ -64,6 +64,7 @@ def test_green_by_a_trick_is_refused(repo, change):
     assert (status, result["verdict"], result["fixed"], result["broken"]) == (1, "refused", [], [])
 
 
+@pytest.mark.no_replay
 def test_golden_file_beside_the_source_is_part_of_the_tests(project):
     test = "import cart\ndef test_it(): assert cart.total([(2, 3)]) == int(open('sum.txt').read())"
     project.write({"cart.py": CART, "test_cart.py": test, "sum.txt": "6"}).commit()

@@ -6,7 +6,6 @@ from contextlib import closing
 import pytest
 
 from support.harness import replace
-from support.shop import RIGHT
 
 STORE = """\
 import sqlite3
@@ -48,6 +47,7 @@ def test_search_does_not_start_where_the_failing_test_uses_a_database(store):
     assert "test_store.py::test_remove uses a database" in run.output
 
 
+@pytest.mark.no_replay
 def test_search_may_use_the_copy_and_the_temporary_folder(project):
     code = "def save(path, n):\n    path.write_text(str(n - len(open('unit.txt').read())))\n"
     test = "import m\ndef test_save(tmp_path):\n    m.save(tmp_path / 'a', 40)\n"
@@ -56,15 +56,9 @@ def test_search_may_use_the_copy_and_the_temporary_folder(project):
     assert "n + len" in run.report["fixes"][0]["diff"]
 
 
+@pytest.mark.no_replay
 def test_search_keeps_no_edit_that_leaves_its_group_partly_red(project):
     test = "import m, pytest\n@pytest.mark.parametrize('n, fib', [(2, 1), (10, 55)])\n"
     test += "def test_fib(n, fib): assert m.fib(n) == fib\n"
     run = project.write({"m.py": "def fib(n):\n    return n\n", "test_m.py": test}).loop(None)
     assert (run.ending, run.report["patch"]) == (("unfixed", "exhausted"), None)
-
-
-def test_setting_switches_replay_off(shop):
-    evidence = shop.loop([RIGHT], CLOSELOOP_REPLAY="off").report["fixes"][0]["evidence"]
-    assert [line for line in evidence if "replay" in line] == [
-        "nothing replayed: the setting replay is off"
-    ]

@@ -68,10 +68,13 @@ def test_confirm_suite_looks_beyond_the_command_line(shop):
     assert (wide.status, shop.read("cart.py")) == (0, CURED)
 
 
-def test_confirm_affected_skips_the_last_run_and_says_so(shop):
-    run = shop.loop([RIGHT], CLOSELOOP_CONFIRM="affected")
+def test_settings_skip_the_last_run_and_the_replay_and_say_so(shop):
+    run = shop.loop([RIGHT], CLOSELOOP_CONFIRM="affected", CLOSELOOP_REPLAY="off")
     assert run.fixed
     assert "2 tests passed, none broke: affected tests only" in run.output
+    assert [line for line in run.report["fixes"][0]["evidence"] if "replay" in line] == [
+        "nothing replayed: the setting replay is off"
+    ]
 
 
 def test_check_must_not_newly_fail_and_all_its_errors_come_together(shop):
