@@ -117,7 +117,13 @@ def test_hooks_that_raise_are_named_and_lose_nothing(example):
     assert all(f"pytest_closeloop_{name} in conftest.py raised" in run.output for name in names)
 
 
-@pytest.mark.parametrize("slip", [("", ""), ("amount + shipping", "amount - shipping")])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        ("", ""),
+        pytest.param(("amount + shipping", "amount - shipping"), marks=pytest.mark.compatibility),
+    ],
+)
 def test_demo_ends_green_however_the_example_is_broken(example, slip):
     project = example("first_repair")
     project.write({"shop.py": project.read("shop.py").decode().replace(*slip)})

@@ -77,6 +77,7 @@ def test_placeholder_for_a_secret_is_never_written(shop):
     assert (run.status, shop.read("cart.py").decode()) == (0, cart.replace(BUG, CURE))
 
 
+@pytest.mark.limits
 def test_huge_output_and_many_failures_fit_one_prompt(shop):
     many = """
 import pytest

@@ -149,6 +149,7 @@ def test_local_variable_is_not_offered_for_a_missing_import(project):
     assert "names like `rebate`: rebates\n" in first_prompt(project)
 
 
+@pytest.mark.compatibility
 def test_one_changed_line_stays_one_with_autocrlf(shop):
     filler = "".join(f"\n\ndef spare{n}():\n    return {n}\n" for n in range(60))
     shop.write({"cart.py": CART.replace("sum(", "max(") + filler}).commit()

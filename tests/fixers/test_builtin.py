@@ -76,6 +76,7 @@ def test_search_flags_its_patch_and_names_the_other_edits_that_pass(project):
     assert "`return a < b` becomes `return a >= b`" in flag["message"]
 
 
+@pytest.mark.limits
 def test_search_survives_mutants_that_never_end(project):
     code = "def steps(n):\n    count = 0\n    while n > 0:\n        n -= 1\n        count += 2\n    return count\n"
     test = "import m\ndef test_it(): assert [m.steps(n) for n in (0, 3, 5)] == [0, 3, 5]"

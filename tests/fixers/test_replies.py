@@ -90,7 +90,8 @@ def test_look_ups_and_giving_up():
     assert proposal_in(f"I will not GIVE UP yet.\n{RIGHT}")
 
 
-def test_no_reply_makes_the_parser_or_the_merge_raise():
+@pytest.mark.parametrize("replies", [300, pytest.param(3000, marks=pytest.mark.soundness)])
+def test_no_reply_makes_the_parser_or_the_merge_raise(replies):
     generator = random.Random(0)
     lines = [
         line for text in [*FORMS.values(), *(r["reply"] for r in REAL)] for line in text.split("\n")
@@ -107,7 +108,7 @@ def test_no_reply_makes_the_parser_or_the_merge_raise():
         "\x0c",
     ]
     patches = 0
-    for _ in range(3000):
+    for _ in range(replies):
         reply = generator.choice([*FORMS.values()]).split("\n")
         for _ in range(generator.randint(1, 4)):
             at = generator.randint(0, len(reply))
@@ -116,7 +117,7 @@ def test_no_reply_makes_the_parser_or_the_merge_raise():
         if proposal_in(text, cut_off=cut_off):
             with suppress(EditError):
                 patches += bool(patch_from({"cart.py": CART}, text, cut_off=cut_off))
-    assert patches > 500
+    assert patches > replies / 6
 
 
 def test_reply_over_the_size_limit_is_not_read():

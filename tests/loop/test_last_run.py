@@ -16,6 +16,10 @@ COUNTED = (
 HIDDEN = "import inspect, m2\ndef test_hidden(): assert 'abs' not in inspect.getsource(m2.grow)\n"
 
 
+def other_flag(*values):
+    return pytest.param(*values, marks=pytest.mark.compatibility)
+
+
 def cure(n, expression="x + len('{}')"):
     return define(f"m{n}.py::grow", f"def grow(x):\n    return {expression.format('x' * n)}")
 
@@ -34,7 +38,7 @@ def three(project, tmp_path):
 
 @pytest.mark.parametrize(
     ("flag", "runs"),
-    [("-q", 2), ("--lf", 1), ("-x", 3), pytest.param("--sw", 3, marks=pytest.mark.compatibility)],
+    [("-q", 2), other_flag("--lf", 1), other_flag("-x", 3), other_flag("--sw", 3)],
 )
 def test_suite_runs_once_for_all_fixes(three, tmp_path, flag, runs):
     """After -x, the first last run finds the other two causes, and a traced run follows."""
@@ -46,7 +50,7 @@ def test_suite_runs_once_for_all_fixes(three, tmp_path, flag, runs):
     assert all("the whole selection" in fix["evidence"][0] for fix in run.report["fixes"])
 
 
-@pytest.mark.parametrize("flag", ["-q", "--lf"])
+@pytest.mark.parametrize("flag", ["-q", other_flag("--lf")])
 def test_fix_to_blame_is_fed_back_and_the_others_stay(three, flag):
     three.write({"test_hidden.py": HIDDEN}).pytest()
     run = three.loop([cure(1), cure(2, "abs(x) + len('{}')"), cure(3), cure(2)], APPLY, flag)
@@ -78,6 +82,7 @@ def test_cap_still_leaves_the_last_run(three):
     assert (run.report["fixed"], run.flags) == (["test_m1.py::test_it"], [])
 
 
+@pytest.mark.compatibility
 def test_after_lf_a_test_that_the_patch_loses_is_noticed(project):
     tests = (
         "import m1, pytest\n@pytest.mark.parametrize('n', m1.SIZES)\ndef test_size(n): assert n\n"

@@ -5,7 +5,7 @@ import pytest
 from support.harness import Project
 from support.shop import APPLY, CART, CURED, RIGHT, TESTS
 
-pytestmark = pytest.mark.cold  # Imports from a sibling have to be redirected.
+pytestmark = pytest.mark.compatibility
 
 FIX = RIGHT.replace("cart.py", "../core/src/cart.py")
 

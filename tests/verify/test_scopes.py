@@ -149,6 +149,7 @@ def test_affected_run_stops_once_the_harm_is_plain(shop):
     assert "breaks 26 tests" in run.requests[1].text
 
 
+@pytest.mark.compatibility
 def test_suite_is_testpaths_and_what_the_command_names_beside_them(shop):
     deep = "import cart\ndef test_deep(): assert cart.total([]) == 0"
     settings = "[tool.pytest.ini_options]\ntestpaths = ['a']\npythonpath = ['.']\n[tool.closeloop]\nconfirm = 'suite'"
