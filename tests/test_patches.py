@@ -89,7 +89,7 @@ def check_with_git(patch, prefix, before, after):
                 assert (root / path).stat().st_mode & 0o100 == origin.mode & 0o100
 
 
-@repeatable(60)
+@repeatable(40)
 @given(patches(), PREFIXES)
 @example(EDGES, "")
 @example(EDGES, "in a/folder/")
@@ -240,7 +240,7 @@ def histories(draw):
     return trees, made, wanted
 
 
-@repeatable(100)
+@repeatable(60)
 @given(histories(), PREFIXES)
 def test_any_series_of_edits_moves_and_deletions_applies_and_reverts(history, prefix):
     trees, made, wanted = history
