@@ -19,7 +19,7 @@ test-compatibility: $(VENV)/.installed-dev
 test-limits: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -m limits $(ARGS)
 
-# `closeloop verify` against plain pytest, on hand-made and on generated changes.
+# Long checks that no verdict is false: `closeloop verify` against plain pytest, and fuzzing.
 test-soundness: $(VENV)/.installed-dev
 	$(BIN)/pytest -n auto -m soundness $(ARGS)
 

@@ -7,6 +7,8 @@ import subprocess
 import termios
 from contextlib import suppress
 
+from .harness import OWN_FAULT
+
 
 def converse(project, command, answers=(), **env):
     """`answers` pairs a text to wait for with the line to type. Returns status and output."""
@@ -27,5 +29,6 @@ def converse(project, command, answers=(), **env):
                     heard = len(output)
                     os.write(ours, waiting.pop(0)[1].encode() + b"\n")
         os.close(ours)
-    assert not waiting, output.decode()
-    return process.returncode, output.decode().replace("\r\n", "\n")
+    text = output.decode().replace("\r\n", "\n")
+    assert not waiting and not OWN_FAULT.search(text), text
+    return process.returncode, text

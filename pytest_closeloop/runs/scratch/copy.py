@@ -1,12 +1,10 @@
 """Maintains the scratch copy, where candidates are written and run instead of the user's files."""
 
-import glob
 import os
 import shutil
 import stat
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -20,7 +18,7 @@ from ...records import Halt, Invocation
 from ...settings import Settings
 from . import inventory
 from .git_view import GitView
-from .neighbours import neighbours
+from .neighbours import list_what_fits
 from .snapshot import Snapshot
 from .temp_folder import remove
 
@@ -43,8 +41,8 @@ class Scratch:
     ) -> None:
         self.origin = invocation.root
         self.temp_folder = temp_folder
-        self.uncopied: tuple[str, ...] = ()  # Needed paths and neighbours that did not fit.
-        self.inventory = self._take_inventory(invocation, settings)
+        # `uncopied` holds the needed paths and neighbours that did not fit.
+        self.inventory, self.uncopied = list_what_fits(invocation, settings, skip=temp_folder)
         self.origin_top = top_of(self.origin) if self.inventory.prefix else self.origin.resolve()
         # The root keeps its place in the repository, even if nothing beside it is copied.
         repository, prefix = top_of(self.origin), prefix_of(self.origin)
@@ -86,24 +84,6 @@ class Scratch:
             self.inventory.hides,
             original_mode=self._original_mode,
         )
-
-    def _take_inventory(self, invocation: Invocation, settings: Settings) -> inventory.Inventory:
-        """List the project with all that the tests need, or failing that with what fits."""
-        outside = tuple(filter(is_outside, (*invocation.used_outside, *invocation.needs)))
-        beside = neighbours(self.origin, outside, settings.include)
-        # A changed file may be gone from the user's files, and its folder with it.
-        beside += tuple(
-            p for p in invocation.needs if p in outside and not (self.origin / p).exists()
-        )
-        patterns = (glob.escape(p if is_outside(p) else f"/{p}") for p in invocation.needs)
-        fuller = replace(settings, include=(*settings.include, *patterns))
-        bulky = tuple(path for path in invocation.needs if not is_outside(path))
-        for more, left in ((fuller, bulky), (settings, beside)):
-            try:
-                return inventory.take(self.origin, more, skip=self.temp_folder, neighbours=beside)
-            except inventory.TooLarge:
-                self.uncopied += left
-        return inventory.take(self.origin, settings, skip=self.temp_folder)
 
     def _from_root(self, path: Path, top: Path) -> str:
         """Return a path under `top` as one from the root, with a closing slash even for a file."""

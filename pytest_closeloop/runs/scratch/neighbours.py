@@ -1,12 +1,40 @@
-"""Finds the neighbours: the parts of the repository beside pytest's root that must be copied."""
+"""Adds to the copy what tests are known to need: neighbours of the root, and bulky files."""
 
 import glob
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
+from ...records import Invocation
+from ...settings import Settings
+from .inventory import Inventory, TooLarge, take
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+def list_what_fits(
+    invocation: Invocation, settings: Settings, *, skip: Path
+) -> tuple[Inventory, tuple[str, ...]]:
+    """List the project with all that the tests need, and return the needs that did not fit.
+
+    If it is too large, bulky ignored files are given up first, and then the neighbours.
+    """
+    root, needs = invocation.root, invocation.needs
+    beside = neighbours(
+        root, filter(is_outside, (*invocation.used_outside, *needs)), settings.include
+    )
+    # A changed file may be gone from the user's files, and its folder with it.
+    beside += tuple(path for path in needs if is_outside(path) and not (root / path).exists())
+    bulky = tuple(path for path in needs if not is_outside(path))
+    patterns = (glob.escape(path if is_outside(path) else f"/{path}") for path in needs)
+    with suppress(TooLarge):
+        fuller = replace(settings, include=(*settings.include, *patterns))
+        return take(root, fuller, skip=skip, neighbours=beside), ()
+    with suppress(TooLarge):
+        return take(root, settings, skip=skip, neighbours=beside), bulky
+    return take(root, settings, skip=skip), (*bulky, *beside)
 
 
 def neighbours(root: Path, used: Iterable[str], include: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Reads what a change did to each test, from how it ends before, as written, and now."""
 
 import ast
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,9 +25,9 @@ class Outcomes:
     """Outcomes sorts the tests by their fate. A failure is the change's unless shown otherwise."""
 
     sides: Sides
-    before: SuiteState  # The old tests on the old source.
-    as_written: Run  # The old tests on the new source.
-    now: Run  # The new tests on the new source.
+    before: SuiteState  # This is how the old tests end on the old source,
+    as_written: Run  # how they end on the new source,
+    now: Run  # and how the new tests end on it.
 
     @cached_property
     def _by_the_source(self) -> Comparison:
@@ -71,15 +72,22 @@ class Outcomes:
             return was.status == "failed" and not now.has_more_failing_subtests(was)
         if ending_of(old_id, self.before) == "failed":  # Its module could not be imported.
             return old_id in self.as_written.failures
-        return not self.sides.reaches(nodeid) and 0 < self._renamed_failures(
-            nodeid, self.now
-        ) <= self._renamed_failures(nodeid, self.before)
+        failed, failing = self._random_failures(nodeid)
+        return failing <= failed and self.sides.is_unchanged(nodeid)
 
-    def _renamed_failures(self, nodeid: str, side: Run | SuiteState) -> int:
-        """Count the function's failing cases whose ids differ between runs, as random ones do."""
-        other = self.before if side is self.now else self.now
-        cases = (n for n in side.failures if function_of(n) == function_of(nodeid))
-        return sum(n not in other.results for n in cases)
+    def _random_failures(self, nodeid: str) -> tuple[int, int]:
+        """Count a function's failing cases, before and now, whose ids only that side has.
+
+        A case that is built from a random value or an address has another id in each run.
+        """
+        before, now = self._one_sided_failures
+        return before[function_of(nodeid)], now[function_of(nodeid)]
+
+    @cached_property
+    def _one_sided_failures(self) -> tuple[Counter[str], Counter[str]]:
+        before = (n for n in self.before.failures if n not in self.now.results)
+        now = (n for n in self.now.failures if n not in self.before.results)
+        return Counter(map(function_of, before)), Counter(map(function_of, now))
 
     @cached_property
     def suspected(self) -> list[str]:
@@ -117,16 +125,15 @@ class Outcomes:
         if nodeid in self.as_written.results:
             return nodeid in self.as_written.failures or self._is_altered_doctest(nodeid)
         # Its file may no longer import. Then only the same test, passing, shows a cure.
-        old, new = self.sides.versions_of(nodeid)
-        is_cured = old == new and status_of(nodeid, self.now) == "passed"
+        is_cured = self.sides.is_unchanged(nodeid) and status_of(nodeid, self.now) == "passed"
         return ending_of(nodeid, self.as_written) == "failed" and not is_cured
 
     def _fails_now(self, nodeid: str) -> bool:
         """Say whether an old test fails now, perhaps as a case with another random id."""
-        is_gone = nodeid not in self.now.results and not self.sides.reaches(nodeid)
-        return self._ending_now(nodeid) == "failed" or (
-            is_gone and self._renamed_failures(nodeid, self.now) > 0
-        )
+        if self._ending_now(nodeid) == "failed":
+            return True
+        is_gone = nodeid not in self.now.results and self.sides.is_unchanged(nodeid)
+        return is_gone and self._random_failures(nodeid)[1] > 0
 
     def _is_altered_doctest(self, nodeid: str) -> bool:
         """Say whether the examples changed. Being in the source, the old ones cannot run."""
@@ -140,7 +147,7 @@ class Outcomes:
 
         def is_adapted(nodeid: str) -> bool:
             ends_alike = status_of(nodeid, self.now) == status_of(nodeid, self.as_written)
-            is_the_same = ends_alike and len(set(self.sides.versions_of(nodeid))) == 1
+            is_the_same = ends_alike and self.sides.is_unchanged(nodeid)
             is_failing = self._ending_now(nodeid) == "failed"
             return self.sides.reaches(nodeid) and not is_failing and not is_the_same
 

@@ -114,6 +114,11 @@ class Sides:
         old, new = (definition_of(nodeid, tree) for tree in (self.old, self.new))
         return old[0].code(old[1]) if old else "", new[0].code(new[1]) if new else ""
 
+    def is_unchanged(self, nodeid: str) -> bool:
+        """Say whether a test's own code, with its decorators, is the same on both sides."""
+        old, new = self.versions_of(nodeid)
+        return old == new
+
     def finding(self, rule: str, message: str, *, reject: bool = False) -> Finding:
         """Return a finding about the change as a whole, placed at its first changed line."""
         places = ((change.path, change.first_line) for change in self.to_source.changes)

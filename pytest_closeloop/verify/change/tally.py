@@ -102,7 +102,8 @@ def _report_flaky(flaky: list[str], outcomes: Outcomes, report: Report) -> None:
         if near := [n for n in flaky if affected is None or n in affected or sides.reaches(n)]:
             message = f"{some(near, 3)} failed and then passed. The change may have made it flaky."
             report.findings.append(sides.finding(FLAKY, message))
-    if weak := [new for new, old in outcomes.excused.items() if old in before.unreproduced]:
+    unsteady = set(before.unreproduced)
+    if weak := [new for new, old in outcomes.excused.items() if old in unsteady]:
         message = f"{some(weak, 3)} fails now, and without the change does not always fail alike."
         report.findings.append(sides.finding(FLAKY, message))
 
