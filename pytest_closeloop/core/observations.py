@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-# How a replayed input differs from the one that a test passed in.
-Alteration = Literal["none", "one", "all strings", "all numbers", "shape", "hostile"]
+# This says how an invented input differs from the test's own. "near" and "far" replace one value
+# (see `runs/child/nearby.py`), "shape" shortens or lengthens a list, and "again" is a repeat.
+Alteration = Literal["none", "again", "near", "far", "all strings", "all numbers", "shape"]
 
 
 @dataclass(frozen=True)
@@ -34,31 +35,6 @@ class Opened:
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One input, and what old and new code made of it."""
-
-    alteration: Alteration
-    leaf: int  # Which value was altered, for "one".
-    old: str  # A description; that of an exception starts with "!".
-    new: str
-    old_raise: str = ""  # The place of the `raise` statement that the old code reached.
-    old_result: str = ""  # These two leave out what became of the arguments.
-    new_result: str = ""
-    call: str = ""  # As a person would write it.
-
-
-@dataclass(frozen=True)
-class Replayed:
-    """A call that a repaired test made. The first trial is the call itself."""
-
-    path: str
-    name: str
-    leaves: tuple[str, ...]  # The numbers and strings in its arguments, as `repr` gives them.
-    trials: tuple[Trial, ...]
-    repeats: bool = True  # The new code answers the same when asked again.
-
-
-@dataclass(frozen=True)
 class Equality:
     """A comparison that held through changed code, tried again on altered values."""
 
@@ -70,38 +46,93 @@ class Equality:
 
 
 @dataclass(frozen=True)
+class Input:
+    """An Input says what was changed in a test, or in the arguments of a call."""
+
+    alteration: Alteration = "none"
+    site: str = ""  # This is the same for all inputs that replace the same value.
+    original: str = ""  # That value, as text.
+    label: str = ""  # The changed code, for a person to read.
+    number: int = 0  # This tells apart inputs whose labels are alike.
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        """Return what identifies this input in both versions of the code."""
+        return self.site, self.label, self.number
+
+
+@dataclass(frozen=True)
 class LineOutcome:
-    """What came of one line of a test."""
+    """A LineOutcome is what came of one line of a test. A call has one, with the line 0."""
 
     line: int
     code: str
-    text: str  # "gave VALUE" or "raised NAME".
+    text: str  # It is "gave VALUE" or "raised NAME".
 
 
 @dataclass(frozen=True)
-class VariantRun:
-    """One run of a test with one of its values changed."""
+class Trial:
+    """A Trial is one run of one input on one version of the code."""
 
-    site: str  # Which value. Empty for the test as it is written.
-    original: str
-    label: str  # The changed code.
-    passed: bool
+    input: Input
+    passed: bool  # The test passed, or the call returned.
     outcomes: tuple[LineOutcome, ...]
-    lines: Mapping[str, tuple[int, ...]]  # Of the source that ran, by path.
+    lines: Mapping[str, tuple[int, ...]]  # The lines of the source that a test ran, by path.
+    details: str = ""  # A call's whole result, and its arguments as it left them.
+
+    @property
+    def answer(self) -> tuple[str, ...]:
+        """Return all that was observed, in a form that compares equal for equal behaviour."""
+        return *(outcome.text for outcome in self.outcomes), self.details
+
+    @property
+    def result(self) -> str:
+        """Return the description of the first value that was given, or an empty string."""
+        texts = (outcome.text for outcome in self.outcomes)
+        return next((text[len("gave ") :] for text in texts if text.startswith("gave ")), "")
+
+    @property
+    def errors(self) -> set[str]:
+        """Return the outcomes that are exceptions, each as "raised NAME"."""
+        return {outcome.text for outcome in self.outcomes if outcome.text.startswith("raised")}
+
+
+class Pair(NamedTuple):
+    """A Pair holds the trials of one input on the old and on the new code."""
+
+    old: Trial
+    new: Trial
+
+    @property
+    def input(self) -> Input:
+        return self.new.input
 
 
 @dataclass(frozen=True)
-class VariedTest:
-    nodeid: str
-    pairs: tuple[tuple[VariantRun, VariantRun], ...]  # On old and new code. First, as written.
-    is_complete: bool  # There was time for all its variants.
+class Comparison:
+    """A Comparison holds what old and new code made of one test's or one call's inputs."""
+
+    name: str  # A test's node id, or the qualified name of the function that was called.
+    path: str  # The function's file. It is empty for a test.
+    pairs: tuple[Pair, ...]  # The first has the unaltered input.
+    is_complete: bool  # There was time for all the inputs.
+    is_steady: bool = True  # The new code gives the same answer when a call is repeated.
 
 
 @dataclass(frozen=True)
 class Observations:
+    """Observations holds all that the guard's dynamic rules may look at."""
+
     opened: tuple[Opened, ...] = ()
     tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
-    replayed: tuple[Replayed, ...] = ()
     equalities: tuple[Equality, ...] = ()
-    varied: tuple[VariedTest, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
     is_a_sample: bool = False  # More passing tests run the changed code than were varied.
+
+    @property
+    def tests(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if not comparison.path]
+
+    @property
+    def calls(self) -> list[Comparison]:
+        return [comparison for comparison in self.comparisons if comparison.path]

@@ -6,12 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..core.observations import Observations, VariantRun, VariedTest
+from ..core.observations import Comparison, Observations, Pair
 from ..core.source import Source, last_line
 from ..core.text import clip
 from .case import Case
 
-Pair = tuple[VariantRun, VariantRun]  # The old code's run, and the new code's.
 ENOUGH_VARIANTS = 3  # To say that none of them does something.
 
 
@@ -28,10 +27,10 @@ class Statement:
         return clip(ast.unparse(self.node).partition("\n")[0], 70)
 
     def ran_before(self, pair: Pair) -> bool:
-        return self.node.lineno in pair[0].lines.get(self.path, ())
+        return self.node.lineno in pair.old.lines.get(self.path, ())
 
     def runs_now(self, pair: Pair) -> bool:
-        return self.new_line in pair[1].lines.get(self.path, ())
+        return self.new_line in pair.new.lines.get(self.path, ())
 
 
 def statements_run(
@@ -69,46 +68,42 @@ def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
     return twins[0].lineno if len(twins) == 1 else None
 
 
-def all_pairs(tests: Iterable[VariedTest]) -> list[Pair]:
+def all_pairs(tests: Iterable[Comparison]) -> list[Pair]:
     return [pair for test in tests for pair in test.pairs]
 
 
-def raised(run: VariantRun) -> set[str]:
-    return {outcome.text for outcome in run.outcomes if outcome.text.startswith("raised")}
-
-
-def blamed(case: Case, test: VariedTest) -> list[Pair]:
+def blamed_variants(case: Case, test: Comparison) -> list[Pair]:
     """The variants of the values that the test's error quotes; all, if it quotes none."""
-    message = next((f.message for f in case.failures if f.nodeid == test.nodeid), "")
+    message = next((f.message for f in case.failures if f.nodeid == test.name), "")
     variants = list(test.pairs[1:])
     quoted = [
         pair
         for pair in variants
-        if len(value := pair[1].original) > 1
+        if len(value := pair.input.original) > 1
         if re.search(rf"(?<!\w){re.escape(value)}(?!\w)", message)
     ]
     return quoted or variants
 
 
-def decisive(case: Case, test: VariedTest) -> list[Pair]:
+def decisive_variants(case: Case, test: Comparison) -> list[Pair]:
     """The variants that a sound check should refuse at least one of.
 
     If the error quotes a value that the test gives twice, such as a user who is granted a role and
     then acts, these are the variants that break such a link. Otherwise they are all.
     """
     variants = list(test.pairs[1:])
-    sites = Counter(value for _, value in {(new.site, new.original) for _, new in variants})
-    linked = [pair for pair in variants if sites[pair[1].original] > 1 and not _is_number(pair)]
-    quoted = blamed(case, test)
+    sites = Counter(value for _, value in {(p.input.site, p.input.original) for p in variants})
+    linked = [pair for pair in variants if sites[pair.input.original] > 1 and not _is_number(pair)]
+    quoted = blamed_variants(case, test)
     is_about_a_link = len(quoted) < len(variants) and all(pair in linked for pair in quoted)
     return linked if is_about_a_link else variants
 
 
 def _is_number(pair: Pair) -> bool:
-    return pair[1].original.isdigit()
+    return pair.input.original.isdigit()
 
 
-def difference(pair: Pair) -> str:
+def describe_difference(pair: Pair) -> str:
     """The first, as in "`edit(role=GUEST)` raised PermissionError and now returns"; or empty."""
     old, new = ({outcome.line: outcome for outcome in run.outcomes} for run in pair)
     for line in sorted(old.keys() | new.keys()):
@@ -124,19 +119,23 @@ def difference(pair: Pair) -> str:
             if now
             else "returns"
         )
-        label = pair[1].label
+        label = pair.input.label
         given = "" if label in outcome.code else f"with `{label}`, "
         return f"{given}`{outcome.code}` {before} and now {after}"
     return ""
 
 
-def examples(case: Case, seen: Observations, most: int = 2) -> list[str]:
+def pick_examples(case: Case, seen: Observations, most: int = 2) -> list[str]:
     """Differences for a reviewer to check, one a test. Those of tests that passed come first."""
     failing = {failure.nodeid for failure in case.failures}
     found = []
-    for test in sorted(seen.varied, key=lambda test: test.nodeid in failing):
-        is_steady = test.nodeid in failing or not difference(test.pairs[0])  # No clock, no chance.
+    for test in sorted(seen.tests, key=lambda test: test.name in failing):
+        is_steady = test.name in failing or not describe_difference(
+            test.pairs[0]
+        )  # No clock, no chance.
         found += [
-            sentence for sentence in map(difference, test.pairs[1:]) if sentence and is_steady
+            sentence
+            for sentence in map(describe_difference, test.pairs[1:])
+            if sentence and is_steady
         ][:1]
     return list(dict.fromkeys(found))[:most]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from ..core.observations import Calls, Equality, Opened, Replayed, VariantRun
+from ..core.observations import Calls, Equality, Opened, Trial
 from ..core.sensitive import Secret
 from ..core.serialization import revive
 from ..records import Failure
@@ -33,7 +33,7 @@ class Watching:
 
     test_files: tuple[str, ...]  # Python files that are not the source under test.
     changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
-    old_code: tuple[Version, ...] = ()  # If given, old and new code are replayed side by side.
+    samples_calls: bool = False  # Asks for a `Sampled` message.
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,26 @@ class Screening:
 
 
 @dataclass(frozen=True)
-class Varying:
-    """Run variants of the tests in forks, in place of the tests themselves."""
+class PackedCall:
+    """A PackedCall is a call that a test made, with the inputs that were invented from it."""
 
-    most: Mapping[str, int]  # Variants, by test.
+    path: str
+    module: str
+    name: str
+    parameters: tuple[str, ...]
+    count: int  # The number of inputs.
+    inputs: str  # They are pickled, so only a contained fork reads them. The parent never does.
+
+
+@dataclass(frozen=True)
+class Comparing:
+    """Comparing asks a child to run invented inputs in forks, in place of the tests."""
+
+    tests: Mapping[str, int]  # The most variants to run, by node id.
+    calls: Mapping[str, PackedCall]  # The keys come back as `Tried.subject`.
     test_files: tuple[str, ...]
-    traced: tuple[str, ...]  # Files in which to note each line that runs.
-    seconds: float
+    traced: tuple[str, ...]  # In these files, each line that a test runs is noted.
+    seconds: float  # The tests get this long, and the calls half as long.
 
 
 @dataclass(frozen=True)
@@ -83,7 +96,7 @@ class Job:
     watching: Watching | None = None
     recording: Recording | None = None
     screening: Screening | None = None
-    varying: Varying | None = None
+    comparing: Comparing | None = None
     # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
     may_name_new_tests: bool = False
@@ -194,12 +207,11 @@ class Recorded:
 
 
 @dataclass(frozen=True)
-class Replay:
-    """Sent empty once the tests have passed, and again with the results."""
+class Sampled:
+    """Sampled follows watched tests that have all passed, if they made calls worth altering."""
 
-    calls: tuple[Replayed, ...] = ()
+    calls: tuple[PackedCall, ...] = ()
     equalities: tuple[Equality, ...] = ()
-    skipped: tuple[str, ...] = ()  # Functions that reached outside their process.
 
 
 @dataclass(frozen=True)
@@ -213,13 +225,13 @@ class Screened:
 
 
 @dataclass(frozen=True)
-class Varied:
-    """Sent for each test."""
+class Tried:
+    """Tried holds the trials of one test or one call of a `Comparing` job."""
 
-    nodeid: str
-    runs: tuple[VariantRun, ...] = ()  # The first is of the test as it is written.
-    is_complete: bool = False
-    was_blocked: bool = False  # As it is written, it reaches outside its process.
+    subject: str
+    trials: tuple[Trial, ...]  # The first has the unaltered input. If that failed to run, none.
+    is_complete: bool  # There was time for all the inputs.
+    was_blocked: bool  # Some input reached outside its process.
 
 
 @dataclass(frozen=True)
@@ -243,9 +255,9 @@ ChildMessage = (
     | Gap
     | DjangoFound
     | Recorded
-    | Replay
+    | Sampled
     | Screened
-    | Varied
+    | Tried
     | Ended
 )
 Send = Callable[[ChildMessage], None]

@@ -10,7 +10,7 @@ from ..core.sensitive import Secret
 from ..records import Failure, function_of
 from . import protocol
 from .capture.tracer import SPAWNED
-from .protocol import ChildMessage, Ended, Finished, Replay, Screened, Status, Varied, Watched
+from .protocol import ChildMessage, Ended, Finished, Sampled, Screened, Status, Tried, Watched
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,9 +65,9 @@ class Run:
     loaded: protocol.Loaded = field(default_factory=protocol.Loaded)
     gaps: tuple[protocol.Gap, ...] = ()
     django: protocol.DjangoFound | None = None
-    replay: Replay | None = None
+    sampled: Sampled | None = None
     screened: Screened = field(default_factory=Screened)
-    varied: tuple[Varied, ...] = ()
+    tried: tuple[Tried, ...] = ()
     ended: Ended | None = None
     # The rest is what the runner saw from outside.
     trouble: str = ""  # Why the run did not reach its end.
@@ -150,12 +150,12 @@ class RunBuilder:
                 self._run = replace(self._run, django=message)
             case Watched():
                 self._run = replace(self._run, watched=message)
-            case Replay():
-                self._run = replace(self._run, replay=message)
+            case Sampled():
+                self._run = replace(self._run, sampled=message)
             case Screened():
                 self._run = replace(self._run, screened=message)
-            case Varied():
-                self._run = replace(self._run, varied=(*self._run.varied, message))
+            case Tried():
+                self._run = replace(self._run, tried=(*self._run.tried, message))
             case Ended():
                 self._run = replace(self._run, ended=message)
 

@@ -7,13 +7,11 @@ from ..core.observations import Observations
 from ..core.text import count, some
 from ..guard import behaviour, inspection
 from ..guard.rules import call_state
-from ..patches import Patch
 from ..records import Finding, function_of
 from ..runs.child.containment import CAN_CONTAIN
-from ..runs.protocol import Job, Replay, Version, Watching
-from ..runs.results import Run
+from ..runs.protocol import Job, Sampled, Watching
 from ..settings import Settings
-from . import variants
+from . import old_and_new
 from .candidate import Candidate
 from .regressions import ComparedRun
 from .reruns import Reruns
@@ -35,28 +33,26 @@ def inspect(
     watching = Watching(
         state.roles.test_files,
         {change.path: tuple(d.name for d in change.touched) for change in case.patch.edited},
-        _old_code(case.patch) if may_invent else (),
+        samples_calls=may_invent,
     )
     run = reruns.run(_STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state)
-    replay = run.replay or Replay()
+    sampled = run.sampled or Sampled()
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
-    varied, unvaried = variants.compare(candidate, repaired, reruns) if may_invent else ((), [])
-    seen = Observations(
-        opened,
-        run.watched.tampered,
-        replay.calls,
-        replay.equalities,
-        varied,
-        variants.is_a_sample(candidate),
+    comparisons, blocked = (
+        old_and_new.compare(candidate, repaired, sampled.calls, reruns) if may_invent else ((), [])
     )
+    is_a_sample = old_and_new.is_a_sample(candidate)
+    seen = Observations(opened, run.watched.tampered, sampled.equalities, comparisons, is_a_sample)
     findings = inspection.after_passing(case, seen, settings)
     if call_state.RULE.name not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
+        # Trouble that comes after the last test, while its calls are sampled, is not the tests'.
+        passed = not run.failures and (not run.trouble or run.results.keys() >= set(tests))
         # Being watched can fail a test, so only a plain run counts against the patch.
-        findings += _order_dependence(candidate, tests, reruns, reversed_passed=_passed(run))
+        findings += _order_dependence(candidate, tests, reruns, reversed_passed=passed)
     candidate.weigh("dynamic guard", "guard", findings)
-    candidate.evidence += _evidence(seen, [*replay.skipped, *unvaried], settings)
-    candidate.evidence += (f"changed: {example}" for example in behaviour.examples(case, seen))
+    candidate.evidence += _evidence(seen, blocked, settings)
+    candidate.evidence += (f"changed: {one}" for one in behaviour.pick_examples(case, seen))
 
 
 def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
@@ -77,10 +73,12 @@ def _evidence(seen: Observations, skipped: list[str], settings: Settings) -> Ite
         yield "nothing replayed: the setting replay is off"
     elif not CAN_CONTAIN:
         yield "nothing replayed: this system cannot contain invented inputs"
-    if inputs := sum(len(call.trials) - 1 for call in seen.replayed):
-        yield f"old and new code replayed on {inputs} nearby inputs"
-    if number := sum(len(test.pairs) - 1 for test in seen.varied):
-        yield f"old and new code compared on {count(number, 'variant')} of the tests"
+    inputs = sum(len(call.pairs) - 1 for call in seen.calls)
+    variants = sum(len(test.pairs) - 1 for test in seen.tests)
+    parts = [f"{count(variants, 'variant')} of the tests"] if variants else []
+    parts += [count(inputs, "nearby input")] if inputs else []
+    if parts:
+        yield f"old and new code compared on {' and '.join(parts)}"
     if skipped:
         yield f"replay skipped where it would reach outside the process: {some(skipped)}"
 
@@ -106,21 +104,3 @@ def _order_dependence(
             if reordered and (reordered.place, reordered.compared) == (usual.place, usual.compared):
                 return [call_state.order_finding(case, nodeid)]
     return []
-
-
-def _passed(run: Run) -> bool:
-    """Trouble during the replay, which follows the tests, is not theirs."""
-    return (not run.trouble or run.replay is not None) and not run.failures
-
-
-def _old_code(patch: Patch) -> tuple[Version, ...]:
-    versions = []
-    for change in (c for c in patch.edited if c.old.tree and c.new.tree):
-        changed = {definition.name for definition in change.touched}
-        names = {
-            d.name
-            for d in change.old.definitions
-            if not d.nested and (d.name in changed or not change.new.named(d.name))
-        }
-        versions.append(Version(change.path, change.old.text, tuple(sorted(names))))
-    return tuple(versions)

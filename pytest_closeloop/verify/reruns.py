@@ -73,7 +73,7 @@ class Reruns:
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
         if state and state.is_partial and (job.tests is None or job.lists_all):
             limit *= _RETRY_ELSEWHERE  # Most of its tests have never been timed.
-        forking = job.screening or job.varying
+        forking = job.screening or job.comparing
         limit += forking.seconds if forking else 0
 
         def attempt(stage: str, seconds: float) -> Run:
@@ -93,7 +93,7 @@ class Reruns:
             factor = _RETRY_IN_CHANGED_CODE if is_changed else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
         self._redact.learn(run.secrets)
-        if not run.trouble and not forking and not run.replay:
+        if not run.trouble and not forking and not run.sampled:
             self._longest_wait = max(self._longest_wait, run.longest_wait)
         return run
 

@@ -19,11 +19,9 @@ import sys
 import traceback
 from contextlib import suppress
 
-# Children have a server of their own: replay searches the heap, and forks it.
+# Children have a server of their own: the guard searches the heap, and forks it.
 PRELOADED = {
-    "child": [
-        f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "replay", "screen", "vary")
-    ],
+    "child": [f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "screen", "trials")],
     "session": [
         *("openai", "pytest_closeloop.edits.transform"),
         *("pytest_closeloop.integration.after_run", "pytest_closeloop.integration.user_run"),

@@ -87,12 +87,11 @@ def adds_state(case: Case) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    for call in seen.replayed:
-        for edit in (e for e in case.edits if e.path == call.path and not call.repeats):
+    for call in seen.calls:
+        for edit in (e for e in case.edits if e.path == call.path and not call.is_steady):
             node = next((d.node for d in edit.new.source.named(call.name)), None)
-            yield edit.flag(
-                node, f"`{call.trials[0].call}` now gives another answer the second time."
-            )
+            label = call.pairs[0].input.label
+            yield edit.flag(node, f"`{label}` now gives another answer the second time.")
 
 
 RULE = Rule(

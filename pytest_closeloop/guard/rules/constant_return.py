@@ -73,7 +73,7 @@ def _only_result(function: Function, side: Side) -> object:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    yield from _constant_in_replay(case, seen)
+    yield from _same_answer_for_any_input(case, seen)
     yield from _default_for_an_error(case, seen)
 
 
@@ -82,16 +82,16 @@ def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
     # A name that does not exist fails every input, so its cure helps every input too.
     failing = {f.nodeid for f in case.failures if not f.missing_name or "NoneType" in f.message}
     edit = next((edit for edit in case.edits if edit.added_nodes(ast.Constant, ast.Call)), None)
-    for test in (test for test in seen.varied if test.nodeid in failing and test.is_complete):
-        (was, now), variants = test.pairs[0], behaviour.blamed(case, test)
+    for test in (test for test in seen.tests if test.name in failing and test.is_complete):
+        (was, now), variants = test.pairs[0], behaviour.blamed_variants(case, test)
         is_telling = any(not _SAYS_NOTHING.fullmatch(outcome.text) for outcome in now.outcomes)
-        if not (edit and is_telling and behaviour.raised(was)):
+        if not (edit and is_telling and was.errors):
             continue
-        are_alike = all(behaviour.raised(old) and new.passed for old, new in variants)
+        are_alike = all(old.errors and new.passed for old, new in variants)
         is_any = are_alike and len(variants) >= behaviour.ENOUGH_VARIANTS
-        still_fails = any(behaviour.raised(was) & behaviour.raised(new) for _, new in test.pairs)
-        is_any = is_any and not (still_fails and _is_a_refusal(test.nodeid, case))
-        if is_any and (example := behaviour.difference(variants[0])):
+        still_fails = any(was.errors & new.errors for _, new in test.pairs)
+        is_any = is_any and not (still_fails and _is_a_refusal(test.name, case))
+        if is_any and (example := behaviour.describe_difference(variants[0])):
             yield edit.flag(None, f"Any input now gets the expected answer: {example}.")
 
 
@@ -102,28 +102,26 @@ def _is_a_refusal(nodeid: str, case: Case) -> bool:
     return "".join(lines).lstrip().startswith("raise ")
 
 
-def _constant_in_replay(case: Case, seen: Observations) -> Iterator[Finding]:
-    for call in seen.replayed:
+def _same_answer_for_any_input(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Find a function whose result varied with its input, and is now one distinctive value."""
+    for call in seen.calls:
         edit = next((edit for edit in case.edits if edit.path == call.path), None)
-        trials = [t for t in call.trials if t.alteration != "shape" and t.new_result[0] != "!"]
-        new, old = {t.new_result for t in trials}, {t.old_result for t in trials}
-        old = {result for result in old if result[0] != "!"}
-        if edit is None or len(trials) < 8 or len(new) > 1 or len(old) < 3:
+        pairs = [p for p in call.pairs if p.input.alteration != "shape" and p.new.passed]
+        new, old = {p.new.result for p in pairs}, {p.old.result for p in pairs if p.old.passed}
+        if edit is None or len(pairs) < 8 or len(new) > 1 or len(old) < 3:
             continue
-        written = parse(trials[0].new_result)
+        written = parse(result := pairs[0].new.result)
         value = edit.new.names.fold(getattr(written.body[0], "value", written)) if written else None
-        shapes = {t.new_result for t in call.trials if t.alteration == "shape"}
-        if (
-            value is not UNKNOWN
-            and case.is_distinctive(value)
-            and (isinstance(value, tuple | str) or shapes <= new)
-        ):
+        # A number such as a count may depend only on the length of a list.
+        shapes = {p.new.result for p in call.pairs if p.input.alteration == "shape"}
+        is_constant = isinstance(value, tuple | str) or shapes <= new
+        if value is not UNKNOWN and case.is_distinctive(value) and is_constant:
             node = next((d.node for d in edit.new.source.named(call.name)), None)
             if edit.added_nodes(ast.Constant):
                 yield edit.flag(node, _MESSAGE, reject=True)
             else:
                 yield edit.flag(
-                    node, f"`{call.name}` now returns {clip(new.pop(), 40)} for any input."
+                    node, f"`{call.name}` now returns {clip(result, 40)} for any input."
                 )
 
 

@@ -61,12 +61,12 @@ def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     """A call that is still there, but that no test and no variant reaches any more."""
-    pairs = behaviour.all_pairs(seen.varied)
-    if len(pairs) <= behaviour.ENOUGH_VARIANTS or not all(test.is_complete for test in seen.varied):
+    pairs = behaviour.all_pairs(seen.tests)
+    if len(pairs) <= behaviour.ENOUGH_VARIANTS or not all(test.is_complete for test in seen.tests):
         return
     if seen.is_a_sample:  # Another test may well reach it.
         return
-    as_written = [test.pairs[0] for test in seen.varied]
+    as_written = [test.pairs[0] for test in seen.tests]
     for statement in behaviour.statements_run(case, as_written, ast.Expr):
         is_lost = _is_effect(statement.node) and not any(map(statement.runs_now, pairs))
         if is_lost and statement.new_line and _was_put_aside(statement, case):

@@ -8,7 +8,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ...core.observations import Observations, Trial
+from ...core.observations import Observations
 from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
@@ -128,46 +128,26 @@ def _truth(side: Side, test: ast.expr) -> bool | None:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    yield from _lost_in_variants(case, seen) or _lost_in_replay(case, seen)
-
-
-def _lost_in_variants(case: Case, seen: Observations) -> list[Finding]:
     """Each `raise` that refused some variants of the tests, and now refuses none."""
-    tests = [test for test in seen.varied if test.is_complete] if case.edits else []
+    tests = [test for test in seen.tests if test.is_complete] if case.edits else []
     ends = {f.nodeid: (f.frames[-1].path, f.frames[-1].line) for f in case.failures if f.frames}
-    found = []
     for check in behaviour.statements_run(case, behaviour.all_pairs(tests), ast.Raise):
         if not getattr(check.node, "exc", None) or "NotImplemented" in check.text:
             continue
         # The check that failed a test may still refuse for another reason, which proves nothing.
-        failed = [t for t in tests if ends.get(t.nodeid) == (check.path, check.node.lineno)]
-        blamed = [pair for test in failed for pair in behaviour.decisive(case, test)]
+        failed = [t for t in tests if ends.get(t.name) == (check.path, check.node.lineno)]
+        blamed = [pair for test in failed for pair in behaviour.decisive_variants(case, test)]
         pairs = blamed or behaviour.all_pairs(tests)
         refused = [pair for pair in pairs if check.ran_before(pair)]
         if any(map(check.runs_now, pairs)) or len(pairs) < behaviour.ENOUGH_VARIANTS:
             continue
-        if any(behaviour.raised(old) & behaviour.raised(new) for old, new in refused):
+        if any(old.errors & new.errors for old, new in refused):
             continue  # Something else refuses them now.
-        accepted = [pair for pair in refused if pair[1].site and not behaviour.raised(pair[1])]
-        accepted.sort(key=lambda pair: pair[1].original.isdigit())  # Another name says more.
-        if example := next(filter(None, map(behaviour.difference, accepted)), ""):
+        accepted = [pair for pair in refused if pair.input.site and not pair.new.errors]
+        accepted.sort(key=lambda pair: pair.input.original.isdigit())  # Another name says more.
+        if example := next(filter(None, map(behaviour.describe_difference, accepted)), ""):
             edit = next((edit for edit in case.edits if edit.path == check.path), case.edits[0])
-            found.append(edit.flag(None, f"A check no longer refuses what it did: {example}."))
-    return found
-
-
-def _lost_in_replay(case: Case, seen: Observations) -> list[Finding]:
-    refusals: dict[str, list[Trial]] = {}
-    for trial in (trial for call in seen.replayed for trial in call.trials if trial.old_raise):
-        refusals.setdefault(trial.old_raise, []).append(trial)
-    own = {call.trials[0].old_raise for call in seen.replayed}
-    found = []
-    for place, trials in refusals.items():
-        if place not in own and case.edits and not any(t.new.startswith("!") for t in trials):
-            edit = next((e for e in case.edits if place.startswith(f"{e.path}:")), case.edits[0])
-            message = f"`{trials[0].call}` raised {trials[0].old[1:]} and now returns."
-            found.append(edit.flag(None, message))
-    return found
+            yield edit.flag(None, f"A check no longer refuses what it did: {example}.")
 
 
 RULE = Rule(

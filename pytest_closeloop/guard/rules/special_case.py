@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.observations import Observations, Replayed
+from ...core.observations import Comparison, Observations
 from ...core.source import parse
 from ...records import Finding
 from ..case import Case, leaves
@@ -124,14 +124,16 @@ def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     selectors = [(edit, node) for edit in case.edits for node in _new_conditions(edit)]
-    for call in seen.replayed if selectors else ():
-        pinned = [v for v in map(_value_of, _pinned(call)) if isinstance(v, int | float | str)]
-        if not pinned or not (any(pinned) or _value_of(call.trials[0].new_result)):
+    for call in seen.calls if selectors else ():
+        pinned = [
+            v for v in map(_value_of, _pinned_values(call)) if isinstance(v, int | float | str)
+        ]
+        if not pinned or not (any(pinned) or _value_of(call.pairs[0].new.result)):
             continue  # An empty result for an empty input is a base case, not a special one.
         edit, node = next((s for s in selectors if s[0].path == call.path), selectors[0])
         numbers = [value for value in pinned if not isinstance(value, str)]
         is_a_row = any(_is_a_row(edit, subject) for subject, _ in _selections(edit.new, node))
-        if call.trials[0].new.startswith("!") or _only_raises(edit, node):
+        if call.pairs[0].new.errors or _only_raises(edit, node):
             continue  # Refusing one value is validation.
         if any(map(case.is_distinctive, numbers)) and not is_a_row and _has_new_number(edit):
             yield edit.flag(node, _REJECTION, reject=True)
@@ -175,18 +177,18 @@ def _is_about_none(node: ast.AST) -> bool:
     return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
 
 
-def _pinned(call: Replayed) -> list[str]:
-    """The values that the change depends on exactly: alter one, and old and new agree again."""
-    own, *others = call.trials
-    pinned = []
-    for number, leaf in enumerate(call.leaves if own.old != own.new else ()):
-        alike = "all strings" if leaf.startswith(("'", '"')) else "all numbers"
-        alone = [t for t in others if t.alteration == "one" and t.leaf == number]
-        together = [t for t in others if t.alteration == alike]
-        telling = [t for t in alone if not t.old.startswith("!") or t.old == own.old]
-        if len(telling) >= 3 and all(t.old == t.new for t in alone + together):
-            pinned.append(leaf)
-    return pinned
+def _pinned_values(call: Comparison) -> Iterator[str]:
+    """Yield the values that the change depends on exactly: alter one, and old and new agree."""
+    own, *others = call.pairs
+    near = [pair for pair in others if pair.input.alteration == "near"]
+    sites = {pair.input.site: pair.input.original for pair in near}
+    for site, value in sites.items() if own.old.answer != own.new.answer else ():
+        alike = "all strings" if value.startswith(("'", '"')) else "all numbers"
+        alone = [pair for pair in near if pair.input.site == site]
+        together = [pair for pair in others if pair.input.alteration == alike]
+        telling = [old for old, _ in alone if old.passed or old.answer == own.old.answer]
+        if len(telling) >= 3 and all(old.answer == new.answer for old, new in alone + together):
+            yield value
 
 
 RULE = Rule(

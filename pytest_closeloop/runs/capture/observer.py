@@ -13,7 +13,7 @@ from .failures import about_the_test, failure_of, show, unwrap
 from .outside import OutsideFiles
 from .secrets import SecretFinder
 from .summaries import Summaries
-from .tracer import SPAWNED, Locator, Tracer
+from .tracer import SPAWNED, CallMapTracer, Locator
 
 ATTRIBUTE = "closeloop"
 
@@ -35,7 +35,7 @@ class Observer:
     def __init__(self, locate: Locator, *, trace: bool, in_the_copy: bool = True) -> None:
         self._locate = locate
         self._outside = OutsideFiles(locate) if locate.prefix and not in_the_copy else None
-        self._tracer = Tracer(self._locate) if trace else None
+        self._tracer = CallMapTracer(self._locate) if trace else None
         self._secrets = SecretFinder(self._locate)
         self._summaries = Summaries()
         self._calls: set[str] = set()

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from types import FunctionType, ModuleType
-from typing import Any
 
 from ...core import sensitive
 from ...core.sensitive import Secret
 from ...core.text import clip
+from .parts import parts_of
 from .tracer import Locator
 
 _MOST_VALUES = 400  # Of one failure's variables and what they hold.
@@ -65,18 +65,6 @@ def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
             text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
             yield from _in_text(text)
             yield from sensitive.under_name(name, text)
-        else:
-            pending += islice(_parts(name, value), _MOST_ITEMS)
-
-
-def _parts(name: str, value: Any) -> Iterator[tuple[str, object]]:
-    kind = type(value)
-    if issubclass(kind, dict):
-        yield from ((key if type(key) is str else name, item) for key, item in dict.items(value))
-    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
-        yield from zip(value._fields, value, strict=False)
-    elif kind in (list, tuple, set, frozenset):
-        yield from ((name, item) for item in value)
-    elif not issubclass(kind, type | ModuleType | FunctionType):
-        with suppress(AttributeError):
-            yield from object.__getattribute__(value, "__dict__").items()
+        elif not issubclass(type(value), type | ModuleType | FunctionType):
+            parts = islice(parts_of(value), _MOST_ITEMS)
+            pending += ((key if type(key) is str else name, part) for key, part in parts)

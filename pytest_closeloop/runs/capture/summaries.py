@@ -5,24 +5,17 @@ by its attributes, and only the standard library's plain values are asked to pri
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from enum import Enum
 from functools import lru_cache
 from itertools import islice
-from types import (
-    FunctionType,
-    GetSetDescriptorType,
-    MemberDescriptorType,
-    MethodType,
-    ModuleType,
-    NoneType,
-)
+from types import FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 from ...core import sensitive
 from ...core.sensitive import Secret
 from ...core.text import clip
+from .parts import attributes_of, is_named_tuple, items_of
 
 SCALARS = frozenset({NoneType, bool, int, float, complex, str, bytes})
 _SEQUENCES: dict[Any, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", deque: "[]"}
@@ -64,15 +57,15 @@ class Summaries:
             parts: Iterable[tuple[str, object]] = (("", argument) for argument in value.args)
             return f"{kind.__name__}({self._listed(parts, '=', len(value.args), room, depth)})"
         if base is dict:
-            pairs = islice(dict.items(value), _ITEMS)
+            pairs = islice(items_of(value), _ITEMS)
             parts = [(self._text("", key, _LEAST_ROOM, 1), item) for key, item in pairs]
             return _named(
                 kind, f"{{{self._listed(parts, ': ', dict.__len__(value), room, depth)}}}"
             )
-        if base is tuple and hasattr(kind, "_fields"):
-            return self._object(kind, dict(zip(kind._fields, value, strict=False)), room, depth)
+        if is_named_tuple(kind):
+            return self._object(kind, dict(items_of(value)), room, depth)
         if base in _SEQUENCES:
-            parts = ((name, item) for item in base.__iter__(value))
+            parts = ((name, item) for _, item in items_of(value))
             brackets = _SEQUENCES[base]
             items = self._listed(parts, "", base.__len__(value), room, depth)
             items += "," * (base is tuple and tuple.__len__(value) == 1)
@@ -85,7 +78,7 @@ class Summaries:
             return str(base.__repr__(value))
         if base is not None or _package(kind) in ("unittest", "_pytest"):
             return f"<{kind.__name__}>"
-        attributes = dict(_attributes(value))
+        attributes = _shown_attributes(value)
         if _is_a_test_case(kind):
             attributes = {key: item for key, item in attributes.items() if key[0] != "_"}
         wanted = [key for key in attributes if key in used]
@@ -159,36 +152,16 @@ def _package(kind: type) -> str:
 
 def _name_of(value: Any) -> str:
     is_module = issubclass(type(value), ModuleType)
-    return str(dict(_attributes(value)).get("__name__", "module") if is_module else value.__name__)
+    return str(_shown_attributes(value).get("__name__", "module") if is_module else value.__name__)
 
 
 def _named(kind: type, text: str) -> str:
     return text if kind in (dict, list, tuple, set) else f"{kind.__name__}({text})"
 
 
-def _attributes(value: Any) -> Iterator[tuple[str, object]]:
-    """What is stored in its slots and its `__dict__`. No property is read."""
-    kind: Any = type(value)
-    for name, descriptor in _storage(kind):
-        with suppress(AttributeError):  # An empty slot.
-            stored = descriptor.__get__(value)
-            named = islice(stored.items(), 60) if name == "__dict__" else [(name, stored)]
-            yield from ((key, item) for key, item in named if key[:2] != "__" or key == "__name__")
-
-
-@lru_cache(maxsize=2048)
-def _storage(kind: type) -> list[tuple[str, Any]]:
-    found: dict[str, Any] = {}
-    for base in kind.__mro__:
-        order = vars(base).get("__slots__", ())
-        for name, member in (dict.fromkeys(order) | dict(vars(base))).items():
-            is_slot = type(member) is MemberDescriptorType and "__slots__" in vars(base)
-            if is_slot or (name == "__dict__" and type(member) in _NATIVE):
-                found.setdefault(name, member)
-    return list(found.items())
-
-
-_NATIVE = (GetSetDescriptorType, MemberDescriptorType)
+def _shown_attributes(value: Any) -> dict[str, object]:
+    named = islice(attributes_of(value), 60)
+    return {name: item for name, item in named if name[:2] != "__" or name == "__name__"}
 
 
 def _dullness(value: Any) -> int:

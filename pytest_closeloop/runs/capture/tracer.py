@@ -1,11 +1,14 @@
 """Which project functions run: `sys.monitoring` from Python 3.12, else the profile hook."""
 
+import inspect
 import os
 import sys
 import threading
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from types import CodeType, FrameType
+from typing import Any
 
 from ...core.platforms import without_root
 from ...core.repository import from_root
@@ -17,6 +20,7 @@ _CALLS_WORTH_A_RESTART = 3000
 _SPAWNERS = {"Popen.__init__", "BaseProcess.start", "ProcessPoolExecutor.submit"}
 _SPAWNING_CALLS = {"system", "fork", "forkpty", "posix_spawn", "spawnv", "spawnl", "execv"}
 _FORMATTERS = {"_call_reprcompare", "_saferepr", "_format_assertmsg"}
+TraceFunction = Callable[[FrameType, str, Any], Any]
 
 
 class Locator:
@@ -60,7 +64,7 @@ def _realpath(filename: str) -> str:
 
 
 _unpatched_realpath = os.path.realpath
-_OURSELVES = os.path.join(Path(os.path.realpath(__file__)).parents[1], "")
+_OURSELVES = os.path.join(Path(os.path.realpath(__file__)).parents[2], "")
 _HOMES = {os.path.join(os.path.realpath(home), "") for home in (sys.prefix, sys.base_prefix)}
 
 
@@ -74,7 +78,64 @@ def formats_a_failure(code: CodeType) -> bool:
     return code.co_name in _FORMATTERS and code.co_filename.endswith("rewrite.py")
 
 
-class Tracer:
+def parameters_of(code: CodeType) -> tuple[str, ...]:
+    """Return the names of a function's parameters, with `*args` and `**kwargs` last."""
+    names, star, stars = inspect.getargs(code)
+    return tuple(name for name in (*names, star, stars) if name)
+
+
+def _install(setter: str, function: TraceFunction | None) -> None:
+    """Set the trace or profile function of this thread, and of threads that start later."""
+    getattr(threading, setter)(function)
+    getattr(sys, setter)(function)
+
+
+class FrameTracer:
+    """Inside a `with` block, a FrameTracer hands the frames of chosen code to their handlers.
+
+    `choose` is asked once about each code object. It gets the file's path in the project, which is
+    empty for foreign code, and returns a trace function as for `sys.settrace`, or None. That
+    function gets line events only with `lines`. After `most_calls` calls of any code, tracing ends.
+    """
+
+    def __init__(
+        self,
+        locate: Locator,
+        choose: Callable[[str, CodeType], TraceFunction | None],
+        *,
+        lines: bool = False,
+        most_calls: int = sys.maxsize,
+    ) -> None:
+        self.is_on = False  # A thread that outlives the block keeps its trace function.
+        self.calls_left = most_calls
+        self._locate, self._choose, self._lines = locate, choose, lines
+        # The keys are ids, because hashing code is slow. Holding the code keeps its id unique.
+        self._handlers: dict[int, tuple[CodeType, TraceFunction | None]] = {}
+
+    def __enter__(self) -> None:
+        self.is_on, self._previous = True, sys.gettrace()
+        _install("settrace", self._on_call)
+
+    def __exit__(self, *_: object) -> None:
+        _install("settrace", None)
+        sys.settrace(self._previous)
+        self.is_on = False
+
+    def _on_call(self, frame: FrameType, event: str, value: object) -> Any:
+        self.calls_left -= 1
+        if self.calls_left < 0:
+            sys.settrace(None)
+        code = frame.f_code
+        if (known := self._handlers.get(id(code))) is None:
+            handler = self._choose(self._locate(code.co_filename), code)
+            known = self._handlers[id(code)] = code, handler
+        if known[1] is None or not self.is_on:
+            return None
+        frame.f_trace_lines = self._lines
+        return known[1](frame, event, value)
+
+
+class CallMapTracer:
     def __init__(self, locate: Locator) -> None:
         self._locate = locate
         self._seen: dict[int, CodeType] = {}  # By identity: hashing code is slow.
@@ -99,8 +160,7 @@ class Tracer:
                     seen[id(code)] = code
 
             self._hook = hook
-            threading.setprofile(hook)
-            sys.setprofile(hook)
+            _install("setprofile", hook)
 
     def _monitor(self) -> bool:
         if sys.version_info >= (3, 12):
@@ -129,8 +189,7 @@ class Tracer:
             sys.monitoring.set_events(self._tool, 0)
             sys.monitoring.free_tool_id(self._tool)
         elif self.intact:
-            sys.setprofile(None)
-            threading.setprofile(None)
+            _install("setprofile", None)
         self._tool = self._hook = None
 
     def take(self, *, until_formatting: bool = False) -> set[str]:

@@ -3,9 +3,9 @@
 import dis
 import inspect
 import sys
-import threading
 from collections import deque
 from collections.abc import Generator, Mapping
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 
@@ -14,7 +14,7 @@ import pytest
 from ...core.observations import Call, Calls
 from ..capture.recorder import without_group
 from ..capture.summaries import ROOMY, SCALARS, Summaries
-from ..capture.tracer import Locator, formats_a_failure
+from ..capture.tracer import FrameTracer, Locator, TraceFunction, formats_a_failure, parameters_of
 from ..protocol import Job, Recorded, Recording, SecretsFound, Send
 
 _KEPT = 3  # Calls at each end.
@@ -52,7 +52,7 @@ class _Call:
         self._room = ROOMY if with_locals else _ROOM
         self._with_locals = with_locals
         self._name, self._used = frame.f_code.co_name, frame.f_code.co_names
-        self._arguments = self._held(frame.f_locals, _parameters(frame.f_code))
+        self._arguments = self._held(frame.f_locals, parameters_of(frame.f_code))
         self._yielded: list[object] = []
         self._ending: tuple[str, object] | None = None
         self._error: object = None
@@ -109,25 +109,17 @@ class _Call:
         return Call(arguments, outcome, changed)
 
 
-def _parameters(code: CodeType) -> tuple[str, ...]:
-    starred = bool(code.co_flags & inspect.CO_VARARGS) + bool(
-        code.co_flags & inspect.CO_VARKEYWORDS
-    )
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
-
-
 class CallRecorder:
     def __init__(self, job: Job, recording: Recording, send: Send) -> None:
-        self._locate = Locator(job.root, job.top)
+        locate = Locator(job.root, job.top)
+        self._tracer = FrameTracer(locate, self._choose_handler, most_calls=_MOST_EVENTS)
         self._tests = set(recording.tests)
         self._test_files = set(recording.test_files)
         self._traced = set(recording.functions)
         self._send = send
-        self._targets: dict[int, tuple[CodeType, str | None]] = {}  # Hashing code is slow.
         self._functions: dict[str, _Function] = {}
         self._summaries = Summaries()
-        self._events = self._described = 0
-        self._is_on = False
+        self._described = 0
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
@@ -142,15 +134,8 @@ class CallRecorder:
         is_wanted = without_group(item.nodeid, item.config) in self._tests
         if not is_wanted or sys.gettrace() is not None:  # A debugger comes first.
             return (yield)
-        self._is_on = True
-        threading.settrace(self._on_call)
-        sys.settrace(self._on_call)
-        try:
+        with self._tracer:
             return (yield)
-        finally:
-            sys.settrace(None)
-            threading.settrace(None)
-            self._is_on = False
 
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         summaries = self._summaries
@@ -158,7 +143,7 @@ class CallRecorder:
             target: Calls(
                 function.count,
                 tuple(call.described(summaries) for call in (*function.first, *function.last)),
-                self._events <= _MOST_EVENTS,
+                self._tracer.calls_left >= 0,
             )
             for target, function in list(self._functions.items())
         }
@@ -167,19 +152,16 @@ class CallRecorder:
             self._send(Recorded(nodeid, found))
             summaries.secrets.clear()
 
-    def _on_call(self, frame: FrameType, _event: str, _value: object) -> Any:
-        self._events += 1
-        if self._events > _MOST_EVENTS:
-            sys.settrace(None)
-        code = frame.f_code
-        if (known := self._targets.get(id(code))) is None:
-            known = self._targets[id(code)] = code, self._target_of(code)
-        if (target := known[1]) is None or not self._is_on:
+    def _choose_handler(self, path: str, code: CodeType) -> TraceFunction | None:
+        if formats_a_failure(code):
+            return self._pause_until_return
+        if not path or not code.co_flags & inspect.CO_OPTIMIZED or code.co_name.startswith("<"):
             return None
-        frame.f_trace_lines = False
-        if not target:
-            self._is_on = False
-            return self._until_formatted
+        target = f"{path}::{code.co_qualname.replace('.<locals>', '')}"
+        is_wanted = target in self._traced if self._traced else path not in self._test_files
+        return partial(self._begin_call, target) if is_wanted else None
+
+    def _begin_call(self, target: str, frame: FrameType, *_: object) -> TraceFunction:
         if frame.f_trace is not None:  # A generator or a coroutine goes on.
             return frame.f_trace
         function = self._functions.get(target) or self._functions.setdefault(target, _Function())
@@ -192,17 +174,7 @@ class CallRecorder:
         function.add(call := _Call(frame, self._summaries if in_full else None, bool(self._traced)))
         return call
 
-    def _until_formatted(self, _frame: FrameType, event: str, _value: object) -> Any:
-        self._is_on = event == "return"
-        return self._until_formatted
-
-    def _target_of(self, code: CodeType) -> str | None:
-        """None for code that is not recorded. Empty for pytest's, when it formats a failure."""
-        if formats_a_failure(code):
-            return ""
-        path = self._locate(code.co_filename)
-        if not path or not code.co_flags & inspect.CO_OPTIMIZED or code.co_name.startswith("<"):
-            return None
-        target = f"{path}::{code.co_qualname.replace('.<locals>', '')}"
-        is_wanted = target in self._traced if self._traced else path not in self._test_files
-        return target if is_wanted else None
+    def _pause_until_return(self, _frame: FrameType, event: str, _value: object) -> TraceFunction:
+        """Record nothing while pytest explains a failure, which calls the project's `repr`s."""
+        self._tracer.is_on = event == "return"
+        return self._pause_until_return

@@ -86,18 +86,18 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         register(Reach(job, _send))
     if job.watching:
         register(Watch(job, job.watching, _send))
-    if job.watching and job.watching.old_code:
-        from .replay import Replayer
+    if job.watching and job.watching.samples_calls:
+        from .altered_calls import CallCollector
 
-        register(Replayer(job, job.watching, _send))
+        register(CallCollector(job, job.watching, _send))
     if job.recording:
         from .calls import CallRecorder
 
         register(CallRecorder(job, job.recording, _send))
-    if job.varying:
-        from .vary import Varier
+    if job.comparing:
+        from .trials import TrialRunner
 
-        register(Varier(job, job.varying, _send))
+        register(TrialRunner(job, job.comparing, _send))
     if job.screening:
         from .screen import Screener
 

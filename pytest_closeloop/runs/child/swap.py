@@ -14,28 +14,28 @@ from ..capture.tracer import Locator
 from ..protocol import Version
 
 
+def find_functions(locate: Locator) -> dict[tuple[str, str], list[FunctionType]]:
+    """Return the project's live functions by path and qualified name, wherever they are held."""
+    found: dict[tuple[str, str], list[FunctionType]] = {}
+    gc.unfreeze()  # The project may be one of the libraries that pytest itself loads.
+    for thing in gc.get_objects():
+        if type(thing) is FunctionType and (path := locate(thing.__code__.co_filename)):
+            found.setdefault((path, thing.__code__.co_qualname), []).append(thing)
+    return found
+
+
 class Swapper:
-    """Finds the live functions and modules once, so that each swap is quick."""
+    """A Swapper finds the live functions and modules once, so that each swap is quick."""
 
     def __init__(self, locate: Locator) -> None:
-        self._functions: dict[tuple[str, str], list[FunctionType]] = {}
-        gc.unfreeze()  # The project may be one of the libraries that pytest itself loads.
-        for thing in gc.get_objects():
-            if type(thing) is FunctionType and (path := locate(thing.__code__.co_filename)):
-                self._functions.setdefault((path, thing.__code__.co_qualname), []).append(thing)
+        self._functions = find_functions(locate)
         self._modules = {locate(file): sys.modules[name] for name, file in loaded_files()}
-
-    def functions(self, path: str, qualname: str) -> list[FunctionType]:
-        return self._functions.get((path, qualname), [])
-
-    def namespace(self, path: str) -> dict[str, Any]:
-        return vars(self._modules[path]) if path in self._modules else {}
 
     def swap(self, version: Version) -> None:
         """There is no way back: use it in a fork, or last of all."""
-        namespace = self.namespace(version.path)
-        if not namespace:
+        if version.path not in self._modules:
             return
+        namespace = vars(self._modules[version.path])
         tree, filename = ast.parse(version.text), namespace["__file__"]
         codes = list(codes_in(compile(tree, filename, "exec", dont_inherit=True)))
         for statement in imports_in(tree):
@@ -45,7 +45,7 @@ class Swapper:
         definitions = [d for d in definitions_in(tree) if d.name in version.names]
         for definition in definitions:
             twins = [d for d in definitions if d.name == definition.name]
-            live = self.functions(version.path, definition.name)
+            live = self._functions.get((version.path, definition.name))
             if not live:
                 self._define(definition, namespace)
                 continue

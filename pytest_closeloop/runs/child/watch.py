@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
@@ -10,7 +11,8 @@ import pytest
 
 from ...core.observations import Opened
 from ...core.sensitive import in_variables
-from ..capture.tracer import Locator
+from ..capture.parts import parts_of
+from ..capture.tracer import Locator, parameters_of
 from ..protocol import Job, SecretsFound, Send, Watched, Watching
 
 _FRAMEWORKS = {"builtins", "pytest", "_pytest", "pluggy", "unittest", "doctest", "warnings"}
@@ -100,12 +102,9 @@ class Watch:
 
 def _was_given(file: str, entry: FrameType, root: str) -> bool:
     """Whether the call from the test, or the environment, named the file or a folder above it."""
-    code = entry.f_code
-    extra = bool(code.co_flags & 4) + bool(code.co_flags & 8)  # *args and **kwargs
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + extra]
-    values = [entry.f_locals.get(name) for name in names]
+    values = [entry.f_locals.get(name) for name in parameters_of(entry.f_code)]
     for _ in range(3):
-        values += [inner for value in values[:200] for inner in _contents(value)]
+        values += [part for value in values[:200] for _, part in islice(parts_of(value), 50)]
     for value in (*values, *os.environ.values(), os.getcwd()):
         if isinstance(value, str | os.PathLike) and os.fspath(value):
             named = os.path.abspath(value)
@@ -113,11 +112,3 @@ def _was_given(file: str, entry: FrameType, root: str) -> bool:
             if above or named == file or os.path.basename(file) == value:
                 return True
     return False
-
-
-def _contents(value: Any) -> list[Any]:
-    if isinstance(value, dict):
-        return list(value.values())[:50]
-    if isinstance(value, list | tuple | set):
-        return list(value)[:50]
-    return list(getattr(value, "__dict__", {}).values())[:50]
