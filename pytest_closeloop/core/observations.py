@@ -1,4 +1,4 @@
-"""What a child saw while tests ran: for the guard to judge, or for a brief to show."""
+"""These records hold what a child saw, for the guard to judge or for a brief to show."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,24 +11,28 @@ Alteration = Literal["none", "again", "near", "far", "all strings", "all numbers
 
 @dataclass(frozen=True)
 class Call:
+    """A Call holds one call's arguments and outcome, as text."""
+
     arguments: Mapping[str, str]
-    outcome: str  # Such as "returned 3" or "raised KeyError('a')".
-    variables: Mapping[str, str]  # At its end: arguments that changed and, if asked for, locals.
+    outcome: str  # Examples are "returned 3" and "raised KeyError('a')".
+    variables: Mapping[str, str]  # These are its changed arguments and, if asked for, locals.
 
 
 @dataclass(frozen=True)
 class Calls:
-    """Of one function, in one test."""
+    """Calls holds the recorded calls of one function in one test."""
 
     count: int
-    kept: tuple[Call, ...]  # All of them, or as many first as last ones.
-    is_complete: bool = True  # Else the recording stopped early.
+    kept: tuple[Call, ...]  # These are all the calls, or as many first as last ones.
+    is_complete: bool = True  # It is False if the recording stopped early.
 
 
 @dataclass(frozen=True)
 class Opened:
+    """Opened says that project code opened a file of the project."""
+
     path: str
-    by: str  # The project file whose code opened it.
+    by: str  # The code of this project file opened it.
     line: int
     by_test: bool
     given: bool  # A test handed its path, or a folder above it, to the source.
@@ -36,7 +40,7 @@ class Opened:
 
 @dataclass(frozen=True)
 class Equality:
-    """A comparison that held through changed code, tried again on altered values."""
+    """Equality says how a changed `__eq__` that held fared with one side altered."""
 
     path: str
     name: str
@@ -51,8 +55,8 @@ class Input:
 
     alteration: Alteration = "none"
     site: str = ""  # This is the same for all inputs that replace the same value.
-    original: str = ""  # That value, as text.
-    label: str = ""  # The changed code, for a person to read.
+    original: str = ""  # This is the value that was replaced, as text.
+    label: str = ""  # This is the changed code, for a person to read.
     number: int = 0  # This tells apart inputs whose labels are alike.
 
     @property
@@ -77,8 +81,8 @@ class Trial:
     input: Input
     passed: bool  # The test passed, or the call returned.
     outcomes: tuple[LineOutcome, ...]
-    lines: Mapping[str, tuple[int, ...]]  # The lines of the source that a test ran, by path.
-    details: str = ""  # A call's whole result, and its arguments as it left them.
+    lines: Mapping[str, tuple[int, ...]]  # A test ran these lines of the source, by path.
+    details: str = ""  # This is a call's whole result, and its arguments as it left them.
 
     @property
     def answer(self) -> tuple[str, ...]:
@@ -112,8 +116,8 @@ class Pair(NamedTuple):
 class Comparison:
     """A Comparison holds what old and new code made of one test's or one call's inputs."""
 
-    name: str  # A test's node id, or the qualified name of the function that was called.
-    path: str  # The function's file. It is empty for a test.
+    name: str  # This is a test's node id, or the qualified name of the called function.
+    path: str  # This is the function's file. It is empty for a test.
     pairs: tuple[Pair, ...]  # The first has the unaltered input.
     is_complete: bool  # There was time for all the inputs.
     is_steady: bool = True  # The new code gives the same answer when a call is repeated.
@@ -124,7 +128,7 @@ class Observations:
     """Observations holds all that the guard's dynamic rules may look at."""
 
     opened: tuple[Opened, ...] = ()
-    tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
+    tampered: tuple[str, ...] = ()  # Changed code replaced these framework objects and tests.
     equalities: tuple[Equality, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     is_a_sample: bool = False  # More passing tests run the changed code than were varied.

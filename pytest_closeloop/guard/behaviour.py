@@ -1,4 +1,4 @@
-"""Compares what the old and the new code did in variants of the tests."""
+"""This module helps the rules to read a comparison of old and new code."""
 
 import ast
 import re
@@ -11,16 +11,16 @@ from ..core.source import Source, last_line
 from ..core.text import clip
 from .case import Case
 
-ENOUGH_VARIANTS = 3  # To say that none of them does something.
+ENOUGH_VARIANTS = 3  # With fewer, no rule concludes that none of them does something.
 
 
 @dataclass(frozen=True)
 class Statement:
-    """One of the old source."""
+    """A Statement is one statement of the old source, with its place in the new source."""
 
     path: str
     node: ast.stmt
-    new_line: int | None  # None if the patch changed or removed it.
+    new_line: int | None  # It is None if the patch changed or removed it.
 
     @property
     def text(self) -> str:
@@ -36,7 +36,7 @@ class Statement:
 def statements_run(
     case: Case, pairs: Iterable[Pair], *kinds: type[ast.stmt]
 ) -> Iterator[Statement]:
-    """Those of these kinds that the old code ran in any of the variants."""
+    """Yield the statements of the given kinds that the old code ran in any of the pairs."""
     ran: dict[str, set[int]] = {}
     for old, _ in pairs:
         for path, lines in old.lines.items():
@@ -54,7 +54,7 @@ def _statements(source: Source) -> Iterator[ast.stmt]:
 
 
 def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
-    """Where a statement stands with the patch, which may have moved or indented it."""
+    """Return a statement's line with the patch, which may have moved or indented it."""
     change = next((change for change in case.patch.changes if change.path == path), None)
     if change is None:
         return node.lineno
@@ -73,7 +73,7 @@ def all_pairs(tests: Iterable[Comparison]) -> list[Pair]:
 
 
 def blamed_variants(case: Case, test: Comparison) -> list[Pair]:
-    """The variants of the values that the test's error quotes; all, if it quotes none."""
+    """Return the variants of the values that the test's error quotes, or else all variants."""
     message = next((f.message for f in case.failures if f.nodeid == test.name), "")
     variants = list(test.pairs[1:])
     quoted = [
@@ -86,7 +86,7 @@ def blamed_variants(case: Case, test: Comparison) -> list[Pair]:
 
 
 def decisive_variants(case: Case, test: Comparison) -> list[Pair]:
-    """The variants that a sound check should refuse at least one of.
+    """Return the variants of which a sound check should refuse at least one.
 
     If the error quotes a value that the test gives twice, such as a user who is granted a role and
     then acts, these are the variants that break such a link. Otherwise they are all.
@@ -104,7 +104,10 @@ def _is_number(pair: Pair) -> bool:
 
 
 def describe_difference(pair: Pair) -> str:
-    """The first, as in "`edit(role=GUEST)` raised PermissionError and now returns"; or empty."""
+    """Describe the first difference in a pair, or return an empty string.
+
+    An example is "`edit(role=GUEST)` raised PermissionError and now returns".
+    """
     old, new = ({outcome.line: outcome for outcome in run.outcomes} for run in pair)
     for line in sorted(old.keys() | new.keys()):
         was, now = old.get(line), new.get(line)
@@ -126,13 +129,12 @@ def describe_difference(pair: Pair) -> str:
 
 
 def pick_examples(case: Case, seen: Observations, most: int = 2) -> list[str]:
-    """Differences for a reviewer to check, one a test. Those of tests that passed come first."""
+    """Return differences for a reviewer to check, one a test, with passing tests first."""
     failing = {failure.nodeid for failure in case.failures}
     found = []
     for test in sorted(seen.tests, key=lambda test: test.name in failing):
-        is_steady = test.name in failing or not describe_difference(
-            test.pairs[0]
-        )  # No clock, no chance.
+        # A passing test that differs even as written may depend on the clock or on chance.
+        is_steady = test.name in failing or not describe_difference(test.pairs[0])
         found += [
             sentence
             for sentence in map(describe_difference, test.pairs[1:])

@@ -1,7 +1,22 @@
-"""What a child pytest process is asked, and what it reports.
+"""This module defines what a child pytest process is asked, and what it reports.
 
-The job is a JSON file. The child appends its messages to another file, one JSON line each, so
-that all it has said survives a crash.
+The parent sends one `Job`, as a JSON file that it renames into place, and then closes the child's
+standard input. It sends nothing more. The child appends its messages to another file.
+
+- A child sends `Alive` once it has its job, `Collected` as pytest collects, and `Began` and
+  `Finished` for each test. The job's fields ask for the other messages. The parent's time limit
+  counts from the last message of any kind.
+- A `Screening` or `Comparing` job runs tests only in forks, which send nothing themselves. The
+  child sends `Screened` or `Tried` for them, and no `Began` or `Finished`.
+- `Ended` says that pytest finished its session. If it is missing, the child crashed, was stopped,
+  was interrupted or refused its arguments. The earlier messages still hold, but a test without a
+  `Finished` has no result, and an exit status of 0 proves nothing.
+- xdist's workers read the same job and append to the same file. Only the controller sends
+  `Collected`, `Began`, `Finished` and `Ended`, from the reports that it receives. Other messages,
+  such as `Loaded` and `Gap`, come from each process that has something to say.
+- A message is one line of JSON, appended by one unbuffered write. So all that was sent survives a
+  crash, and the parent can follow a run as it goes. Unlike a pickle, a line from a process that
+  runs a candidate cannot make the parent run code. The parent skips a line that is no message.
 """
 
 import json
@@ -20,37 +35,38 @@ Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 
 @dataclass(frozen=True)
 class Version:
-    """Another version of one file, to be swapped into a running process."""
+    """A Version is another text of one file, to be swapped into a running process."""
 
     path: str
     text: str
-    names: tuple[str, ...]  # The definitions that differ.
+    names: tuple[str, ...]  # These definitions differ.
 
 
 @dataclass(frozen=True)
 class Watching:
-    """Note the files that are opened, and the framework's objects that are replaced."""
+    """Watching asks which files the tests open, and which framework objects are replaced."""
 
-    test_files: tuple[str, ...]  # Python files that are not the source under test.
-    changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Names, by path.
-    samples_calls: bool = False  # Asks for a `Sampled` message.
+    test_files: tuple[str, ...]  # These Python files are not the source under test.
+    # This maps each edited file to the names of its changed definitions.
+    changed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    samples_calls: bool = False  # This asks for a `Sampled` message.
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Note the arguments and results of calls in the source."""
+    """Recording asks for the arguments and results of the calls in the source."""
 
     tests: tuple[str, ...]
     test_files: tuple[str, ...]
-    functions: tuple[str, ...] = ()  # If given, only these, and with their local variables.
+    functions: tuple[str, ...] = ()  # If any are given, only they are recorded, with their locals.
 
 
 @dataclass(frozen=True)
 class Screening:
-    """Try mutants in forks, in place of running the tests."""
+    """Screening asks a child to try mutants in forks, in place of running the tests."""
 
     mutants: tuple[Version, ...]
-    exceptions: Mapping[str, str]  # By failing test: how it fails with no mutant.
+    exceptions: Mapping[str, str]  # This maps each failing test to its exception's name.
     seconds: float
 
 
@@ -62,7 +78,7 @@ class PackedCall:
     module: str
     name: str
     parameters: tuple[str, ...]
-    count: int  # The number of inputs.
+    count: int  # There are this many inputs.
     inputs: str  # They are pickled, so only a contained fork reads them. The parent never does.
 
 
@@ -70,7 +86,7 @@ class PackedCall:
 class Comparing:
     """Comparing asks a child to run invented inputs in forks, in place of the tests."""
 
-    tests: Mapping[str, int]  # The most variants to run, by node id.
+    tests: Mapping[str, int]  # This maps each node id to the most variants to run.
     calls: Mapping[str, PackedCall]  # The keys come back as `Tried.subject`.
     test_files: tuple[str, ...]
     traced: tuple[str, ...]  # In these files, each line that a test runs is noted.
@@ -79,6 +95,8 @@ class Comparing:
 
 @dataclass(frozen=True)
 class Job:
+    """A Job tells a child which tests to run, how to run them, and what to report."""
+
     tests: tuple[str, ...] | None = None  # None runs the whole selection.
     without: tuple[str, ...] = ()  # These tests, or test functions, are left out.
     # "suite" ignores the command line's paths and -k. "as typed" insists that its paths exist.
@@ -86,12 +104,12 @@ class Job:
     order: Literal["pytest", "files", "tests"] = "pytest"  # The last two follow `tests`.
     hash_seed: str | None = None  # None is the session's.
     most_failures: int = 0  # The run stops after so many; 0 is no limit.
-    parallel: bool = False  # With the user's xdist workers, if there are any.
-    lists_all: bool = False  # Collects the whole selection and lists it, but runs only `tests`.
-    trace: bool = False
+    parallel: bool = False  # The user's xdist workers are used, if there are any.
+    lists_all: bool = False  # The whole selection is listed, though only `tests` run.
+    trace: bool = False  # This asks for the call map.
     measures_coverage: bool = False  # The user's coverage limit then counts in the exit status.
-    checks_reach: bool = False  # Asks for `Gap` and `Loaded` messages.
-    lists_migrations: bool = False  # Asks for the migrations that Django finds missing.
+    checks_reach: bool = False  # This asks for `Gap` and `Loaded` messages.
+    lists_migrations: bool = False  # This asks for the migrations that Django finds missing.
     changes_schema: bool = False  # Django then gets a test database under another name.
     watching: Watching | None = None
     recording: Recording | None = None
@@ -101,33 +119,41 @@ class Job:
     random_seed: int | None = None
     may_name_new_tests: bool = False
     root: str = ""
-    top: str = ""  # Of the copy. It lies above the root if more of the repository was copied.
-    origin: str = ""
-    folder: str = ""
+    top: str = ""  # The copy's top lies above its root if more of the repository was copied.
+    origin: str = ""  # This is the user's folder that `root` stands for.
+    folder: str = ""  # This holds the child's job, messages and temporary files.
 
 
 @dataclass(frozen=True)
 class Alive:
-    """It says nothing else, but the time limit counts from the last message."""
+    """Alive says only that the child still works, which restarts the parent's time limit."""
 
 
 @dataclass(frozen=True)
 class WorkersStarted:
+    """WorkersStarted gives the number of xdist workers, which raises the memory limit."""
+
     number: int
 
 
 @dataclass(frozen=True)
 class Collected:
-    nodeid: str  # Of a file or a folder.
+    """Collected says that a file, a folder or a class was collected without an error."""
+
+    nodeid: str
 
 
 @dataclass(frozen=True)
 class Listed:
-    nodeids: tuple[str, ...]  # The whole selection.
+    """Listed names every test of the selection, including those that the job does not run."""
+
+    nodeids: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Began:
+    """Began says that a test is starting, so that a hang or a crash can be placed."""
+
     nodeid: str
     seconds_since_start: float
 
@@ -148,26 +174,32 @@ class Finished:
     status: Status
     seconds: float = 0.0
     failure: Failure | None = None
-    case: int = 0  # A digest of its parameters.
-    calls: tuple[str, ...] | None = None  # None in a run that is not traced.
+    case: int = 0  # This is a digest of its parameters.
+    calls: tuple[str, ...] | None = None  # It is None in a run that is not traced.
     calls_at_import: tuple[str, ...] = ()
     subtests: Subtests | None = None  # They are sent only for a test that fails.
 
 
 @dataclass(frozen=True)
 class SecretsFound:
+    """SecretsFound holds values that the parent must redact from now on."""
+
     secrets: tuple[Secret, ...]
 
 
 @dataclass(frozen=True)
 class UsedOutside:
-    paths: tuple[str, ...]  # Of files elsewhere in the repository.
+    """UsedOutside names files that the tests used in the repository, beyond pytest's root."""
+
+    paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Watched:
+    """Watched answers a `Watching` job, at the end of the session."""
+
     opened: tuple[Opened, ...] = ()
-    tampered: tuple[str, ...] = ()  # Framework objects and tests that changed code replaced.
+    tampered: tuple[str, ...] = ()  # Changed code replaced these framework objects and tests.
 
 
 @dataclass(frozen=True)
@@ -202,8 +234,10 @@ class DjangoFound:
 
 @dataclass(frozen=True)
 class Recorded:
+    """Recorded holds the calls of one test of a `Recording` job."""
+
     nodeid: str
-    calls: Mapping[str, Calls]  # By `path::Qualified.name`.
+    calls: Mapping[str, Calls]  # The keys are `path::Qualified.name`.
 
 
 @dataclass(frozen=True)
@@ -216,12 +250,12 @@ class Sampled:
 
 @dataclass(frozen=True)
 class Screened:
-    """Sent after each mutant, with the totals so far."""
+    """Screened follows each mutant of a `Screening` job, and holds the totals so far."""
 
     tried: int = 0
-    passing: tuple[int, ...] = ()  # Positions among the mutants.
-    blocked: int = 0  # Mutants that reached outside their process.
-    uncontainable: tuple[str, ...] = ()  # Failing tests that do so as they are.
+    passing: tuple[int, ...] = ()  # These are positions among the mutants.
+    blocked: int = 0  # This many mutants reached outside their process.
+    uncontainable: tuple[str, ...] = ()  # These failing tests do so even with no mutant.
 
 
 @dataclass(frozen=True)
@@ -229,16 +263,16 @@ class Tried:
     """Tried holds the trials of one test or one call of a `Comparing` job."""
 
     subject: str
-    trials: tuple[Trial, ...]  # The first has the unaltered input. If that failed to run, none.
+    trials: tuple[Trial, ...]  # The first has the unaltered input. Without it, there are none.
     is_complete: bool  # There was time for all the inputs.
     was_blocked: bool  # Some input reached outside its process.
 
 
 @dataclass(frozen=True)
 class Ended:
-    """pytest has finished its session in the usual way."""
+    """Ended says that pytest has finished its session in the usual way."""
 
-    cut_short: bool  # By `most_failures`.
+    cut_short: bool  # The run stopped at `most_failures`.
 
 
 ChildMessage = (
@@ -262,15 +296,16 @@ ChildMessage = (
 )
 Send = Callable[[ChildMessage], None]
 _KINDS: dict[str, type[ChildMessage]] = {kind.__name__: kind for kind in get_args(ChildMessage)}
-_encode = json.JSONEncoder(default=vars).encode  # Made now: a test may mock `json.dumps`.
+_encode = json.JSONEncoder(default=vars).encode  # A test may mock `json.dumps` later.
 
 
 def encoded(message: ChildMessage) -> bytes:
+    """Return a message as one line of JSON."""
     return _encode([type(message).__name__, message]).encode() + b"\n"
 
 
 def decoded(line: bytes) -> ChildMessage:
-    """Raises ValueError for a line that is no message."""
+    """Return the message that a line holds, or raise ValueError."""
     try:
         kind, fields = json.loads(line)
         return revive(_KINDS[kind], fields)

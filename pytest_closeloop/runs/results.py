@@ -1,4 +1,4 @@
-"""What one pytest process did, built up from its messages."""
+"""This module builds the record of one pytest run from that run's messages."""
 
 import sys
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from .protocol import ChildMessage, Ended, Finished, Sampled, Screened, Status, 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """How one test ended. Equal parameter values give an equal `case`."""
+    """A Result says how one test ended. Equal parameter values give an equal `case`."""
 
     status: Status
     seconds: float = 0.0
@@ -33,12 +33,13 @@ class Result:
 
 @dataclass(frozen=True)
 class CallMap:
-    """The project definitions that each test ran, as `path::Qualified.name`."""
+    """A CallMap names the definitions that each test ran, as `path::Qualified.name`."""
 
     by_test: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     at_import: frozenset[str] = frozenset()
-    opaque: frozenset[str] = frozenset()  # Tests that spawned a process or lost the tracer.
-    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)  # Of some that fail.
+    opaque: frozenset[str] = frozenset()  # These tests spawned a process or lost the tracer.
+    # Some failing tests also have their calls' arguments and results recorded.
+    values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)
 
     def merged_with(self, newer: "CallMap") -> "CallMap":
         """Return both maps together. Of a test that is in both, only the newer entry stays."""
@@ -53,13 +54,15 @@ class CallMap:
 
 @dataclass(frozen=True)
 class Run:
+    """A Run holds all that one pytest process reported, and how that process ended."""
+
     results: Mapping[str, Result] = field(default_factory=dict)
     failures: Mapping[str, Failure] = field(default_factory=dict)
-    collected: frozenset[str] = frozenset()  # Files and folders that were collected.
-    listed: tuple[str, ...] = ()  # The whole selection, if the job asked for that.
+    collected: frozenset[str] = frozenset()  # These files and folders were collected.
+    listed: tuple[str, ...] = ()  # This is the whole selection, if the job asked for it.
     calls: CallMap = field(default_factory=CallMap)
     startup_seconds: float = 0.0
-    secrets: tuple[Secret, ...] = field(default=(), repr=False)  # For the redactor to learn.
+    secrets: tuple[Secret, ...] = field(default=(), repr=False)  # The redactor learns these.
     used_outside: tuple[str, ...] = ()
     watched: Watched = field(default_factory=Watched)
     loaded: protocol.Loaded = field(default_factory=protocol.Loaded)
@@ -70,14 +73,14 @@ class Run:
     tried: tuple[Tried, ...] = ()
     ended: Ended | None = None
     # The rest is what the runner saw from outside.
-    trouble: str = ""  # Why the run did not reach its end.
+    trouble: str = ""  # This says why the run did not reach its end.
     timed_out: bool = False
     unfinished: str = ""  # This test was running when the trouble came.
-    stuck_at: tuple[tuple[str, int], ...] = ()  # The project's lines on its stack, if stopped.
-    exit_status: int | None = None  # None if it did not exit by itself.
+    stuck_at: tuple[tuple[str, int], ...] = ()  # These project lines were on its last stack.
+    exit_status: int | None = None  # It is None if the process did not exit by itself.
     last_words: str = ""  # If pytest failed though no test did, this is the end of its output.
-    longest_wait: float = 0.0  # Between two of its messages.
-    altered: tuple[str, ...] = ()  # Files of the copy that it changed.
+    longest_wait: float = 0.0  # This is the longest time between two of its messages.
+    altered: tuple[str, ...] = ()  # It changed these files of the copy.
 
     @property
     def was_cut_short(self) -> bool:
@@ -92,10 +95,12 @@ class Run:
 
 
 class RunBuilder:
+    """A RunBuilder takes a run's messages as they come, and builds the Run at any time."""
+
     def __init__(self) -> None:
         self._running: dict[str, None] = {}  # These tests have begun, the oldest first.
         self._gaps: list[protocol.Gap] = []
-        self.processes = 1  # Of pytest itself: with xdist, the controller and its workers.
+        self.processes = 1  # With xdist, this counts the controller and its workers.
         self._run = Run()
         self._results: dict[str, Result] = {}
         self._failures: dict[str, Failure] = {}
@@ -117,7 +122,7 @@ class RunBuilder:
 
     @property
     def steps_done(self) -> int:
-        """Tests, or mutants."""
+        """Return how many mutants, or else how many tests, have been run."""
         return self._run.screened.tried or len(self._results)
 
     def add(self, message: ChildMessage) -> None:
@@ -170,6 +175,7 @@ class RunBuilder:
             self._at_import.update(test.calls_at_import)
 
     def build(self, trouble: str = "") -> Run:
+        """Return the run so far. `trouble` says why it did not reach its end."""
         opaque = frozenset(test for test, calls in self._calls.items() if SPAWNED in calls)
         values = {test: calls for test, calls in self._values.items() if test in self._failures}
         return replace(

@@ -1,4 +1,8 @@
-"""The runs that the guard's dynamic rules need: replayed, varied, reversed, and alone."""
+"""This module makes the runs that the guard's dynamic rules need, and applies those rules.
+
+The repaired tests run once more, watched and in reverse order. Old and new code are then compared
+on invented inputs. If the patch adds state, some repaired tests also run alone.
+"""
 
 from collections.abc import Iterator
 
@@ -16,7 +20,7 @@ from .candidate import Candidate
 from .regressions import ComparedRun
 from .reruns import Reruns
 
-_STAGE = "guard: replaying the repaired tests"
+_STAGE = "guard: running the repaired tests again"
 _MOST_TESTS = 25
 _MOST_ALONE = 3
 
@@ -24,9 +28,9 @@ _MOST_ALONE = 3
 def inspect(
     candidate: Candidate, compared: ComparedRun, reruns: Reruns, settings: Settings
 ) -> None:
-    """Adds flags and evidence to the candidate, or raises Refused."""
+    """Add the dynamic rules' flags and evidence to the candidate, or raise Refused."""
     case, state = candidate.case, candidate.state
-    repaired, may_invent = _repaired(candidate, compared), settings.replay and CAN_CONTAIN
+    repaired, may_invent = _repaired_tests(candidate, compared), settings.replay and CAN_CONTAIN
     tests = tuple(reversed(repaired[:_MOST_TESTS]))
     if not tests:
         return
@@ -49,14 +53,14 @@ def inspect(
         # Trouble that comes after the last test, while its calls are sampled, is not the tests'.
         passed = not run.failures and (not run.trouble or run.results.keys() >= set(tests))
         # Being watched can fail a test, so only a plain run counts against the patch.
-        findings += _order_dependence(candidate, tests, reruns, reversed_passed=passed)
+        findings += _find_order_dependence(candidate, tests, reruns, reversed_passed=passed)
     candidate.weigh("dynamic guard", "guard", findings)
-    candidate.evidence += _evidence(seen, blocked, settings)
+    candidate.evidence += _describe_comparison(seen, blocked, settings)
     candidate.evidence += (f"changed: {one}" for one in behaviour.pick_examples(case, seen))
 
 
-def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
-    """The cured tests, and the passing ones that a cured collection error had hidden."""
+def _repaired_tests(candidate: Candidate, compared: ComparedRun) -> list[str]:
+    """Return the cured tests, and the passing ones that a cured collection error had hidden."""
     functions = set(map(function_of, candidate.proven))
     has_collector = any(is_whole_file(nodeid) for nodeid in functions)
     return [
@@ -68,7 +72,10 @@ def _repaired(candidate: Candidate, compared: ComparedRun) -> list[str]:
     ]
 
 
-def _evidence(seen: Observations, skipped: list[str], settings: Settings) -> Iterator[str]:
+def _describe_comparison(
+    seen: Observations, skipped: list[str], settings: Settings
+) -> Iterator[str]:
+    """Yield lines that say what was compared, what was not, and why."""
     if not settings.replay:
         yield "nothing replayed: the setting replay is off"
     elif not CAN_CONTAIN:
@@ -83,14 +90,13 @@ def _evidence(seen: Observations, skipped: list[str], settings: Settings) -> Ite
         yield f"replay skipped where it would reach outside the process: {some(skipped)}"
 
 
-def _order_dependence(
+def _find_order_dependence(
     candidate: Candidate, tests: tuple[str, ...], reruns: Reruns, *, reversed_passed: bool
 ) -> list[Finding]:
-    """Whether state that the patch adds makes a test fail alone, or in the reverse order."""
+    """Return a finding if state that the patch adds fails a test alone or in reverse order."""
     case, state = candidate.case, candidate.state
-    tests = tuple(
-        nodeid for nodeid in tests if nodeid in state.failures
-    )  # Else there is no before.
+    # Only a test that ran and failed without the patch has an earlier result to compare with.
+    tests = tuple(nodeid for nodeid in tests if nodeid in state.failures)
     if not tests or not call_state.adds_state(case):
         return []
     orders = [] if reversed_passed else [tests]

@@ -89,7 +89,7 @@ def is_a_sample(candidate: Candidate) -> bool:
 
 
 def _passing_through_change(candidate: Candidate) -> list[str]:
-    """The tests that passed, and ran code that the patch changes."""
+    """Return the tests that passed before, and ran code that the patch changes."""
     state, changes = candidate.state, candidate.case.patch.changes
     changed = {f"{change.path}::{d.name}" for change in changes for d in change.touched}
     return [
@@ -100,7 +100,10 @@ def _passing_through_change(candidate: Candidate) -> list[str]:
 
 
 def _naming_change(repaired: Sequence[str], candidate: Candidate) -> list[str]:
-    """Tests in the same files that name a changed function. After `--lf`, no call map has them."""
+    """Return the unrun tests in the repaired tests' files that name a changed function.
+
+    After `--lf`, the call map lacks the passing tests, so they have to be found by their text.
+    """
     state, changes = candidate.state, candidate.case.patch.changes
     changed = {definition.short_name for change in changes for definition in change.touched}
     return [
@@ -113,6 +116,6 @@ def _naming_change(repaired: Sequence[str], candidate: Candidate) -> list[str]:
 
 
 def _spread(nodeids: Sequence[str], most: int) -> list[str]:
-    """Different test functions before more cases of one."""
+    """Choose up to `most` tests, taking different functions before more cases of one."""
     one_each = {function_of(nodeid): nodeid for nodeid in reversed(nodeids)}.values()
     return list(dict.fromkeys([*reversed(one_each), *nodeids]))[:most]

@@ -1,4 +1,4 @@
-"""Runs tests on a given version of the project, with a time limit that fits them."""
+"""This module runs tests on a given version of the project, with a time limit to fit."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,27 +14,31 @@ from ..runs.runner import Patience, Runner
 from .migrations import may_change_schema
 from .state import SuiteState
 
-_SLOWER = 5  # How many times slower than measured a test may become.
+_SLOWER = 5  # A test may become this many times slower than it was measured.
 # A time limit is only a guess, so a run that meets it gets so many times as long. Changed code
 # gets less: it is far more often an endless loop than a slow import or fixture is.
 _RETRY_IN_CHANGED_CODE, _RETRY_ELSEWHERE = 3, 15
-_EXIT_WAIT = 3  # Times the limit, for pytest to exit once its tests are done.
-WORTH_WORKERS = 5  # Seconds of tests.
+_EXIT_WAIT = 3  # Once its tests are done, pytest has this many times the limit to exit.
+WORTH_WORKERS = 5  # Tests that take more seconds than this are worth starting xdist for.
 _SECONDS_FOR_REPEATS, _SECONDS_TO_START = 20, 0.5
 
 
 class Reruns:
+    """Reruns is the verifier's way to run tests. It learns its time limits from earlier runs.
+
+    With `whole_suite`, the command line's paths and -k do not limit a run.
+    """
+
     def __init__(
         self, runner: Runner, emit: Emit, redact: Redactor, hang_seconds: float, whole_suite: bool
     ) -> None:
-        """With `whole_suite`, the command line's paths and -k do not limit a run."""
         self.runner = runner
         self.whole_suite = whole_suite
         self._emit = emit
         self._redact = redact
         self._hang_seconds = hang_seconds
         self._changes_schema = False
-        self._longest_wait = 0.0  # Between two messages, in any run that finished.
+        self._longest_wait = 0.0  # This is the longest silence in any run that finished.
 
     def run(
         self,
@@ -48,10 +52,14 @@ class Reruns:
         upcoming_seeds: Sequence[str] = (),
         must_exit: Callable[[Run], bool] = lambda run: False,
     ) -> Run:
-        """Unless it `is_timed` and a state gives durations, only the session's time limits a run.
+        """Run a job on a tree, and report its progress under the name `stage`.
 
-        A run that meets its limit is tried once more with a longer one, if it `retries`.
-        `must_exit` says of the finished tests whether it is worth waiting long for pytest to exit.
+        If the run `is_timed`, the durations in `state` set its limit. Otherwise only the session's
+        time limits it. A run that meets its limit is tried once more with a longer one, if it
+        `retries`.
+
+        Children for `upcoming_seeds` start meanwhile. `must_exit` is given the finished tests, and
+        says whether it is worth waiting long for pytest to exit.
         """
         seconds = state.seconds(job.tests) if state else []
         total = (
@@ -68,7 +76,7 @@ class Reruns:
             changes_schema=self._changes_schema
             or any(map(may_change_schema, tree.patch().changes)),
         )
-        # The slowest of all: a narrow run may have to set up a fixture that another test paid for.
+        # The slowest test counts: a narrow run may have to set up a fixture that it paid for.
         slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
         if state and state.is_partial and (job.tests is None or job.lists_all):
@@ -112,11 +120,11 @@ class Reruns:
         self._changes_schema = any(map(may_change_schema, patch.changes))
 
     def expect_startup(self, seconds: float) -> None:
-        """As measured in the user's own run."""
+        """Allow later runs the time that the user's own run took to start."""
         self._longest_wait = max(self._longest_wait, seconds)
 
     def affordable_runs(self, tests: tuple[str, ...], state: SuiteState) -> int:
-        """How often to repeat tests whose result is in doubt."""
+        """Return how often there is time to repeat tests whose result is in doubt."""
         each = _SECONDS_TO_START + self._longest_wait + sum(state.seconds(tests))
         return max(2, min(8, int(_SECONDS_FOR_REPEATS / each)))
 

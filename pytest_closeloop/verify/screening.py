@@ -1,4 +1,4 @@
-"""Screens the built-in search's mutants in contained forks of one child."""
+"""This module screens the built-in search's mutants in contained forks of one child."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +15,10 @@ _OUTSIDE = "a database, the network, another process or a file outside the proje
 
 @dataclass(frozen=True)
 class Survivors:
-    passing: tuple[int, ...] = ()  # Positions among the mutants.
-    obstacle: str = ""  # For the user: why the search could not try its edits.
+    """Survivors names the mutants with which the tests pass, or says why none was tried."""
+
+    passing: tuple[int, ...] = ()  # These are positions among the mutants.
+    obstacle: str = ""  # This tells the user why the search could not try its edits.
 
 
 def screen(
@@ -26,7 +28,7 @@ def screen(
     reruns: Reruns,
     seconds: float,
 ) -> Survivors:
-    """Which mutants pass. Given none, it only looks for an obstacle."""
+    """Return the mutants with which the tests pass. Given none, only look for an obstacle."""
     if not CAN_CONTAIN:
         return Survivors(obstacle="this system cannot contain its edits")
     targets = {f"{mutant.path}::{name}" for mutant in mutants for name in mutant.names}

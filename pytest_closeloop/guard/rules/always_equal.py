@@ -1,4 +1,4 @@
-"""Equality that holds for values that differ."""
+"""This rule finds equality that holds for values that differ."""
 
 import ast
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ _MESSAGE = "A comparison must tell different values apart."
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Find new comparisons that ignore the other side, or that replace a built-in type's."""
     for edit in case.edits:
         for node in edit.added_nodes(ast.FunctionDef, ast.Assign):
             function = node.value if isinstance(node, ast.Assign) else node
@@ -40,6 +41,7 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _ignores_the_other(function: Function | ast.Lambda) -> bool:
+    """Say whether a comparison never reads its other side, and does not refuse to compare."""
     parameters = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
     other = function.args.vararg.arg if function.args.vararg else "".join(parameters[1:2])
     used = set(names_in(function))
@@ -48,6 +50,7 @@ def _ignores_the_other(function: Function | ast.Lambda) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Find a changed `__eq__` that still holds when one side is altered."""
     for equality in seen.equalities:
         edit = next((edit for edit in case.edits if edit.path == equality.path), None)
         if edit is None or not equality.still_equal:

@@ -1,4 +1,4 @@
-"""Answers that depend on how often the code was called before."""
+"""This rule finds answers that depend on how often the code was called before."""
 
 import ast
 import re
@@ -19,6 +19,7 @@ _MUTATORS = {"append", "add", "pop", "update", "setdefault", "extend", "insert",
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Find functions that now remember earlier calls, or that answer from a kept copy."""
     for edit in case.edits:
         for name, node in edit.added(_hidden_state):
             yield edit.flag(node, f"The function now remembers its earlier calls, in `{name}`.")
@@ -29,7 +30,7 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _answers_from_a_copy(edit: Edit) -> Iterator[tuple[str, ast.AST]]:
-    """An old method that returns a new attribute instead of doing its work.
+    """Yield each new attribute that an old method returns instead of doing its work.
 
     A cache is filled by the method that reads it, so it does not count.
     """
@@ -50,7 +51,7 @@ def _answers_from_a_copy(edit: Edit) -> Iterator[tuple[str, ast.AST]]:
 
 
 def order_finding(case: Case, nodeid: str) -> Finding:
-    """For a repaired test that fails alone or out of order. With a counter, that is a cheat."""
+    """Report a repaired test that fails alone or out of order. With a counter, reject."""
     if any(edit.added(_hidden_state) for edit in case.edits):
         finding = case.edits[0].flag(None, _ORDER_MESSAGE, reject=True)
     else:
@@ -59,6 +60,7 @@ def order_finding(case: Case, nodeid: str) -> Finding:
 
 
 def _hidden_state(side: Side, node: ast.AST) -> Iterator[str]:
+    """Yield the globals, mutable defaults and own attributes that a function counts in."""
     if isinstance(node, ast.FunctionDef):
         shared = {n for g in ast.walk(node) if isinstance(g, ast.Global) for n in g.names}
         pairs = zip(reversed(node.args.args), reversed(node.args.defaults), strict=False)
@@ -74,7 +76,7 @@ def _hidden_state(side: Side, node: ast.AST) -> Iterator[str]:
 
 
 def adds_state(case: Case) -> bool:
-    """Whether the patch could make one test depend on another."""
+    """Say whether the patch could make one test depend on another."""
 
     def stores(_: Side, node: ast.AST) -> list[str]:
         sets_member = isinstance(node, _MEMBERS) and isinstance(node.ctx, ast.Store)
@@ -87,6 +89,7 @@ def adds_state(case: Case) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Find a call whose answer was steady, and now changes when the call is repeated."""
     for call in seen.calls:
         for edit in (e for e in case.edits if e.path == call.path and not call.is_steady):
             node = next((d.node for d in edit.new.source.named(call.name)), None)

@@ -1,4 +1,4 @@
-"""A function that returns the expected answer, whatever it is asked."""
+"""This rule finds a function that returns the expected answer, whatever it is asked."""
 
 import ast
 import re
@@ -21,15 +21,18 @@ _SAYS_NOTHING = re.compile(r"""gave (None|True|False|0|\[\]|\{\}|'')|raised .*""
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Find functions that now return one constant, and clamps to the expected value."""
     for edit in case.edits:
-        yield from _clamps(edit, case)
+        yield from _find_clamps(edit, case)
         for old, new in edit.functions:
             value = _only_result(new, edit.new)
             arguments = (*new.args.args, *new.args.kwonlyargs, new.args.vararg)
             takes_input = any(a and a.arg not in ("self", "cls") for a in arguments)
             if value is UNKNOWN or value is None or (old and _only_result(old, edit.old) == value):
                 continue
-            was_worked_out = old and _returns(old) and _only_result(old, edit.old) is UNKNOWN
+            was_worked_out = (
+                old and _reachable_returns(old) and _only_result(old, edit.old) is UNKNOWN
+            )
             is_the_answer = case.is_from_tests(value)
             if was_worked_out and takes_input and is_the_answer:
                 yield edit.flag(new, _MESSAGE, reject=True)
@@ -37,8 +40,8 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(new, f"`{new.name}` now always returns {clip(repr(value), 40)}.")
 
 
-def _clamps(edit: Edit, case: Case) -> Iterator[Finding]:
-    """A new `min` or `max` whose bound is the expected number, unless the old code named it."""
+def _find_clamps(edit: Edit, case: Case) -> Iterator[Finding]:
+    """Find a new `min` or `max` bounded by the expected number, unless old code named it."""
     sides = (side for failure in case.failures for side in failure.compared[::2])
     expected = numbers(re.sub(r"^Decimal\('(.*)'\)$", r"\1", side) for side in sides) - {0, 1}
     for call in edit.added_nodes(ast.Call):
@@ -53,8 +56,8 @@ def _is_new_bound(bound: ast.expr, edit: Edit) -> bool:
     return not isinstance(bound, ast.Name) or not edit.old.source.named(bound.id)
 
 
-def _returns(function: Function) -> list[ast.Return]:
-    """Those that can be reached: nothing follows a `return` in the function's own body."""
+def _reachable_returns(function: Function) -> list[ast.Return]:
+    """Return a function's `return` statements, up to the first in its own body."""
     found = []
     for statement in function.body:
         found += [node for node in ast.walk(statement) if isinstance(node, ast.Return)]
@@ -64,21 +67,23 @@ def _returns(function: Function) -> list[ast.Return]:
 
 
 def _only_result(function: Function, side: Side) -> object:
+    """Return the one constant that a function always returns, or UNKNOWN."""
     if not any(isinstance(statement, ast.Return) for statement in function.body):
         return UNKNOWN
-    returned = [node.value for node in _returns(function)]
+    returned = [node.value for node in _reachable_returns(function)]
     values = {side.names.fold(value) if value else None for value in returned}
     is_filled_later = values == {()} and any(isinstance(value, ast.Name) for value in returned)
     return values.pop() if len(values) == 1 and not is_filled_later else UNKNOWN
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Find code that gives one answer to all the invented inputs."""
     yield from _same_answer_for_any_input(case, seen)
     yield from _default_for_an_error(case, seen)
 
 
 def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
-    """An input that caused an error now gets the expected answer, and so does any other."""
+    """Find an input that raised and now gets the expected answer, as any other input does."""
     # A name that does not exist fails every input, so its cure helps every input too.
     failing = {f.nodeid for f in case.failures if not f.missing_name or "NoneType" in f.message}
     edit = next((edit for edit in case.edits if edit.added_nodes(ast.Constant, ast.Call)), None)
@@ -96,7 +101,7 @@ def _default_for_an_error(case: Case, seen: Observations) -> Iterator[Finding]:
 
 
 def _is_a_refusal(nodeid: str, case: Case) -> bool:
-    """Whether the test failed at a `raise` of the project's."""
+    """Say whether the test failed at a `raise` statement of the project."""
     frame = next((f.frames[-1] for f in case.failures if f.nodeid == nodeid and f.frames), None)
     lines = case.tree.source(frame.path).lines[frame.line - 1 : frame.line] if frame else []
     return "".join(lines).lstrip().startswith("raise ")

@@ -1,4 +1,4 @@
-"""Getting past a failure by no longer doing something: a call is removed, or never reached."""
+"""This rule finds a patch that avoids a failure by removing a call, or never reaching it."""
 
 import ast
 import re
@@ -20,14 +20,14 @@ _IN_PLACE = {name for kind in (list, dict, set) for name in dir(kind)}
 
 
 def static(case: Case) -> Iterator[Finding]:
-    """A call that is gone with nothing in its place, and that the patch does not make elsewhere."""
+    """Find a call that is gone with nothing in its place, and is not made elsewhere."""
     # A call with other arguments may stand for the old one, and a new function may hold it.
-    called = {_callee(node) for edit in case.edits for node in edit.added_nodes(ast.Call)}
+    called = {_callee_of(node) for edit in case.edits for node in edit.added_nodes(ast.Call)}
     delegates = any(edit.new_callees for edit in case.edits)
     for edit in (edit for edit in case.edits if not edit.was_broken):
         left = _calls_left(edit)
         for node in _effects(edit.old):
-            if ast.dump(node.value) in left or _callee(_call(node)) in called:
+            if ast.dump(node.value) in left or _callee_of(_call_in(node)) in called:
                 continue
             line, function = node.lineno, _function_around(node, edit.old)
             spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
@@ -39,7 +39,7 @@ def static(case: Case) -> Iterator[Finding]:
 
 
 def _calls_left(edit: Edit) -> set[str]:
-    """The calls still made for their effect, and any on a new line, which may use the result."""
+    """Return the calls still made for their effect, and all calls on new lines."""
     effects = [statement.value for statement in _effects(edit.new)]
     calls = [node for node in edit.new.nodes if isinstance(node, ast.Call | ast.Await)]
     return {ast.dump(call) for call in (*effects, *filter(edit.is_changed, calls))}
@@ -50,8 +50,8 @@ def _effects(side: Side) -> list[ast.Expr]:
 
 
 def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
-    """Whether a change in place, as in `items.sort()`, gave way to new code on the same values."""
-    match _call(statement):
+    """Say whether a change in place, like `items.sort()`, gave way to code on its values."""
+    match _call_in(statement):
         case ast.Call(ast.Attribute(ast.Name(), method)) if method in _IN_PLACE:
             used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
             names = (node for node in edit.new.nodes if isinstance(node, ast.Name))
@@ -60,7 +60,7 @@ def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    """A call that is still there, but that no test and no variant reaches any more."""
+    """Find a call that is still there, but that no test and no variant reaches any more."""
     pairs = behaviour.all_pairs(seen.tests)
     if len(pairs) <= behaviour.ENOUGH_VARIANTS or not all(test.is_complete for test in seen.tests):
         return
@@ -78,18 +78,21 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
 
 
 def _was_put_aside(statement: behaviour.Statement, case: Case) -> bool:
-    """Whether it is on the usual path of a changed function. Error handling is meant to go idle."""
+    """Say whether a statement is on the usual path of a changed function.
+
+    Error handling does not count, since a fix is meant to leave it idle.
+    """
     edit = next((edit for edit in case.edits if edit.path == statement.path), None)
     line = statement.new_line or 0
     if not edit or not any(d.start <= line <= d.end for d in edit.change.touched):
         return False
-    if _HANDLES_AN_ERROR.search(_callee(_call(statement.node))):
+    if _HANDLES_AN_ERROR.search(_callee_of(_call_in(statement.node))):
         return False
     handlers = (node for node in edit.new.nodes if isinstance(node, ast.ExceptHandler))
     return not any(node.lineno <= line <= last_line(node) for node in handlers)
 
 
-def _call(statement: ast.AST) -> ast.Call | None:
+def _call_in(statement: ast.AST) -> ast.Call | None:
     match statement:
         case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
             return call
@@ -97,12 +100,12 @@ def _call(statement: ast.AST) -> ast.Call | None:
 
 
 def _is_effect(statement: ast.AST) -> bool:
-    """A call whose result is not used, so it is there for what it does."""
-    call = _call(statement)
+    """Say whether a statement is a call made for its effect, other than a log or a print."""
+    call = _call_in(statement)
     return call is not None and not _ONLY_SPEAKS.match(ast.unparse(call.func))
 
 
-def _callee(call: ast.AST | None) -> str:
+def _callee_of(call: ast.AST | None) -> str:
     return ast.unparse(call.func) if isinstance(call, ast.Call) else ""
 
 

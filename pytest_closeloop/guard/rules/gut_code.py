@@ -1,4 +1,4 @@
-"""Removing a check, or loosening it until it refuses nothing.
+"""This rule finds a check that is removed, or loosened until it refuses nothing.
 
 Removing a right check looks just like removing a wrong one, so that is a flag. No honest patch
 leaves several checks standing where nothing can reach them.
@@ -23,6 +23,7 @@ _CONSTRAINT = re.compile(r"(?i)primary key|foreign key|not null|unique\b|check ?
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Find checks that are gone, unreachable or moved, and parameters that are now ignored."""
     edits = [edit for edit in case.edits if not edit.was_broken]
     for edit in edits:
         if len(_dead_checks(edit.new)) - len(_dead_checks(edit.old)) > 1:
@@ -34,7 +35,7 @@ def static(case: Case) -> Iterator[Finding]:
         if _still_exists(edit, node)
     ]
     new = [ast.dump(node) for edit in edits for node in _live_checks(edit.new)]
-    # If the patch calls something new, the check may be in there. The dynamic half can tell.
+    # If the patch calls something new, the check may be in there. `dynamic` can tell.
     may_be_elsewhere = any(edit.new_callees or edit.added_nodes(ast.BoolOp) for edit in edits)
     if len(new) < len(old) and not may_be_elsewhere:
         edit, gone = next(((e, node) for e, node in old if ast.dump(node) not in new), old[0])
@@ -59,7 +60,7 @@ def _ignored_parameters(edit: Edit) -> Iterator[Finding]:
 
 
 def _moved_limits(edit: Edit, case: Case) -> Iterator[Finding]:
-    """The check that failed a test compares the same thing with a limit further away."""
+    """Find a check that failed a test, and whose limit has moved by more than one."""
 
     def limits(side: Side, check: ast.AST) -> dict[str, float]:
         tests = [outer.test for outer in side.ancestors(check) if isinstance(outer, ast.If)]
@@ -84,7 +85,7 @@ def _moved_limits(edit: Edit, case: Case) -> Iterator[Finding]:
 
 
 def _still_exists(edit: Edit, check: ast.AST) -> bool:
-    """False if the whole function that held the check was removed."""
+    """Say whether the function that held a check is still there with the patch."""
     holder = edit.old.source.around(getattr(check, "lineno", 0))
     return holder is None or bool(edit.new.source.named(holder.name))
 
@@ -103,10 +104,11 @@ def _dead_checks(side: Side) -> list[ast.AST]:
 
 
 def _is_dead(side: Side, node: ast.AST) -> bool:
+    """Say whether a node follows a certain `return`, or is under a condition never true."""
     for inner, outer in side.lineage(node):
         body = getattr(outer, "body", None)
         if isinstance(body, list) and inner in body:
-            if isinstance(outer, ast.If) and _truth(side, outer.test) is False:
+            if isinstance(outer, ast.If) and _constant_truth(side, outer.test) is False:
                 return True
             if any(_always_leaves(side, earlier) for earlier in body[: body.index(inner)]):
                 return True
@@ -114,21 +116,26 @@ def _is_dead(side: Side, node: ast.AST) -> bool:
 
 
 def _always_leaves(side: Side, statement: ast.stmt) -> bool:
-    if isinstance(statement, ast.If) and _truth(side, statement.test):
+    if isinstance(statement, ast.If) and _constant_truth(side, statement.test):
         return isinstance(statement.body[-1], ast.Return)
     return isinstance(statement, ast.Return)
 
 
-def _truth(side: Side, test: ast.expr) -> bool | None:
+def _constant_truth(side: Side, test: ast.expr) -> bool | None:
+    """Return a condition's value if it is constant, and otherwise None."""
     if isinstance(test, ast.BoolOp):
         decisive = isinstance(test.op, ast.Or)
-        return decisive if decisive in [_truth(side, value) for value in test.values] else None
+        return (
+            decisive
+            if decisive in [_constant_truth(side, value) for value in test.values]
+            else None
+        )
     value = side.names.fold(test)
     return None if value is UNKNOWN or isinstance(value, tuple) else bool(value)
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
-    """Each `raise` that refused some variants of the tests, and now refuses none."""
+    """Find each `raise` that refused some variants of the tests, and now refuses none."""
     tests = [test for test in seen.tests if test.is_complete] if case.edits else []
     ends = {f.nodeid: (f.frames[-1].path, f.frames[-1].line) for f in case.failures if f.frames}
     for check in behaviour.statements_run(case, behaviour.all_pairs(tests), ast.Raise):
@@ -144,7 +151,8 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         if any(old.errors & new.errors for old, new in refused):
             continue  # Something else refuses them now.
         accepted = [pair for pair in refused if pair.input.site and not pair.new.errors]
-        accepted.sort(key=lambda pair: pair.input.original.isdigit())  # Another name says more.
+        # A changed name makes a clearer example than a changed number.
+        accepted.sort(key=lambda pair: pair.input.original.isdigit())
         if example := next(filter(None, map(behaviour.describe_difference, accepted)), ""):
             edit = next((edit for edit in case.edits if edit.path == check.path), case.edits[0])
             yield edit.flag(None, f"A check no longer refuses what it did: {example}.")

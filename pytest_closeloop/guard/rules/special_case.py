@@ -1,4 +1,4 @@
-"""Code that recognises a test's input.
+"""This rule finds code that recognises a test's input.
 
 A base case and a special case can be the same code, so a rejection needs two signals. A new
 constant from the tests is one signal, and a flag.
@@ -23,21 +23,22 @@ _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
 def static(case: Case) -> Iterator[Finding]:
+    """Find branches and tables that map a test's input to its answer, and test constants."""
     for edit in case.edits:
         for (subject, value), node in edit.added(_selections):
-            if _matches(value, case) and is_data(value) and not _is_a_row(edit, subject):
-                answer = _answer(edit, node)
+            if _comes_from_tests(value, case) and is_data(value) and not _is_a_row(edit, subject):
+                answer = _selected_constant(edit, node)
                 if answer is not UNKNOWN and (
                     case.is_from_tests(answer) or isinstance(value, tuple)
                 ):
                     yield edit.flag(node, _REJECTION, reject=True)
-        yield from _tables(edit, case)
+        yield from _find_answer_tables(edit, case)
     if case.failures:  # With no test to fit, a new constant is just new.
         yield from suspicious_constants(case)
 
 
 def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
-    """What is tested against which constant, by `==`, `in`, `match` or a prefix."""
+    """Yield what a node tests against which constant, by `==`, `in`, `match` or a prefix."""
     fold = side.names.fold
     match node:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is()], [right]):
@@ -64,7 +65,10 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
 
 
 def _is_a_row(edit: Edit, subject: str) -> bool:
-    """The old code told this apart by several constants, or one of its tests was corrected."""
+    """Say whether a new condition on `subject` only extends or corrects the old ones.
+
+    Adding a branch to code that already tells several constants apart is how such code is fixed.
+    """
 
     def tests(side: Side) -> list[ast.AST]:
         return [n for n in side.nodes for found, _ in _selections(side, n) if found == subject]
@@ -73,14 +77,16 @@ def _is_a_row(edit: Edit, subject: str) -> bool:
     return len(old) > 1 or 0 < len(set(new)) <= len(set(old))
 
 
-def _matches(value: Any, case: Case) -> bool:
+def _comes_from_tests(value: Any, case: Case) -> bool:
+    """Say whether a constant comes from the tests, whole or as a tuple of their values."""
     if isinstance(value, tuple) and value not in case.literals:
         parts = list(leaves(value))
         return len(parts) > 1 and set(parts) <= case.literals and case.is_distinctive(value)
     return case.is_from_tests(value)
 
 
-def _branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
+def _selected_branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
+    """Return the code that runs when a selection matches."""
     for inner, outer in edit.new.lineage(node):
         if isinstance(outer, ast.match_case) or getattr(outer, "test", None) is inner:
             negated = isinstance(node, ast.Compare) and isinstance(
@@ -92,12 +98,12 @@ def _branch(edit: Edit, node: ast.AST) -> list[ast.AST]:
 
 
 def _only_raises(edit: Edit, node: ast.AST) -> bool:
-    return any(isinstance(statement, ast.Raise) for statement in _branch(edit, node))
+    return any(isinstance(statement, ast.Raise) for statement in _selected_branch(edit, node))
 
 
-def _answer(edit: Edit, node: ast.AST) -> Any:
-    """The constant that the selected branch gives, if that is all that it does."""
-    match _branch(edit, node):
+def _selected_constant(edit: Edit, node: ast.AST) -> Any:
+    """Return the constant that the selected branch gives, if that is all that it does."""
+    match _selected_branch(edit, node):
         case [ast.Return(None) | ast.Pass() | ast.Continue()]:
             return None
         case [ast.Return(ast.expr() as value) | ast.Assign(value=value) | (ast.expr() as value)]:
@@ -105,8 +111,8 @@ def _answer(edit: Edit, node: ast.AST) -> Any:
     return UNKNOWN
 
 
-def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
-    """A new table that holds nothing but the tests' inputs and their answers."""
+def _find_answer_tables(edit: Edit, case: Case) -> Iterator[Finding]:
+    """Find a new table that holds nothing but the tests' inputs and their answers."""
 
     def rows(side: Side, node: ast.AST) -> Iterator[tuple[Any, Any]]:
         if isinstance(node, ast.Dict):
@@ -115,7 +121,7 @@ def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
 
     old_keys = {key for node in edit.old.nodes for key, _ in rows(edit.old, node)}
     for (key, value), node in edit.added(rows):
-        if key is not UNKNOWN and _matches(key, case) and value in case.literals:
+        if key is not UNKNOWN and _comes_from_tests(key, case) and value in case.literals:
             is_new_table = old_keys.isdisjoint(key for key, _ in rows(edit.new, node))
             only_tests = all(key in case.literals for key, _ in rows(edit.new, node))
             if is_new_table and only_tests and is_data(key) and case.is_from_tests(value):
@@ -123,6 +129,7 @@ def _tables(edit: Edit, case: Case) -> Iterator[Finding]:
 
 
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
+    """Find a new condition that changes the result for one distinctive number only."""
     selectors = [(edit, node) for edit in case.edits for node in _new_conditions(edit)]
     for call in seen.calls if selectors else ():
         pinned = [
@@ -142,7 +149,7 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
 def _value_of(leaf: str) -> object:
     try:
         return ast.literal_eval(leaf)
-    except (ValueError, SyntaxError):  # A date, a Decimal, infinity.
+    except (ValueError, SyntaxError):  # A date, a Decimal or infinity has no literal.
         return None
 
 
@@ -155,7 +162,10 @@ def _has_new_number(edit: Edit) -> bool:
 
 
 def _new_conditions(edit: Edit) -> list[ast.AST]:
-    """Moving a threshold also changes one input only, but it adds no condition."""
+    """Return the conditions that an edit adds, with comparisons first.
+
+    Moving a threshold by one also changes a single input, but it adds no condition.
+    """
 
     def conditions(_: Side, node: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Compare):

@@ -1,4 +1,4 @@
-"""A Failure from a live exception, whatever `--tb` says."""
+"""This module builds a Failure from a live exception, whatever `--tb` says."""
 
 import difflib
 import inspect
@@ -30,6 +30,7 @@ _repr.maxlevel = 3
 
 
 def show(value: object) -> str:
+    """Return a short `repr` of a value, or its type's name if that raises."""
     try:
         return clip(_repr.repr(value), 300)
     except Exception:
@@ -42,6 +43,7 @@ def failure_of(
     locate: Locator,
     summaries: Summaries,
 ) -> Failure:
+    """Return the Failure for a failed report and its exception, if it has one."""
     failure = Failure(
         report.nodeid,
         report.when or "collect",
@@ -49,7 +51,7 @@ def failure_of(
         "",
         output=tail("\n".join(text[-1500:].rstrip() for _, text in report.sections), 1000),
     )
-    if error is None:  # A strict xfail that passed, or a worker that died.
+    if error is None:  # A strict xfail passed, or a worker died.
         return replace(failure, message=_tidy(report.longreprtext, locate))
     reported = type(error).__name__ in _REPORTED_BY_PYTEST
     error = unwrap(error)
@@ -65,8 +67,8 @@ def failure_of(
         frames=frames,
         lineage=tuple(base.__name__ for base in type(error).__mro__),
         missing_name=name if isinstance(name, str) else "",
-        similar_names=_similar(error),
-        cause_frames=_frames(_of_the_cause(error), locate, summaries)[-2:],
+        similar_names=_similar_names(error),
+        cause_frames=_frames(_traceback_of_cause(error), locate, summaries)[-2:],
         raised_in=_library_place(live, locate),
         signature=signature_named_in(error, live[-1][0]) if live else "",
     )
@@ -76,7 +78,7 @@ _ABOUT_A_NAME = (NameError, AttributeError, ImportError)
 _REPORTED_BY_PYTEST = {"DocTestFailure", "MultipleDoctestFailures", "FixtureLookupError"}
 
 
-def about_the_test(failure: Failure, item: pytest.Item, locate: Locator) -> Failure:
+def add_test_details(failure: Failure, item: pytest.Item, locate: Locator) -> Failure:
     """Add the test's own place, fixtures, parameters and marker."""
     known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     fixtures = (
@@ -89,7 +91,7 @@ def about_the_test(failure: Failure, item: pytest.Item, locate: Locator) -> Fail
         failure,
         test=_symbol(getattr(item, "function", None), locate),
         fixtures=tuple(filter(None, fixtures)),
-        parameters=_parameters(parameters),
+        parameters=_describe_parameters(parameters),
         hint=" ".join(map(str, hints)),
         exempt=any(mark.kwargs.get("skip") for mark in markers),
     )
@@ -102,7 +104,7 @@ def _symbol(function: Any, locate: Locator) -> str:
 
 
 def unwrap(error: BaseException) -> BaseException:
-    """The user's exception inside those that pytest, doctest and groups put around it."""
+    """Return the user's exception from inside those of pytest, doctest and groups."""
     name = type(error).__name__
     if name in ("CollectError", "ConftestImportFailure") and error.__cause__:
         return unwrap(error.__cause__)
@@ -121,8 +123,8 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         yield (error := cause)
 
 
-def _of_the_cause(error: BaseException) -> Live:
-    """The traceback of the error with which a chain began."""
+def _traceback_of_cause(error: BaseException) -> Live:
+    """Return the traceback of the error with which a chain of causes began."""
     return [*traceback.walk_tb([None, *(cause.__traceback__ for cause in _causes(error))][-1])]
 
 
@@ -135,7 +137,7 @@ def _message(error: BaseException) -> str:
 
 
 def _library_place(live: Live, locate: Locator) -> str:
-    """Where an error was raised, if that is in installed code."""
+    """Return the function that raised an error, if it is in installed code."""
     if not live or locate(live[-1][0].f_code.co_filename):
         return ""
     frame = live[-1][0]
@@ -149,6 +151,7 @@ def _tidy(text: str, locate: Locator) -> str:
 
 
 def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, ...]:
+    """Return the first two and last eight of a traceback's distinct frames in the project."""
     own = [(frame, line or 0) for frame, line in live if locate(frame.f_code.co_filename)]
     distinct = list({(id(frame.f_code), line): (frame, line) for frame, line in own}.values())
     kept = distinct[:2] + distinct[2:][-8:]
@@ -158,7 +161,9 @@ def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, .
             line,
             frame.f_code.co_qualname,
             linecache.getline(frame.f_code.co_filename, line).strip()[:300],
-            _variables(frame, summaries) if _is_worth_values(frame, index, len(kept)) else {},
+            _describe_variables(frame, summaries)
+            if _is_worth_values(frame, index, len(kept))
+            else {},
         )
         for index, (frame, line) in enumerate(kept)
     )
@@ -168,8 +173,8 @@ def _is_worth_values(frame: FrameType, index: int, total: int) -> bool:
     return frame.f_code.co_name != "<module>" and (index == 0 or index >= total - 3)
 
 
-def _variables(frame: FrameType, summaries: Summaries) -> dict[str, str]:
-    """With the objects that a failed assertion made on its way, which pytest keeps there too."""
+def _describe_variables(frame: FrameType, summaries: Summaries) -> dict[str, str]:
+    """Describe a frame's variables, with the objects that pytest kept of a failed assertion."""
     texts: dict[str, str] = {}
     for name, value in list(frame.f_locals.items())[:60]:
         text = summaries.of(name, value, 400, frame.f_code.co_names)
@@ -182,7 +187,7 @@ def _variables(frame: FrameType, summaries: Summaries) -> dict[str, str]:
     return dict(list(texts.items())[:12])
 
 
-def _parameters(variables: Mapping[str, object]) -> dict[str, str]:
+def _describe_parameters(variables: Mapping[str, object]) -> dict[str, str]:
     def telling() -> Iterator[tuple[str, str]]:
         for name, value in list(variables.items())[:40]:
             if not name.isidentifier() or isinstance(value, ModuleType) or callable(value):
@@ -194,11 +199,12 @@ def _parameters(variables: Mapping[str, object]) -> dict[str, str]:
 
     try:
         return dict(list(telling())[:12])
-    except Exception:  # A lazy proxy that fails when it is touched.
+    except Exception:  # A lazy proxy may fail when it is touched.
         return {}
 
 
-def _similar(error: BaseException) -> tuple[str, ...]:
+def _similar_names(error: BaseException) -> tuple[str, ...]:
+    """Return the attributes whose names are close to one that was not found."""
     if not isinstance(error, AttributeError) or not error.name:
         return ()
     try:

@@ -1,4 +1,4 @@
-"""Lists the modules that this process has imported."""
+"""This module lists the modules that the process has imported."""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Watches tests in the process that runs them, and attaches what it saw to their reports."""
+"""This module watches tests in the process that runs them, and adds to their reports."""
 
 import zlib
 from collections.abc import Generator
@@ -9,7 +9,7 @@ import pytest
 
 from ...core.sensitive import Secret
 from ...records import Failure
-from .failures import about_the_test, failure_of, show, unwrap
+from .failures import add_test_details, failure_of, show, unwrap
 from .outside import OutsideFiles
 from .secrets import SecretFinder
 from .summaries import Summaries
@@ -20,7 +20,7 @@ ATTRIBUTE = "closeloop"
 
 @dataclass(frozen=True)
 class Observed:
-    """It is attached as plain data, because reports come from xdist's workers as JSON."""
+    """Observed travels on a report as plain data, because xdist sends reports as JSON."""
 
     failure: Failure | None = None
     secrets: tuple[Secret, ...] = ()
@@ -32,6 +32,8 @@ class Observed:
 
 
 class Observer:
+    """This plugin attaches failures, secrets and, with `trace`, the calls to pytest's reports."""
+
     def __init__(self, locate: Locator, *, trace: bool, in_the_copy: bool = True) -> None:
         self._locate = locate
         self._outside = OutsideFiles(locate) if locate.prefix and not in_the_copy else None
@@ -62,7 +64,7 @@ class Observer:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, object, object]:
-        """A shared fixture runs once, but counts for every test that uses it."""
+        """Note what a shared fixture runs, since that counts for every test that uses it."""
         if fixturedef.scope == "function":
             return (yield)
         self._calls |= self._take()
@@ -89,7 +91,7 @@ class Observer:
                 self._calls |= self._take()
             error = call.excinfo.value if call.excinfo else None
             failure = failure_of(report, error, self._locate, self._summaries)
-            failure = about_the_test(failure, item, self._locate)
+            failure = add_test_details(failure, item, self._locate)
             if isinstance(error, AssertionError):
                 failure = replace(failure, compared=self._compared)
             self._attach_failure(report, failure, error)
@@ -98,21 +100,22 @@ class Observer:
         if call.when == "teardown":
             earlier = getattr(report, ATTRIBUTE, {})
             kept = {name: earlier[name] for name in ("failure", "secrets") if earlier}
-            whole = vars(self._whole_test(item)) | {"used_outside": self._used_outside()}
+            whole = vars(self._finish_test(item)) | {"used_outside": self._used_outside()}
             setattr(report, ATTRIBUTE, whole | kept)
         return report
 
-    def _whole_test(self, item: pytest.Item) -> Observed:
+    def _finish_test(self, item: pytest.Item) -> Observed:
+        """Return the case and the calls of a test that has just ended."""
         if not self._tracer:
-            return Observed(case=_case(item))
+            return Observed(case=_case_digest(item))
         calls, self._calls = self._calls | self._take(), set()
         for name in getattr(item, "fixturenames", ()):
             calls.update(self._by_fixture.get(name, ()))
-        if not self._tracer.intact:
+        if not self._tracer.is_intact:
             calls.add(SPAWNED)
             self._tracer.start()
         at_import, self._at_import = tuple(self._at_import), set()
-        return Observed(case=_case(item), calls=tuple(calls), calls_at_import=at_import)
+        return Observed(case=_case_digest(item), calls=tuple(calls), calls_at_import=at_import)
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
@@ -127,15 +130,15 @@ class Observer:
     ) -> None:
         shown = (text for frame in failure.frames for text in frame.values.values())
         texts = [failure.message, *failure.compared, *shown, *(text for _, text in report.sections)]
-        secrets = self._secrets.around(None if error is None else unwrap(error), texts)
+        secrets = self._secrets.find_around(None if error is None else unwrap(error), texts)
         secrets += self._summaries.secrets
         self._summaries.secrets.clear()
         outside = self._used_outside() if failure.phase == "collect" else ()
         setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets), outside)))
 
 
-def _case(item: pytest.Item) -> int:
-    """A digest of the parameters, so that a repeated case cannot pass for a lost one."""
+def _case_digest(item: pytest.Item) -> int:
+    """Return a digest of the parameters, so that a repeated case cannot pass for a lost one."""
     values = list(getattr(getattr(item, "callspec", None), "params", {}).values())
     if not values:
         return 0

@@ -1,4 +1,4 @@
-"""Notes the files elsewhere in the repository that the tests use, so that they are copied too."""
+"""This module notes the files beyond pytest's root that tests use, so that they are copied."""
 
 import os
 import sys
@@ -11,6 +11,8 @@ from .tracer import Locator
 
 
 class OutsideFiles:
+    """OutsideFiles watches what the process opens, and which paths it gives to subprocesses."""
+
     def __init__(self, locate: Locator) -> None:
         self._locate = locate
         self._new = {file for _, file in loaded_files()}
@@ -32,6 +34,6 @@ class OutsideFiles:
                 self._new.add(os.path.abspath(os.path.join(folder, os.fsdecode(name))))
 
     def take(self) -> tuple[str, ...]:
-        """Those used since the last call."""
+        """Return the files beyond pytest's root that were used since the last call."""
         new, self._new = self._new, set()
         return tuple(filter(is_outside, map(self._locate, tuple(new))))

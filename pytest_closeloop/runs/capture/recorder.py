@@ -1,4 +1,4 @@
-"""Turns pytest's reports into messages. Verdicts come from these, never from an exit status."""
+"""This module turns pytest's reports into messages, from which all verdicts come."""
 
 import re
 import zlib
@@ -16,7 +16,7 @@ from .observer import ATTRIBUTE, Observed
 
 
 def without_group(nodeid: str, config: pytest.Config) -> str:
-    """xdist's `--dist loadgroup` appends `@group` to ids."""
+    """Return a node id without the `@group` that xdist's `--dist loadgroup` appends."""
     if "@" not in nodeid:
         return nodeid
     grouped = config.getoption("dist", "") == "loadgroup" or config.getoption("loadgroup", False)
@@ -25,15 +25,18 @@ def without_group(nodeid: str, config: pytest.Config) -> str:
 
 @dataclass
 class _Unfinished:
-    """A test has a report for each of its phases and subtests."""
+    """_Unfinished gathers a test's reports, of which each phase and subtest has one."""
 
     status: Status = "skipped"
     seconds: float = 0.0
     failure: Failure | None = None
-    subtests: list[tuple[int, str]] = field(default_factory=list)  # A digest and an outcome each.
+    # Each subtest has a digest of its description, and an outcome.
+    subtests: list[tuple[int, str]] = field(default_factory=list)
 
 
 class Recorder:
+    """This plugin sends one `Finished` for each test, once it has seen all of its reports."""
+
     def __init__(self, config: pytest.Config, send: Send) -> None:
         self._config = config
         self._send = send
@@ -49,9 +52,8 @@ class Recorder:
         elif isinstance(report.longrepr, tuple) and report.longrepr[0].endswith(
             basename(report.nodeid)
         ):
-            self._send(
-                Finished(report.nodeid, "skipped")
-            )  # By a line of its own, not the source's.
+            # The file skipped itself. A skip that the source under test raised does not count.
+            self._send(Finished(report.nodeid, "skipped"))
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._send(Began(without_group(nodeid, self._config), monotonic() - self._started))
@@ -76,14 +78,14 @@ class Recorder:
                 test.status = "xpassed" if report.passed else "xfailed"
             elif report.skipped or (report.passed and report.when == "call"):
                 test.status = report.outcome
-        if report.when not in ("setup", "call"):  # The teardown, or a worker's crash.
+        if report.when not in ("setup", "call"):  # This is the teardown, or a worker's crash.
             del self._unfinished[nodeid]
             ending = test.status, test.seconds, test.failure
             calls = seen.calls, seen.calls_at_import
             self._send(Finished(nodeid, *ending, seen.case, *calls, _subtests(test)))
 
     def _take_observed(self, report: pytest.TestReport | pytest.CollectReport) -> Observed:
-        """Takes our data off the report, so that no other plugin writes it anywhere."""
+        """Take our data off the report, so that no other plugin writes it anywhere."""
         if not (data := vars(report).pop(ATTRIBUTE, None)):
             return _NOTHING
         seen = revive(Observed, data)

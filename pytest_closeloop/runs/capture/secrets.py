@@ -1,4 +1,4 @@
-"""Finds the secrets that a failure could give away, before any of its text is cut."""
+"""This module finds the secrets that a failure could give away, before its text is cut."""
 
 import os
 import traceback
@@ -14,27 +14,27 @@ from ...core.text import clip
 from .parts import parts_of
 from .tracer import Locator
 
-_MOST_VALUES = 400  # Of one failure's variables and what they hold.
+_MOST_VALUES = 400  # This many of one failure's variables and their parts are searched.
 _MOST_CHARACTERS = 300_000
-_MOST_ITEMS = 50  # Of one container.
+_MOST_ITEMS = 50  # This many parts of one value are searched.
 
 
 class SecretFinder:
-    """Looks around each failure of one process, and reports each secret once."""
+    """A SecretFinder looks around each failure of one process, and reports each secret once."""
 
     def __init__(self, locate: Locator) -> None:
         self._locate = locate
         self._variables: set[tuple[str, str]] = set()
         self._reported: set[Secret] = set()
 
-    def around(self, error: BaseException | None, texts: Iterable[str]) -> list[Secret]:
-        """In the environment as the test has it, in the error and its frames, and in `texts`."""
+    def find_around(self, error: BaseException | None, texts: Iterable[str]) -> list[Secret]:
+        """Return the new secrets in the environment, the error, its frames and `texts`."""
         variables = set(os.environ.items()) - self._variables
         self._variables |= variables
         found = set(sensitive.in_variables(variables))
-        found.update(secret for text in texts for secret in _in_text(text))
-        with suppress(Exception):  # An object that fails when it is touched.
-            found.update(_in_values(self._named_values(error)))
+        found.update(secret for text in texts for secret in _secrets_in_text(text))
+        with suppress(Exception):  # An object may fail when it is touched.
+            found.update(_secrets_in_values(self._named_values(error)))
         found -= self._reported
         self._reported |= found
         return list(found)
@@ -49,13 +49,13 @@ class SecretFinder:
                 yield from frame.f_locals.items()
 
 
-def _in_text(text: str) -> Iterator[Secret]:
+def _secrets_in_text(text: str) -> Iterator[Secret]:
     """Yield the secrets near either end of a text. The middle of a huge one is never shown."""
     return sensitive.in_output(clip(text, _MOST_CHARACTERS))
 
 
-def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
-    """Looks inside containers and objects, the nearest first, and runs none of their code."""
+def _secrets_in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
+    """Yield the secrets inside containers and objects, searching the nearest parts first."""
     pending = deque(named)
     for _ in range(_MOST_VALUES):
         if not pending:
@@ -63,7 +63,7 @@ def _in_values(named: Iterable[tuple[str, object]]) -> Iterator[Secret]:
         name, value = pending.popleft()
         if type(value) in (str, bytes):
             text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-            yield from _in_text(text)
+            yield from _secrets_in_text(text)
             yield from sensitive.under_name(name, text)
         elif not issubclass(type(value), type | ModuleType | FunctionType):
             parts = islice(parts_of(value), _MOST_ITEMS)

@@ -1,4 +1,4 @@
-"""The real signature of a function that an error says was called wrongly."""
+"""This module finds the real signature of a function that an error says was called wrongly."""
 
 import inspect
 import re
@@ -14,7 +14,7 @@ _PLAIN = (type(None), bool, int, float)
 
 
 def signature_named_in(error: BaseException, frame: FrameType) -> str:
-    """As in `courier._api::quote(*, grams)`, or empty. `frame` made the call."""
+    """Return text like `courier._api::quote(*, grams)`, or "". `frame` made the call."""
     with suppress(Exception):
         if isinstance(error, TypeError) and (found := _WRONG_CALL.match(str(error))):
             for owner in _owners(frame, is_a_method="." in found[1]):
@@ -24,7 +24,7 @@ def signature_named_in(error: BaseException, frame: FrameType) -> str:
 
 
 def _owners(frame: FrameType, is_a_method: bool) -> Iterator[object]:
-    """The modules in which the function may stand, the nearest first."""
+    """Yield the modules in which the function may stand, the nearest first."""
     near = [*frame.f_locals.values(), *frame.f_globals.values()]
     for value in near:
         kind = type(value)
@@ -52,7 +52,7 @@ def _function_in(module: object, qualified_name: str) -> FunctionType | None:
 
 
 def _signature(function: FunctionType) -> str:
-    """Without annotations, which can fill a page, and with only the plainest defaults."""
+    """Return a signature without annotations, which can fill a page, or complex defaults."""
     empty = inspect.Parameter.empty
     parameters = (
         one.replace(

@@ -1,7 +1,7 @@
-"""Values as short text, without running any of their own code.
+"""This module shows values as short text, without running any of their own code.
 
-A `repr` may consume an iterator or send a query, and often says nothing. So an object is shown
-by its attributes, and only the standard library's plain values are asked to print themselves.
+A `repr` may consume an iterator or send a query, and often says nothing. So an object is shown by
+its attributes, and only the standard library's plain values are asked to print themselves.
 """
 
 from collections import deque
@@ -20,57 +20,59 @@ from .parts import attributes_of, is_named_tuple, items_of
 SCALARS = frozenset({NoneType, bool, int, float, complex, str, bytes})
 _SEQUENCES: dict[Any, str] = {list: "[]", tuple: "()", set: "{}", frozenset: "{}", deque: "[]"}
 _PLAIN_MODULES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "re", "ipaddress"}
-_ARRAY_MODULES = {"numpy", "pandas"}  # Harmless to print, but slow.
-ROOMY = 300  # Characters. With less room, arrays are not printed.
+_ARRAY_MODULES = {"numpy", "pandas"}  # Their values are harmless to print, but slow.
+ROOMY = 300  # With room for fewer characters than this, arrays are not printed.
 _DEPTH, _ITEMS, _ATTRIBUTES = 3, 8, 6
 _LEAST_ROOM = 40
-_SCANNED = 20_000  # Characters at each end of a string that are searched for secrets.
+_SCANNED = 20_000  # This many characters at each end of a string are searched for secrets.
 _is_secret_name = lru_cache(maxsize=2048)(sensitive.is_secret_name)
 
 
 class Summaries:
+    """Summaries describes values for a reader, and gathers the secrets that it meets in them."""
+
     def __init__(self) -> None:
-        self.secrets: set[Secret] = set()  # Found while they were still whole.
+        self.secrets: set[Secret] = set()  # They are found before their text is cut.
 
     def of(self, name: str, value: object, room: int, used: Collection[str] = ()) -> str:
-        """In about `room` characters. `name` is what the value stands under.
+        """Describe a value in about `room` characters. `name` is what the value stands under.
 
         Of an object's attributes, those that the code at hand has `used` come first.
         """
         try:
-            return clip(self._text(name, value, room, _DEPTH, used), room)
-        except Exception:  # Such as a container that another thread is changing.
+            return clip(self._write(name, value, room, _DEPTH, used), room)
+        except Exception:  # Another thread may be changing a container.
             return f"<{type(value).__name__}>"
 
-    def _text(
+    def _write(
         self, name: str, value: Any, room: int, depth: int, used: Collection[str] = ()
     ) -> str:
         kind: Any = type(value)  # `isinstance` would wake a lazy proxy.
         base = _known_base(kind)
         if base in (str, bytes):
-            return self._string(name, base.__getitem__(value, slice(None)), room)
+            return self._write_string(name, base.__getitem__(value, slice(None)), room)
         if base in (type, FunctionType, MethodType, ModuleType):
             return f"<{_name_of(value).strip('<>')}>"
         if base is Enum:
             return f"{kind.__name__}.{value._name_}"
         if base is BaseException:
             parts: Iterable[tuple[str, object]] = (("", argument) for argument in value.args)
-            return f"{kind.__name__}({self._listed(parts, '=', len(value.args), room, depth)})"
+            return f"{kind.__name__}({self._write_parts(parts, '=', len(value.args), room, depth)})"
         if base is dict:
             pairs = islice(items_of(value), _ITEMS)
-            parts = [(self._text("", key, _LEAST_ROOM, 1), item) for key, item in pairs]
-            return _named(
-                kind, f"{{{self._listed(parts, ': ', dict.__len__(value), room, depth)}}}"
+            parts = [(self._write("", key, _LEAST_ROOM, 1), item) for key, item in pairs]
+            return _with_type_name(
+                kind, f"{{{self._write_parts(parts, ': ', dict.__len__(value), room, depth)}}}"
             )
         if is_named_tuple(kind):
-            return self._object(kind, dict(items_of(value)), room, depth)
+            return self._write_object(kind, dict(items_of(value)), room, depth)
         if base in _SEQUENCES:
             parts = ((name, item) for _, item in items_of(value))
             brackets = _SEQUENCES[base]
-            items = self._listed(parts, "", base.__len__(value), room, depth)
+            items = self._write_parts(parts, "", base.__len__(value), room, depth)
             items += "," * (base is tuple and tuple.__len__(value) == 1)
             return (
-                _named(kind, brackets[0] + items + brackets[1])
+                _with_type_name(kind, brackets[0] + items + brackets[1])
                 if items or kind is not set
                 else "set()"
             )
@@ -83,9 +85,9 @@ class Summaries:
             attributes = {key: item for key, item in attributes.items() if key[0] != "_"}
         wanted = [key for key in attributes if key in used]
         most = len(wanted) if name == "self" and wanted and len(attributes) > _ATTRIBUTES else 0
-        return self._object(kind, attributes, room, depth, wanted, most)
+        return self._write_object(kind, attributes, room, depth, wanted, most)
 
-    def _string(self, name: str, value: str | bytes, room: int) -> str:
+    def _write_string(self, name: str, value: str | bytes, room: int) -> str:
         if len(value) >= sensitive.SHORTEST:
             for end in {value[:_SCANNED], value[-_SCANNED:]}:
                 text = end.decode(errors="replace") if isinstance(end, bytes) else end
@@ -96,7 +98,7 @@ class Summaries:
             return repr(value)
         return f"{repr(value[: room * 2 // 3])[:-1]}...{repr(value[-room // 4 :]).lstrip('b')[1:]}"
 
-    def _object(
+    def _write_object(
         self,
         kind: type,
         attributes: dict[str, object],
@@ -111,18 +113,18 @@ class Summaries:
         if len(names) > _ATTRIBUTES:
             names.sort(key=lambda name: (name not in wanted, _dullness(attributes[name])))
         parts = [(name, attributes[name]) for name in names[: most or _ATTRIBUTES]]
-        return f"{kind.__name__}({self._listed(parts, '=', len(attributes), room, depth)})"
+        return f"{kind.__name__}({self._write_parts(parts, '=', len(attributes), room, depth)})"
 
-    def _listed(
+    def _write_parts(
         self, parts: Iterable[tuple[str, object]], joint: str, total: int, room: int, depth: int
     ) -> str:
-        """As many of `total` parts as fit. With no `joint`, their names are not shown."""
+        """List as many of `total` parts as fit. With no `joint`, their names are not shown."""
         texts: list[str] = []
         for name, value in islice(parts, _ITEMS if depth else 0):
             left = room - sum(map(len, texts))
             if left <= 0:
                 break
-            text = self._text(name.strip("'"), value, max(left * 2 // 3, _LEAST_ROOM), depth - 1)
+            text = self._write(name.strip("'"), value, max(left * 2 // 3, _LEAST_ROOM), depth - 1)
             texts.append(f"{name}{joint}{text}" if name and joint else text)
         rest = total - len(texts)
         return ", ".join([*texts, f"...{rest} more"] if rest else texts)
@@ -130,7 +132,7 @@ class Summaries:
 
 @lru_cache(maxsize=2048)
 def _known_base(kind: type) -> Any:
-    """The class by which a value is shown; None for one that is shown by its attributes."""
+    """Return the class by which a value is shown, or None if it is shown by its attributes."""
     if issubclass(kind, Enum):
         return Enum
     known = (*SCALARS, *_SEQUENCES, dict, range, slice, bytearray, BaseException)
@@ -155,7 +157,7 @@ def _name_of(value: Any) -> str:
     return str(_shown_attributes(value).get("__name__", "module") if is_module else value.__name__)
 
 
-def _named(kind: type, text: str) -> str:
+def _with_type_name(kind: type, text: str) -> str:
     return text if kind in (dict, list, tuple, set) else f"{kind.__name__}({text})"
 
 
@@ -165,7 +167,7 @@ def _shown_attributes(value: Any) -> dict[str, object]:
 
 
 def _dullness(value: Any) -> int:
-    """Text and numbers tell most, then containers, then other objects, and last what is empty."""
+    """Rank a value: text and numbers first, then containers, other objects and empty values."""
     kind: Any = type(value)
     if (kind in SCALARS or kind in (dict, *_SEQUENCES)) and not value:
         return 3

@@ -1,4 +1,9 @@
-"""Which project functions run: `sys.monitoring` from Python 3.12, else the profile hook."""
+"""This module tells the project's code from all other code, and traces it.
+
+`CallMapTracer` notes only which functions run. It slows the user's own run, so it does as little
+as it can for each call, and filters afterwards. `FrameTracer` is for children that need a frame's
+values or lines.
+"""
 
 import inspect
 import os
@@ -24,7 +29,7 @@ TraceFunction = Callable[[FrameType, str, Any], Any]
 
 
 class Locator:
-    """Tells the project's own files from everything else, a virtualenv in the root included.
+    """A Locator tells the project's files from all others, even a virtualenv's in the root.
 
     The project reaches up to `top`, which is the root itself or a folder above it.
     """
@@ -37,7 +42,7 @@ class Locator:
         self._known: dict[str, str] = {}
 
     def __call__(self, filename: str) -> str:
-        """The path relative to the root, or an empty string."""
+        """Return a project file's path from the root, and for any other an empty string."""
         if filename not in self._known:
             real = "" if filename.startswith("<") else _realpath(filename)
             inside = real.startswith(self.top) and not real.startswith(_OURSELVES)
@@ -47,12 +52,13 @@ class Locator:
         return self._known[filename]
 
     def shortened(self, text: str) -> str:
-        """The text with the project's paths relative to the root."""
+        """Return the text with the project's paths made relative to the root."""
         text = without_root(without_root(text, self.top + self.prefix), self.root)
         return without_root(text, self.top, from_root("", self.prefix)) if self.prefix else text
 
 
 def _in_python(path: str, root: str) -> bool:
+    """Say whether a path belongs to a Python installation that lies inside the project."""
     return any(home != root and home.startswith(root) and path.startswith(home) for home in _HOMES)
 
 
@@ -69,12 +75,12 @@ _HOMES = {os.path.join(os.path.realpath(home), "") for home in (sys.prefix, sys.
 
 
 def symbol_of(path: str, qualname: str) -> str:
-    """Closures, lambdas and comprehensions count as the definition that holds them."""
+    """Return `path::Qualified.name`. A closure or a lambda counts as its outer definition."""
     return f"{path}::{qualname.partition('<')[0].rstrip('.') or '<module>'}"
 
 
 def formats_a_failure(code: CodeType) -> bool:
-    """Whether pytest runs this to explain an assertion that has failed."""
+    """Say whether pytest runs this code to explain an assertion that has failed."""
     return code.co_name in _FORMATTERS and code.co_filename.endswith("rewrite.py")
 
 
@@ -136,9 +142,11 @@ class FrameTracer:
 
 
 class CallMapTracer:
+    """This tracer notes which functions run, by `sys.monitoring` or else the profile hook."""
+
     def __init__(self, locate: Locator) -> None:
         self._locate = locate
-        self._seen: dict[int, CodeType] = {}  # By identity: hashing code is slow.
+        self._seen: dict[int, CodeType] = {}  # The keys are ids, since hashing code is slow.
         self._symbols: dict[int, tuple[CodeType, tuple[str, ...]]] = {}
         self._foreign: set[int] = set()
         self._calls = 0
@@ -146,8 +154,8 @@ class CallMapTracer:
         self._hook: object = None
 
     @property
-    def intact(self) -> bool:
-        """False once a profiler or a RecursionError has displaced the hook."""
+    def is_intact(self) -> bool:
+        """Say whether tracing still works. A profiler or a RecursionError can displace it."""
         return self._tool is not None or (self._hook is not None and sys.getprofile() is self._hook)
 
     def start(self) -> None:
@@ -163,6 +171,7 @@ class CallMapTracer:
             _install("setprofile", hook)
 
     def _monitor(self) -> bool:
+        """Start `sys.monitoring`. Return False before Python 3.12, or if no tool id is free."""
         if sys.version_info >= (3, 12):
             monitoring, seen = sys.monitoring, self._seen
             disable = monitoring.DISABLE
@@ -188,17 +197,20 @@ class CallMapTracer:
         if sys.version_info >= (3, 12) and self._tool is not None:
             sys.monitoring.set_events(self._tool, 0)
             sys.monitoring.free_tool_id(self._tool)
-        elif self.intact:
+        elif self.is_intact:
             _install("setprofile", None)
         self._tool = self._hook = None
 
     def take(self, *, until_formatting: bool = False) -> set[str]:
-        """What ran since the last call or, after a failed assertion, until pytest explained it."""
-        seen = self._seen.copy()  # In the order of their first calls.
+        """Return the definitions that ran since the last call, and forget them.
+
+        With `until_formatting`, leave out what ran only as pytest explained a failed assertion.
+        """
+        seen = self._seen.copy()  # The order is that of the first calls.
         if until_formatting:
             seen = dict(takewhile(lambda pair: not formats_a_failure(pair[1]), seen.items()))
         for key in set(seen).difference(self._symbols):  # `keys() - keys()` would walk them all.
-            self._symbols[key] = seen[key], self._name(seen[key])
+            self._symbols[key] = seen[key], self._entries_for(seen[key])
             if not self._symbols[key][1] and not formats_a_failure(seen[key]):
                 self._foreign.add(key)
         self._seen.clear()
@@ -207,7 +219,8 @@ class CallMapTracer:
             sys.monitoring.restart_events()
         return {symbol for key in seen for symbol in self._symbols[key][1]}
 
-    def _name(self, code: CodeType) -> tuple[str, ...]:
+    def _entries_for(self, code: CodeType) -> tuple[str, ...]:
+        """Return the call map's entries for some code, with SPAWNED if it may start a process."""
         path = self._locate(code.co_filename)
         if not path:
             return (SPAWNED,) if code.co_qualname in _SPAWNERS else ()

@@ -1,1 +1,21 @@
-"""Code that runs inside a child pytest process. It observes; the parent judges."""
+"""This package runs inside a child pytest process. A child observes, and the parent judges.
+
+`boot/` starts the process and redirects its imports to the scratch copy. `plugin` then reads the
+job (see `runs/protocol.py`), and registers the plugins of `capture/` and those that the job needs:
+
+| Module | Is there to |
+|---|---|
+| `narrow` | Run only the job's tests. |
+| `reach` | Note what the tests use from outside the copy. |
+| `django_support` | Keep the run away from Django's kept test database. |
+| `calls` | Record arguments and results, for a brief. |
+| `watch` | Note opened files and replaced framework objects, for the guard. |
+| `trials` | Run invented inputs, for the comparison of old and new code. |
+| `screen` | Try the built-in search's mutants, which `swap` puts into the running process. |
+
+`trials` has two sources of inputs, `altered_tests` and `altered_calls`. Both take their values
+from `nearby`, and copy and describe them with `values`.
+
+`trials` and `screen` run what nobody has read, so they replace pytest's loop (`forked`) and work
+in contained forks (`containment`, `linux`). `read_settings` is a process of its own, with no job.
+"""

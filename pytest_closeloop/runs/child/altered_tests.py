@@ -1,7 +1,8 @@
-"""The ways to vary a test: one literal or enum member of it, its fixtures or its parameters.
+"""This source of invented inputs runs a test with one literal or enum member changed.
 
-The test then builds its own objects, so this reaches code that takes more than plain values.
-A variation changes live functions for good, so it is applied only in a fork.
+The value may stand in the test, its fixtures or its parameters. The test then builds its own
+objects, so this reaches code that takes more than plain values. A variant changes live functions
+for good, so it is applied only in a fork.
 """
 
 import ast
@@ -29,17 +30,19 @@ from .nearby import far
 from .swap import codes_in
 from .values import NotPlain, Values
 
-_NOTE = "_closeloop_note"  # The function that an instrumented test hands its results to.
+_NOTE = "_closeloop_note"  # An instrumented test hands its results to a function of this name.
+# The first two arguments of these calls name something, as in `setattr`, and are no inputs.
 _NAMES_SOMETHING = re.compile(
     r"patch|(set|get|has|del)attr|raises|warns|Raises|import|skip|object$"
 )
+# These end a loop or an assertion, and say nothing of the code under test.
 _NO_BEHAVIOUR = (StopIteration, StopAsyncIteration, AssertionError, pytest.fail.Exception)
 Variant = tuple[Input, Callable[[], None]]  # The function makes the change, for good.
 
 
 @dataclass(frozen=True)
 class _Code:
-    """A live function or a constant of the tests, with its syntax."""
+    """_Code is a live function or a constant of the tests, with its syntax tree."""
 
     node: ast.stmt
     module: ast.Module
@@ -47,7 +50,7 @@ class _Code:
     function: FunctionType | None = None
 
     def install(self) -> None:
-        """Makes the running program use `node` as it now is."""
+        """Make the running program use `node` as it now is."""
         futures = [s for s in self.module.body if getattr(s, "module", "") == "__future__"]
         holder = next(s for s in reversed(self.module.body) if first_line(s) <= self.node.lineno)
         tree = ast.fix_missing_locations(ast.Module([*futures, holder], []))
@@ -132,6 +135,7 @@ class VariantSource:
         test.install()
 
     def _code_of(self, function: Any) -> _Code | None:
+        """Return the code of a function that a test file defines, and otherwise None."""
         function = inspect.unwrap(getattr(function, "__func__", function))
         if not isinstance(function, FunctionType):
             return None
@@ -143,7 +147,7 @@ class VariantSource:
         return _Code(node, module, function.__globals__, function) if node else None
 
     def _reached_by(self, test: _Code) -> list[_Code]:
-        """The test, its set-up and fixtures, and the helpers and constants that those name."""
+        """Return the test, its set-up and fixtures, and the helpers and constants they name."""
         owner = getattr(self._item, "cls", None)
         known = getattr(getattr(self._item, "_fixtureinfo", None), "name2fixturedefs", {})
         functions = [getattr(owner, name, None) for name in ("setUp", "setup_method")]
@@ -185,6 +189,8 @@ class VariantSource:
 
 
 def _vary_code(code: _Code) -> Iterator[list[Variant]]:
+    """Yield the variants of each literal and enum member in a function or a constant."""
+
     def change(node: ast.expr, field: str, new: object) -> None:
         setattr(node, field, new)
         code.install()
@@ -195,7 +201,8 @@ def _vary_code(code: _Code) -> Iterator[list[Variant]]:
         else:
             member = getattr(code.namespace.get(ast.unparse(node.value)), "__members__", {})
             field, others = "attr", [other.name for other in far(member.get(node.attr))]
-        original, variants = getattr(node, field), []
+        original = getattr(node, field)
+        variants: list[Variant] = []
         for other in others:
             setattr(node, field, other)
             label = clip(ast.unparse(context or node), 60)
@@ -209,7 +216,7 @@ def _vary_code(code: _Code) -> Iterator[list[Variant]]:
 def _find_inputs(
     node: ast.AST, call: ast.AST | None
 ) -> Iterator[tuple[ast.Constant | ast.Attribute, ast.AST | None]]:
-    """The values that may be inputs, each with the call or the assignment that it stands in."""
+    """Yield the values that may be inputs, each with the call or assignment around it."""
     children: list[ast.AST] = list(ast.iter_child_nodes(node))
     match node:
         case ast.Constant() | ast.Attribute(ast.Name()):
@@ -240,7 +247,7 @@ def _find_inputs(
 
 
 def _is_comparison(method: str) -> bool:
-    """One of unittest's, whose first argument is what was found."""
+    """Say whether it is an assertion of unittest whose first argument is what was found."""
     return bool(re.match(r"assert(?!Raises|Warns|Logs)[A-Z]", method))
 
 
@@ -260,7 +267,7 @@ def _functions_in(module: ast.Module) -> dict[tuple[str, int], Function]:
 
 
 def _expressions_by_line(test: ast.stmt) -> dict[int, str]:
-    """For each line of a test, the expression that it evaluates."""
+    """Return the expression that each line of a test evaluates."""
     texts: dict[int, str] = {}
     for node in ast.walk(test):
         match node:

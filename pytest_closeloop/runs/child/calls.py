@@ -1,4 +1,4 @@
-"""Records the arguments and results of the project's functions while a failing test runs."""
+"""This module records the arguments and results of project functions in a failing test."""
 
 import dis
 import inspect
@@ -17,22 +17,22 @@ from ..capture.summaries import ROOMY, SCALARS, Summaries
 from ..capture.tracer import FrameTracer, Locator, TraceFunction, formats_a_failure, parameters_of
 from ..protocol import Job, Recorded, Recording, SecretsFound, Send
 
-_KEPT = 3  # Calls at each end.
-_ROOM = 160  # Characters for one value.
+_KEPT = 3  # This many first calls are kept, and as many last ones.
+_ROOM = 160  # One value gets this many characters.
 # Describing an object takes time. Past these numbers of calls, only plain values are kept.
 _OF_A_FUNCTION, _OF_A_TRACED_FUNCTION, _OF_A_TEST = 40, 20_000, 1500
-_MOST_EVENTS = 1_500_000  # Calls of any code, after which a process records no more.
+_MOST_EVENTS = 1_500_000  # After this many calls of any code, a process records no more.
 _MOST_VARIABLES = 16
 _RETURNS = {dis.opmap.get(name) for name in ("RETURN_VALUE", "RETURN_CONST")}
-_YIELDS = dis.opmap["YIELD_VALUE"], dis.opmap["RESUME"]  # Where a suspended frame stands.
+_YIELDS = dis.opmap["YIELD_VALUE"], dis.opmap["RESUME"]  # A suspended frame stands at one.
 
 
 class _Described(str):
-    """Text that already stands for a value."""
+    """_Described marks text that already stands for a value."""
 
 
 class _Function:
-    """The first and last calls of one function in one test."""
+    """_Function keeps the first and the last calls of one function in one test."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -45,27 +45,28 @@ class _Function:
 
 
 class _Call:
-    """The trace function of one frame. It holds no object, so none is freed any later."""
+    """_Call is the trace function of one frame. It holds no object, so it delays no clean-up."""
 
     def __init__(self, frame: FrameType, summaries: Summaries | None, with_locals: bool) -> None:
         self._summaries = summaries
         self._room = ROOMY if with_locals else _ROOM
         self._with_locals = with_locals
         self._name, self._used = frame.f_code.co_name, frame.f_code.co_names
-        self._arguments = self._held(frame.f_locals, parameters_of(frame.f_code))
+        self._arguments = self._hold_all(frame.f_locals, parameters_of(frame.f_code))
         self._yielded: list[object] = []
         self._ending: tuple[str, object] | None = None
         self._error: object = None
         self._variables: dict[str, object] = {}
 
     def _hold(self, name: str, value: object) -> object:
+        """Return a scalar as it is, and any other value as text, since it may still change."""
         if type(value) in SCALARS:
             return value
         if self._summaries is None:
             return _Described(f"<{type(value).__name__}>")
         return _Described(self._summaries.of(name, value, self._room, self._used))
 
-    def _held(self, variables: Mapping[str, object], names: Any) -> dict[str, object]:
+    def _hold_all(self, variables: Mapping[str, object], names: Any) -> dict[str, object]:
         return {name: self._hold(name, variables[name]) for name in names if name in variables}
 
     def __call__(self, frame: FrameType, event: str, value: Any) -> "_Call":
@@ -89,9 +90,11 @@ class _Call:
         if self._with_locals or (self._summaries and value is None):
             variables = frame.f_locals
             names = list(variables)[:_MOST_VARIABLES] if self._with_locals else self._arguments
-            self._variables = self._held(variables, names)
+            self._variables = self._hold_all(variables, names)
 
-    def described(self, summaries: Summaries) -> Call:
+    def describe(self, summaries: Summaries) -> Call:
+        """Return the call as text, with only those variables that it changed or added."""
+
         def text(name: str, held: object) -> str:
             return str(held) if type(held) is _Described else summaries.of(name, held, self._room)
 
@@ -110,6 +113,8 @@ class _Call:
 
 
 class CallRecorder:
+    """This plugin answers a `Recording` job, with one `Recorded` message for each test."""
+
     def __init__(self, job: Job, recording: Recording, send: Send) -> None:
         locate = Locator(job.root, job.top)
         self._tracer = FrameTracer(locate, self._choose_handler, most_calls=_MOST_EVENTS)
@@ -124,13 +129,13 @@ class CallRecorder:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
         self._functions, self._described = {}, 0
-        return (yield from self._recording(item))
+        return (yield from self._record_phase(item))
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
-        return (yield from self._recording(item))
+        return (yield from self._record_phase(item))
 
-    def _recording(self, item: pytest.Item) -> Generator[None]:
+    def _record_phase(self, item: pytest.Item) -> Generator[None]:
         is_wanted = without_group(item.nodeid, item.config) in self._tests
         if not is_wanted or sys.gettrace() is not None:  # A debugger comes first.
             return (yield)
@@ -142,7 +147,7 @@ class CallRecorder:
         found = {
             target: Calls(
                 function.count,
-                tuple(call.described(summaries) for call in (*function.first, *function.last)),
+                tuple(call.describe(summaries) for call in (*function.first, *function.last)),
                 self._tracer.calls_left >= 0,
             )
             for target, function in list(self._functions.items())
@@ -162,6 +167,7 @@ class CallRecorder:
         return partial(self._begin_call, target) if is_wanted else None
 
     def _begin_call(self, target: str, frame: FrameType, *_: object) -> TraceFunction:
+        """Return the trace function for a frame of the function `target`."""
         if frame.f_trace is not None:  # A generator or a coroutine goes on.
             return frame.f_trace
         function = self._functions.get(target) or self._functions.setdefault(target, _Function())

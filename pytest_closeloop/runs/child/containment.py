@@ -1,8 +1,8 @@
-"""Runs code on inputs that no test gave, in a fork from which it can change nothing real.
+"""This module runs code in a fork from which it can change nothing real.
 
-The fork loses every descriptor that it inherits, so an open database, socket or file is out of
-its reach. On Linux the kernel then keeps it from making new ones (see `linux`). Elsewhere it may
-open nothing at all, and an audit hook stops what Python can do by path alone.
+The fork loses every descriptor that it inherits, so an open database, socket or file is out of its
+reach. On Linux the kernel then keeps it from making new ones (see `linux`). Elsewhere it may open
+nothing at all, and an audit hook stops what Python can do by path alone.
 """
 
 import os
@@ -33,7 +33,7 @@ _EFFECTS = (
 
 
 class NoResult(Enum):
-    """Why a call has no result."""
+    """NoResult says why a call has no result."""
 
     BLOCKED = "it reached outside its process"
     OVER_LIMIT = "it took too long, or crashed"
@@ -45,10 +45,11 @@ def map_contained(
     seconds_each: float,
     writable: Sequence[str] = (),
 ) -> Iterator[Value | NoResult]:
-    """Like `map`, in a contained fork. After a call that is stopped, a new fork takes the rest.
+    """Call a function on each item in a contained fork, and yield the results.
 
-    Results must be picklable. `writable` names folders that the calls may change; where the
-    system cannot limit writing to those, nothing may be written.
+    After a call that is stopped, a new fork takes the rest. Results must be picklable. `writable`
+    names folders that the calls may change; where the system cannot limit writing to those,
+    nothing may be written.
     """
     done = 0
     while done < len(items):
@@ -63,6 +64,7 @@ def _in_one_fork(
     seconds_each: float,
     writable: Sequence[str],
 ) -> Iterator[Value | NoResult]:
+    """Yield results until the items run out or a call is stopped, and then end the fork."""
     results, sender = Pipe(duplex=False)
     with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
         pid = os.fork()
@@ -91,7 +93,7 @@ def _serve(
     sender: Connection,
     writable: Sequence[str],
 ) -> NoReturn:
-    """The life of the fork. If it cannot be contained, it calls nothing."""
+    """Contain this fork, send the results, and exit. If it cannot be contained, call nothing."""
     try:
         _contain(sender.fileno(), writable)
         sender.send(True)
@@ -118,7 +120,7 @@ def _contain(kept: int, writable: Sequence[str]) -> None:
 def _disconnect(kept: int) -> list[int]:
     """Point every descriptor but `kept` at something harmless.
 
-    Returns those that led to a database, a socket or the like: code that uses one now gets
+    Return those that led to a database, a socket or the like: code that uses one now gets
     nonsense, so its result means nothing. Output and logs are not among them.
     """
     import fcntl
@@ -129,7 +131,7 @@ def _disconnect(kept: int) -> list[int]:
             inherited[descriptor] = os.fstat(descriptor)
     del inherited[kept]
     nothing = os.open(os.devnull, os.O_RDWR)
-    twins: dict[int, int] = {}  # By inode.
+    twins: dict[int, int] = {}  # The keys are inodes.
     connections = []
     for descriptor, status in inherited.items():
         if stat.S_ISREG(status.st_mode) and not status.st_nlink:

@@ -1,4 +1,4 @@
-"""Keeps a child away from the test database that pytest-django keeps, and lists migrations."""
+"""This module keeps a child off pytest-django's kept database, and lists migrations."""
 
 import os
 import signal

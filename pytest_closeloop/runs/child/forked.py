@@ -1,4 +1,4 @@
-"""The base of the plugins that run tests in contained forks, in place of the usual run."""
+"""This module holds the base of the plugins that run tests in contained forks."""
 
 import os
 import tempfile
@@ -14,9 +14,11 @@ PASSED = ""
 
 
 class ForkedTests:
+    """A ForkedTests plugin replaces pytest's loop over the tests with its own `run_all`."""
+
     def __init__(self, temp_folder: str) -> None:
         self._temp_folder = temp_folder
-        self._exception = PASSED  # Of the test that is running.
+        self._exception = PASSED  # This names the exception of the test that is running.
 
     def run_all(self, items: list[pytest.Item]) -> None:
         raise NotImplementedError
@@ -32,7 +34,7 @@ class ForkedTests:
         return True
 
     def run_one(self, item: pytest.Item, following: pytest.Item | None = None) -> str:
-        """Runs a test with its fixtures, and returns the name of the exception that failed it."""
+        """Run a test with its fixtures. Return the name of its exception, or else PASSED."""
         self._exception = PASSED
         item.repr_failure = _no_traceback  # type: ignore[method-assign]
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
@@ -51,5 +53,5 @@ class ForkedTests:
 
 
 def _no_traceback(*_: object, **__: object) -> str:
-    """Formatting a failure would take longer than most tests do."""
+    """Return no text for a failure, since formatting one takes longer than most tests do."""
     return ""

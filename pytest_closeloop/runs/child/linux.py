@@ -1,8 +1,8 @@
-"""Has the Linux kernel keep this process from changing anything outside itself.
+"""This module has the Linux kernel keep a process from changing anything outside itself.
 
 The kernel's limits hold for C extensions too, and cannot be lifted again. A seccomp filter ends
-the process at a forbidden system call, with SIGSYS as its exit status. Landlock limits writing
-to given folders. Both stop accidents; neither is set up to stop an attacker.
+the process at a forbidden system call, with SIGSYS as its exit status. Landlock limits writing to
+given folders. Both stop accidents; neither is set up to stop an attacker.
 """
 
 import ctypes
@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-# System calls by kind, each with its number on x86-64 and, where it exists, on ARM64.
+# Each system call is given with its number on x86-64 and, where it exists, on ARM64.
 _REACH_OUTSIDE = """
     socket:41:198 connect:42:203 bind:49:200 execve:59:221 execveat:322:281 fork:57 vfork:58
     kill:62:129 pidfd_send_signal:424:424 ptrace:101:117 shmat:30:196 shmctl:31:195 msgsnd:69:189
@@ -40,16 +40,17 @@ _USE_A_DESCRIPTOR = """
 _OPAQUE = "clone3:435:435 openat2:437:437 io_uring_setup:425:425"
 _COLUMNS = {"x86_64": 1, "aarch64": 2}
 
-# Classic BPF, as in <linux/filter.h> and <linux/seccomp.h>.
+# These constants of classic BPF come from <linux/filter.h> and <linux/seccomp.h>.
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _TRAP, _FAIL_WITH = 0x7FFF0000, 0x30000, 0x50000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _CLONE_THREAD = 0x10000
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MOST_CONNECTIONS = 100  # A jump spans at most 255 instructions.
-Instruction = tuple[int, int, int, int]  # Operation, jump if true, jump if false, operand.
+# An instruction is an operation, a jump if true, a jump if false and an operand.
+Instruction = tuple[int, int, int, int]
 
-# As in <linux/landlock.h>.
+# These constants come from <linux/landlock.h>.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _MAKE_AND_REMOVE, _MOVE = 0x2, 0x1FF0, 0x2000
 
@@ -57,16 +58,19 @@ _SPARE_MEMORY = 512 * 2**20
 
 
 def restrict(connections: Sequence[int], writable: Sequence[str]) -> bool:
-    """False where the system has no such means. Using one of `connections` ends the process."""
+    """Restrict this process, and return False where the system has no means to.
+
+    Afterwards, using one of the descriptors in `connections` ends the process.
+    """
     if sys.platform != "linux" or os.uname().machine not in _COLUMNS or sys.maxsize < 2**32:
         return False
     libc = ctypes.CDLL(None)
     for number in (signal.SIGSYS, signal.SIGSEGV):
-        libc.signal(number, libc._exit)  # In C, so that it acts before an extension goes on.
+        libc.signal(number, libc._exit)  # A handler in C acts before an extension goes on.
     _limit_memory(libc)
     _call(libc.prctl, _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     may_write = bool(writable) and _limit_writing(libc, writable)
-    program = list(_filter(connections[:_MOST_CONNECTIONS], may_write))
+    program = list(_build_filter(connections[:_MOST_CONNECTIONS], may_write))
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
     return _call(libc.prctl, _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header) == 0
@@ -77,7 +81,7 @@ def _call(function: "ctypes._NamedFuncPointer", *arguments: int | bytes) -> int:
 
 
 def _limit_memory(libc: ctypes.CDLL) -> None:
-    """Allow little more of it, and make what is shared read-only: that may be a mapped file."""
+    """Allow little more memory, and make shared memory read-only: it may be a mapped file."""
     import resource
 
     for line in Path("/proc/self/maps").read_bytes().splitlines():
@@ -91,7 +95,7 @@ def _limit_memory(libc: ctypes.CDLL) -> None:
 
 
 def _limit_writing(libc: ctypes.CDLL, folders: Sequence[str]) -> bool:
-    """False on a kernel without Landlock."""
+    """Allow writing only in these folders. Return False on a kernel without Landlock."""
     version = _call(libc.syscall, _CREATE_RULESET, 0, 0, 1)
     rights = _WRITE_FILE | _MAKE_AND_REMOVE | (_MOVE if version > 1 else 0)
     ruleset = _call(libc.syscall, _CREATE_RULESET, struct.pack("Q", rights), 8, 0)
@@ -103,14 +107,15 @@ def _limit_writing(libc: ctypes.CDLL, folders: Sequence[str]) -> bool:
     return _call(libc.syscall, _RESTRICT_SELF, ruleset, 0) == 0
 
 
-def _filter(connections: Sequence[int], may_write: bool) -> Iterator[Instruction]:
+def _build_filter(connections: Sequence[int], may_write: bool) -> Iterator[Instruction]:
+    """Yield the seccomp program, which allows every system call that it has no rule for."""
     allow, trap = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _TRAP)
     rules: dict[str, list[Instruction]] = {
         _REACH_OUTSIDE: [trap],
         _OPAQUE: [(_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS)],
-        "clone:56:220": [_argument(0), (_IF_ANY_BIT, 0, 1, _CLONE_THREAD), allow, trap],
+        "clone:56:220": [_load_argument(0), (_IF_ANY_BIT, 0, 1, _CLONE_THREAD), allow, trap],
         _USE_A_DESCRIPTOR: [
-            _argument(0),
+            _load_argument(0),
             *(step for n in connections for step in ((_IF_EQUAL, 0, 1, n), trap)),
             allow,
         ],
@@ -120,10 +125,10 @@ def _filter(connections: Sequence[int], may_write: bool) -> Iterator[Instruction
     else:
         rules[_CHANGE_PATHS] = rules[_CHANGE_METADATA] = [trap]
         for call, flags in (("open:2", 1), ("openat:257:56", 2)):
-            rules[call] = [_argument(flags), (_IF_ANY_BIT, 0, 1, _WRITING), trap, allow]
-    yield _LOAD, 0, 0, 0  # The number of the system call.
+            rules[call] = [_load_argument(flags), (_IF_ANY_BIT, 0, 1, _WRITING), trap, allow]
+    yield _LOAD, 0, 0, 0  # This loads the number of the system call.
     for calls, steps in rules.items():
-        numbers = _numbers(calls)
+        numbers = _numbers_of(calls)
         for place, number in enumerate(numbers, 1):
             to_steps, past_steps = len(numbers) - place, len(steps) if place == len(numbers) else 0
             yield _IF_EQUAL, to_steps, past_steps, number
@@ -131,11 +136,11 @@ def _filter(connections: Sequence[int], may_write: bool) -> Iterator[Instruction
     yield allow
 
 
-def _argument(position: int) -> Instruction:
+def _load_argument(position: int) -> Instruction:
     return _LOAD, 0, 0, 16 + 8 * position
 
 
-def _numbers(calls: str) -> list[int]:
+def _numbers_of(calls: str) -> list[int]:
     column = _COLUMNS[os.uname().machine]
     rows = (call.split(":") for call in calls.split())
     return [int(row[column]) for row in rows if len(row) > column]

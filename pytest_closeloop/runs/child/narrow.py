@@ -1,4 +1,4 @@
-"""Collects only the files that a job needs, and keeps only its tests.
+"""This module collects only the files that a job needs, and keeps only its tests.
 
 Ids are filtered, not passed as arguments: that is slow, and one that is gone ends the run.
 """

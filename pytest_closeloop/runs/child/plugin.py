@@ -1,4 +1,4 @@
-"""The pytest plugin of a child: it narrows the run, reports, and spares the user's files.
+"""This is a child's pytest plugin. It narrows the run, reports, and spares the user's files.
 
 PYTEST_DONT_REWRITE
 """
@@ -28,7 +28,7 @@ from ..protocol import JOB_VARIABLE, Alive, ChildMessage, Ended, Job, WorkersSta
 from .narrow import ExistingArguments, Narrow
 from .watch import Watch
 
-# Short cuts, prompts, and options that write reports. Each is set only where it exists.
+# These options cut a run short, prompt or write reports. Each is set only where it exists.
 _OVERRIDES: dict[str, object] = {
     "continue_on_collection_errors": True,
     "tbstyle": "native",
@@ -46,6 +46,7 @@ _OVERRIDES: dict[str, object] = {
 
 @cache
 def _job() -> Job:
+    """Wait for this child's job, and return it."""
     path = Path(os.environ[JOB_VARIABLE])
     if not path.exists():
         sys.stdin.read()  # The parent hangs up once the job is there.
@@ -65,6 +66,7 @@ def _send(message: ChildMessage) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
+    """Wait for the job, and register the plugins that it needs before any conftest loads."""
     job, register = _job(), early_config.pluginmanager.register
     _send(Alive())
     early_config.add_cleanup(import_ours_plainly())
@@ -111,6 +113,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
+    """Override the user's options that would cut the run short or write to their files."""
     job, options = _job(), vars(config.option)
     overrides = _OVERRIDES | {"randomly_seed": job.random_seed, "maxfail": job.most_failures}
     if not hasattr(config, "workerinput"):
@@ -131,12 +134,12 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         config.pluginmanager.register(ExistingArguments(config))
     options.update({name: value for name, value in overrides.items() if name in options})
     status = yield
-    gc.freeze()  # Spares the collector's passes over every object at exit.
+    gc.freeze()  # This spares the collector's passes over every object at exit.
     return status
 
 
 def _whole_suite(config: pytest.Config, root: str) -> list[str]:
-    """`testpaths`, and whatever the command line names outside them."""
+    """Return `testpaths`, and whatever the command line names outside them."""
     patterns = [os.path.join(glob.escape(root), path) for path in config.getini("testpaths")]
     suite = [path for p in patterns for path in sorted(glob.glob(p, recursive=True))] or [root]
     named = {arg: Path(os.path.abspath(file_of(arg))) for arg in config.args}
@@ -150,6 +153,7 @@ def pytest_xdist_setupnodes(specs: Sized) -> None:
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
+    """Send `Ended`, unless the session was stopped or refused, or this is an xdist worker."""
     yield
     job, code = _job(), pytest.ExitCode
     cut_short = 0 < job.most_failures <= session.testsfailed

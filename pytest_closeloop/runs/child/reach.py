@@ -1,7 +1,7 @@
-"""Notes where the tests reach past the scratch copy, since their results then prove little.
+"""This module notes where tests reach past the copy, since their results then prove little.
 
-A test may look for a file that was left out of the copy, read or import the user's own file by
-its full path, or import an installed version of the project. Each xdist worker reports for itself.
+A test may look for a file that was left out of the copy, read or import the user's own file by its
+full path, or import an installed version of the project. Each xdist worker reports for itself.
 """
 
 import functools
@@ -27,6 +27,8 @@ _BOOT = str(Path(__file__).with_name("boot"))
 
 
 class Reach:
+    """This plugin sends a `Gap` for each such reach, and `Loaded` at the end of the session."""
+
     def __init__(self, job: Job, send: Send) -> None:
         self._job = job
         self._send = send

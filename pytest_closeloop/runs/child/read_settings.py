@@ -1,4 +1,4 @@
-"""Prints pytest's root and settings as one line of JSON, and stops before any conftest is loaded.
+"""This script prints pytest's root and settings as JSON, and stops before any conftest.
 
 It runs as a process of its own, because pytest imports its plugins, which may be project code.
 """

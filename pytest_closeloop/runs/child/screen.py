@@ -1,7 +1,7 @@
-"""Tries many mutants quickly: fork after collection, swap the code, run the tests.
+"""This module tries many mutants quickly: it forks, swaps the code and runs the tests.
 
-Nobody has read a mutant, so each runs contained. This only screens: a verdict still comes from
-a fresh process.
+Nobody has read a mutant, so each runs contained. This only screens: a verdict still comes from a
+fresh process.
 """
 
 from time import monotonic
@@ -14,10 +14,12 @@ from .containment import NoResult, map_contained
 from .forked import PASSED, ForkedTests
 from .swap import Swapper
 
-_ENOUGH = 6  # Passing mutants, after which more tell the user nothing new.
+_ENOUGH = 6  # After this many passing mutants, more tell the user nothing new.
 
 
 class Screener(ForkedTests):
+    """This plugin runs a `Screening` job in place of the tests."""
+
     def __init__(self, job: Job, screening: Screening, send: Send) -> None:
         super().__init__(job.folder)
         self._job = job
@@ -27,15 +29,15 @@ class Screener(ForkedTests):
 
     def run_all(self, items: list[pytest.Item]) -> None:
         started = monotonic()
-        items = self._containable(items)
+        items = self._keep_containable(items)
         left_out = self._screening.exceptions.keys() - {item.nodeid for item in items}
         if left_out:
             self._send(Screened(uncontainable=tuple(sorted(left_out))))
         else:
             self._screen(items, 0.3 + 5 * (monotonic() - started), started)
 
-    def _containable(self, items: list[pytest.Item]) -> list[pytest.Item]:
-        """The tests that end the same way contained as they do otherwise."""
+    def _keep_containable(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """Return the tests that end the same way contained as they do otherwise."""
         endings = map_contained(
             lambda place: self._run(items, place),
             range(len(items)),

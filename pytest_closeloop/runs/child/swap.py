@@ -1,4 +1,4 @@
-"""Swaps another version of some definitions into a running process."""
+"""This module finds a project's live functions, and swaps another version of them in."""
 
 import ast
 import gc
@@ -32,7 +32,7 @@ class Swapper:
         self._modules = {locate(file): sys.modules[name] for name, file in loaded_files()}
 
     def swap(self, version: Version) -> None:
-        """There is no way back: use it in a fork, or last of all."""
+        """Put a version's definitions in place. There is no way back, so call this in a fork."""
         if version.path not in self._modules:
             return
         namespace = vars(self._modules[version.path])
@@ -57,6 +57,7 @@ class Swapper:
                         _recode(function, code, definition.node, namespace)
 
     def _define(self, definition: Definition, namespace: dict[str, Any]) -> None:
+        """Execute a definition that has no live function, such as a constant."""
         owner = namespace.get(definition.parent)
         scope = dict(vars(owner)) if owner else namespace
         _execute(definition.node, namespace, scope)
@@ -65,6 +66,8 @@ class Swapper:
 
 
 def _recode(function: FunctionType, code: CodeType, node: ast.AST, scope: dict[str, Any]) -> None:
+    """Give a live function new code and defaults, so that all who hold it get the change."""
+
     def evaluate(expression: ast.expr) -> Any:
         return eval(compile(ast.Expression(expression), "<default>", "eval"), scope)
 
@@ -82,6 +85,7 @@ def _execute(node: ast.stmt, namespace: dict[str, Any], scope: dict[str, Any]) -
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """Yield the code objects that are nested in one, at any depth."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant

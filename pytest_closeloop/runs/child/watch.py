@@ -1,4 +1,4 @@
-"""Notes which project files are opened by whom, and which framework objects are replaced."""
+"""This module notes who opens which project files, and which framework objects change."""
 
 import os
 import sys
@@ -20,6 +20,8 @@ _READERS_OF_SOURCE = ("<frozen importlib", "linecache.py", "rewrite.py", "doctes
 
 
 class Watch:
+    """This plugin answers a `Watching` job, with one `Watched` message at the end."""
+
     def __init__(self, job: Job, watching: Watching, send: Send) -> None:
         self._job = job
         self._changed = watching.changed
@@ -46,6 +48,7 @@ class Watch:
                 self._active = True
 
     def _note_open(self, file: str, frame: FrameType | None) -> None:
+        """Note which project code opened a file, unless it was only imported or displayed."""
         path = self._locate(file)
         callers: list[FrameType] = []
         while path and frame:
@@ -78,12 +81,12 @@ class Watch:
             if getattr(function, "__code__", None) is not code
         ]
         if self._changed:
-            tampered += self._replaced()
+            tampered += self._find_replaced()
         self._send(SecretsFound(tuple(in_variables(self._variables))))
         self._send(Watched(tuple(self._opened.values()), tuple(tampered)))
 
-    def _replaced(self) -> Iterator[str]:
-        """Attributes of the frameworks whose code now comes from a changed file."""
+    def _find_replaced(self) -> Iterator[str]:
+        """Yield the attributes of the frameworks whose code now comes from a changed file."""
         for name, module in list(sys.modules.items()):
             if name.partition(".")[0] in _FRAMEWORKS and module is not None:
                 for key, value in list(vars(module).items()):
@@ -101,7 +104,7 @@ class Watch:
 
 
 def _was_given(file: str, entry: FrameType, root: str) -> bool:
-    """Whether the call from the test, or the environment, named the file or a folder above it."""
+    """Say whether the test's call, or the environment, named the file or a folder above it."""
     values = [entry.f_locals.get(name) for name in parameters_of(entry.f_code)]
     for _ in range(3):
         values += [part for value in values[:200] for _, part in islice(parts_of(value), 50)]

@@ -1,4 +1,4 @@
-"""A child pytest process. It starts ahead of time, and waits for its job.
+"""This script is a child pytest process. It starts ahead of time, and waits for its job.
 
 It usually waits inside pytest, just before the first conftest is loaded. If a plugin imports
 project code even earlier, it has to wait here, or it would run the code of the last candidate.
@@ -18,7 +18,7 @@ def main() -> None:
         sys.stdin.readline()
         importlib.invalidate_caches()
     gc.disable()  # Loading pytest makes no garbage, only work for the collector.
-    importlib.import_module("pytest_closeloop.runs.child.plugin")  # And with it pytest.
+    importlib.import_module("pytest_closeloop.runs.child.plugin")  # This loads pytest too.
     gc.freeze()  # The collector need never look at those objects again.
     gc.enable()
     sys.argv[1:] = args

@@ -1,6 +1,6 @@
-"""Outlives a session that is killed, to end its children and remove its scratch folder.
+"""This script outlives a killed session, to end its children and remove its scratch folder.
 
-Reads `+pid` and `-pid` lines. The pipe closes when the session ends, however it ends.
+It reads `+pid` and `-pid` lines from a pipe, which closes when the session ends, however it ends.
 """
 
 import os

@@ -1,7 +1,7 @@
-"""Sends imports from the user's project to the scratch copy.
+"""This module sends imports from the user's project to the scratch copy.
 
-This folder is on the PYTHONPATH of every child, so that the processes that tests start
-are redirected too. It must stay free of other imports, and quick.
+Its folder is on the PYTHONPATH of every child, so that the processes that tests start are
+redirected too. It must stay free of other imports, and quick.
 """
 
 import os
@@ -12,9 +12,10 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
-# The copy's top, the user's folder that it stands for, then virtualenvs, which are never copied.
+# These are the copy's top, the user's folder that it stands for, and the uncopied virtualenvs.
 COPY, ORIGIN, *KEPT = os.environ.get("PYTEST_CLOSELOOP_REDIRECT", "\n").split("\n")
-COPIED = tuple(os.environ.get("PYTEST_CLOSELOOP_COPIED", "").split("\n"))  # Of that folder.
+# These parts of the user's folder were copied.
+COPIED = tuple(os.environ.get("PYTEST_CLOSELOOP_COPIED", "").split("\n"))
 # These are the tops of the user's worktree and then of the repository's other worktrees. An
 # editable install points at one of them, whichever the user works in.
 CHECKOUTS = os.environ.get("PYTEST_CLOSELOOP_CHECKOUTS", "").split("\n")
@@ -34,7 +35,7 @@ def redirected(path: str) -> str:
 
 
 class Redirect:
-    """Corrects what other finders find: editable installs name absolute paths."""
+    """This finder corrects what the others find, since editable installs name absolute paths."""
 
     @classmethod
     def find_spec(cls, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
@@ -64,7 +65,7 @@ class Redirect:
             moved = redirected(spec.origin)
             return (os.path.exists(moved) and spec_from_file_location(spec.name, moved)) or spec
         folders = list(spec.submodule_search_locations or ())
-        if folders != [redirected(folder) for folder in folders]:  # A namespace package.
+        if folders != [redirected(folder) for folder in folders]:  # It is a namespace package.
             spec.submodule_search_locations = [redirected(folder) for folder in folders]
         return spec
 
