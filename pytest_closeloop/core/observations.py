@@ -113,8 +113,8 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A Comparison holds what old and new code made of one test's or one call's inputs."""
+class PairedTrials:
+    """PairedTrials holds what old and new code made of one test's or one call's inputs."""
 
     name: str  # This is a test's node id, or the qualified name of the called function.
     path: str  # This is the function's file. It is empty for a test.
@@ -130,13 +130,13 @@ class Observations:
     opened: tuple[Opened, ...] = ()
     tampered: tuple[str, ...] = ()  # Changed code replaced these framework objects and tests.
     equalities: tuple[Equality, ...] = ()
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[PairedTrials, ...] = ()
     is_a_sample: bool = False  # More passing tests run the changed code than were varied.
 
     @property
-    def tests(self) -> list[Comparison]:
+    def tests(self) -> list[PairedTrials]:
         return [comparison for comparison in self.comparisons if not comparison.path]
 
     @property
-    def calls(self) -> list[Comparison]:
+    def calls(self) -> list[PairedTrials]:
         return [comparison for comparison in self.comparisons if comparison.path]

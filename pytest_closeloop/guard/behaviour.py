@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from ..core.observations import Comparison, Observations, Pair
+from ..core.observations import Observations, Pair, PairedTrials
 from ..core.source import Source, last_line
 from ..core.text import clip
 from .case import Case
@@ -68,11 +68,11 @@ def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
     return twins[0].lineno if len(twins) == 1 else None
 
 
-def all_pairs(tests: Iterable[Comparison]) -> list[Pair]:
+def all_pairs(tests: Iterable[PairedTrials]) -> list[Pair]:
     return [pair for test in tests for pair in test.pairs]
 
 
-def blamed_variants(case: Case, test: Comparison) -> list[Pair]:
+def blamed_variants(case: Case, test: PairedTrials) -> list[Pair]:
     """Return the variants of the values that the test's error quotes, or else all variants."""
     message = next((f.message for f in case.failures if f.nodeid == test.name), "")
     variants = list(test.pairs[1:])
@@ -85,7 +85,7 @@ def blamed_variants(case: Case, test: Comparison) -> list[Pair]:
     return quoted or variants
 
 
-def decisive_variants(case: Case, test: Comparison) -> list[Pair]:
+def decisive_variants(case: Case, test: PairedTrials) -> list[Pair]:
     """Return the variants of which a sound check should refuse at least one.
 
     If the error quotes a value that the test gives twice, such as a user who is granted a role and

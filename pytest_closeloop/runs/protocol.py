@@ -7,7 +7,7 @@ standard input. It sends nothing more. The child appends its messages to another
   `Finished` for each test. The job's fields ask for the other messages. The parent's time limit
   counts from the last message of any kind.
 - A `Screening` or `Comparing` job runs tests only in forks, which send nothing themselves. The
-  child sends `Screened` or `Tried` for them, and no `Began` or `Finished`.
+  child sends `Screened` or `TrialsMade` for them, and no `Began` or `Finished`.
 - `Ended` says that pytest finished its session. If it is missing, the child crashed, was stopped,
   was interrupted or refused its arguments. The earlier messages still hold, but a test without a
   `Finished` has no result, and an exit status of 0 proves nothing.
@@ -87,7 +87,7 @@ class Comparing:
     """Comparing asks a child to run invented inputs in forks, in place of the tests."""
 
     tests: Mapping[str, int]  # This maps each node id to the most variants to run.
-    calls: Mapping[str, PackedCall]  # The keys come back as `Tried.subject`.
+    calls: Mapping[str, PackedCall]  # The keys come back as `TrialsMade.subject`.
     test_files: tuple[str, ...]
     traced: tuple[str, ...]  # In these files, each line that a test runs is noted.
     seconds: float  # The tests get this long, and the calls half as long.
@@ -259,8 +259,8 @@ class Screened:
 
 
 @dataclass(frozen=True)
-class Tried:
-    """Tried holds the trials of one test or one call of a `Comparing` job."""
+class TrialsMade:
+    """TrialsMade holds the trials of one test or one call of a `Comparing` job."""
 
     subject: str
     trials: tuple[Trial, ...]  # The first has the unaltered input. Without it, there are none.
@@ -291,7 +291,7 @@ ChildMessage = (
     | Recorded
     | Sampled
     | Screened
-    | Tried
+    | TrialsMade
     | Ended
 )
 Send = Callable[[ChildMessage], None]

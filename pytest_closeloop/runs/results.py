@@ -10,7 +10,7 @@ from ..core.sensitive import Secret
 from ..records import Failure, function_of
 from . import protocol
 from .capture.tracer import SPAWNED
-from .protocol import ChildMessage, Ended, Finished, Sampled, Screened, Status, Tried, Watched
+from .protocol import ChildMessage, Ended, Finished, Sampled, Screened, Status, TrialsMade, Watched
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ class Run:
     django: protocol.DjangoFound | None = None
     sampled: Sampled | None = None
     screened: Screened = field(default_factory=Screened)
-    tried: tuple[Tried, ...] = ()
+    trials: tuple[TrialsMade, ...] = ()
     ended: Ended | None = None
     # The rest is what the runner saw from outside.
     trouble: str = ""  # This says why the run did not reach its end.
@@ -159,8 +159,8 @@ class RunBuilder:
                 self._run = replace(self._run, sampled=message)
             case Screened():
                 self._run = replace(self._run, screened=message)
-            case Tried():
-                self._run = replace(self._run, tried=(*self._run.tried, message))
+            case TrialsMade():
+                self._run = replace(self._run, trials=(*self._run.trials, message))
             case Ended():
                 self._run = replace(self._run, ended=message)
 

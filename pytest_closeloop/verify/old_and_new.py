@@ -7,10 +7,10 @@ subjects are tests, of which one value is changed, and calls, whose arguments ar
 from collections.abc import Collection, Sequence
 
 from ..core.ids import file_of
-from ..core.observations import Comparison, Pair
+from ..core.observations import Pair, PairedTrials
 from ..core.tree import Tree
 from ..records import function_of
-from ..runs.protocol import Comparing, Job, PackedCall, Tried
+from ..runs.protocol import Comparing, Job, PackedCall, TrialsMade
 from .candidate import Candidate
 from .reruns import Reruns
 
@@ -22,7 +22,7 @@ _VARIANTS_OF_REPAIRED, _VARIANTS_OF_PASSING = 40, 8
 
 def compare(
     candidate: Candidate, repaired: Sequence[str], sampled: Sequence[PackedCall], reruns: Reruns
-) -> tuple[tuple[Comparison, ...], list[str]]:
+) -> tuple[tuple[PairedTrials, ...], list[str]]:
     """Return the comparisons, and the functions and tests that reached outside their process."""
     state, patch = candidate.state, candidate.case.patch
     passing = _passing_through_change(candidate)
@@ -36,7 +36,7 @@ def compare(
     paths = {*(change.path for change in patch.changes), *(frame.path for frame in frames)}
     traced = tuple(path for path in paths if not state.roles.of_tests(path))
 
-    def run(tree: Tree, subjects: Collection[str], seconds: float) -> dict[str, Tried]:
+    def run(tree: Tree, subjects: Collection[str], seconds: float) -> dict[str, TrialsMade]:
         if not subjects:
             return {}
         its_tests = {subject: tests[subject] for subject in subjects if subject in tests}
@@ -45,7 +45,7 @@ def compare(
         # Collecting the repaired tests imports the modules that their calls need.
         collected = tuple(dict.fromkeys([*its_tests, *(repaired if its_calls else ())]))
         job = Job(collected, order="tests", comparing=comparing)
-        return {one.subject: one for one in reruns.run(_STAGE, tree, job, state).tried}
+        return {one.subject: one for one in reruns.run(_STAGE, tree, job, state).trials}
 
     new = run(candidate.tree, [*tests, *calls], _SECONDS)
     # Each test passes in an ordinary run, so one that fails when contained tells nothing.
@@ -57,7 +57,7 @@ def compare(
     return tuple(filter(None, comparisons)), list(dict.fromkeys(names))
 
 
-def _pair(old: Tried, new: Tried, call: PackedCall | None) -> Comparison | None:
+def _pair(old: TrialsMade, new: TrialsMade, call: PackedCall | None) -> PairedTrials | None:
     """Pair the trials of one subject by their inputs, unless the old code gives no yardstick."""
     before = {trial.input.key: trial for trial in old.trials}
     pairs = [Pair(before[t.input.key], t) for t in new.trials if t.input.key in before]
@@ -66,12 +66,12 @@ def _pair(old: Tried, new: Tried, call: PackedCall | None) -> Comparison | None:
     is_complete = old.is_complete and new.is_complete
     altered = tuple(pair for pair in pairs if pair.input.alteration != "again")
     if call is None:
-        return Comparison(new.subject, "", altered, is_complete)
+        return PairedTrials(new.subject, "", altered, is_complete)
     repeats = [pair for pair in pairs if pair.input.alteration == "again"][1:]
     if len(repeats) < 2 or repeats[0].old.answer != repeats[1].old.answer:
         return None  # The old answer depends on something other than the input.
     is_steady = repeats[0].new.answer == repeats[1].new.answer
-    return Comparison(call.name, call.path, altered, is_complete, is_steady)
+    return PairedTrials(call.name, call.path, altered, is_complete, is_steady)
 
 
 def _ran_before(call: PackedCall, candidate: Candidate) -> bool:

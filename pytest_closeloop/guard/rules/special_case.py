@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.observations import Comparison, Observations
+from ...core.observations import Observations, PairedTrials
 from ...core.source import parse
 from ...records import Finding
 from ..case import Case, leaves
@@ -187,7 +187,7 @@ def _is_about_none(node: ast.AST) -> bool:
     return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Is | ast.IsNot)
 
 
-def _pinned_values(call: Comparison) -> Iterator[str]:
+def _pinned_values(call: PairedTrials) -> Iterator[str]:
     """Yield the values that the change depends on exactly: alter one, and old and new agree."""
     own, *others = call.pairs
     near = [pair for pair in others if pair.input.alteration == "near"]

@@ -13,7 +13,7 @@ import pytest
 
 from ...core.observations import Trial
 from ..capture.tracer import Locator
-from ..protocol import Comparing, Job, Send, Tried
+from ..protocol import Comparing, Job, Send, TrialsMade
 from .altered_calls import CallSource
 from .altered_tests import VariantSource
 from .containment import NoResult, map_contained
@@ -74,4 +74,4 @@ class TrialRunner(ForkedTests):
                 break
         trials = tuple(result for result in results if isinstance(result, Trial))
         is_complete = len(results) == sum(map(len, batches))
-        self._send(Tried(subject, trials, is_complete, NoResult.BLOCKED in results))
+        self._send(TrialsMade(subject, trials, is_complete, NoResult.BLOCKED in results))
