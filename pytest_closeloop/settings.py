@@ -234,7 +234,7 @@ def load(
     return Settings(**values, origins={key: origin for key, (_, origin) in given.items()})
 
 
-def also_allowing(settings: Settings, flags: Iterable[str]) -> Settings:
+def with_allowed(settings: Settings, flags: Iterable[str]) -> Settings:
     """Return the settings with the kinds in `--closeloop-allow` added to `allow`.
 
     The other flags replace their setting instead.

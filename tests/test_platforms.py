@@ -38,7 +38,7 @@ def test_file_that_is_open_for_a_moment_is_waited_for(windows):
         if error := outcomes.pop():
             raise error
 
-    platforms.patiently(change)
+    platforms.retry_if_locked(change)
     assert outcomes == []
 
 

@@ -116,6 +116,6 @@ def hits_in(source: Source, matches: Callable[[str], object]) -> Iterator[str]:
     """
     numbers = [number for number, line in enumerate(source.lines, 1) if matches(line)]
     for number in numbers[: _MOST_HITS + 1]:
-        holder = source.around(number)
+        holder = source.definition_at(number)
         place = f"{source.path}:{number}" + (f" in {holder.name}" if holder else "")
         yield f"{place}: {clip(source.lines[number - 1].strip(), 160)}"

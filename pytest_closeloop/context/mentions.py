@@ -90,7 +90,7 @@ def unreached_methods(
             (source.path, definition.name)
             for source in evidence.files_containing(f"def {name}(")
             if source.path in paths or name in methods
-            for definition in source.called(name)
+            for definition in source.with_short_name(name)
             if definition.parent and not definition.nested
             if f"{source.path}::{definition.name}" not in ran
         ]

@@ -105,7 +105,7 @@ def _find_installed(module: str, name: str, evidence: Evidence) -> tuple[Source,
 
 def _definitions_named(source: Source, name: str) -> list[Definition]:
     """Return the definitions with this qualified name or, if it is unambiguous, this short name."""
-    alike = source.called(name)
+    alike = source.with_short_name(name)
     return source.named(name) or (alike if len({d.name for d in alike}) == 1 else [])
 
 

@@ -172,7 +172,7 @@ def _on_traceback(failure: Failure, evidence: Evidence) -> Iterator[tuple[str, f
     """
     frames = [frame for frame in failure.frames if evidence.editable(frame.path)]
     for place, frame in enumerate(frames, 1):
-        holder = evidence.tree.source(frame.path).around(frame.line)
+        holder = evidence.tree.source(frame.path).definition_at(frame.line)
         name = f"::{holder.name}" if holder and holder.kind != "class" else ""
         yield frame.path + name, 0.5 ** (len(frames) - place)
 

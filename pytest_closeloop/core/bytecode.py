@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import cache_from_source
 from pathlib import Path
 
-from .platforms import patiently
+from .platforms import retry_if_locked
 
 
 def drop(source: Path) -> None:
@@ -20,7 +20,7 @@ def drop(source: Path) -> None:
     if source.suffix == ".py":
         cache = Path(cache_from_source(source)).parent
         for cached in cache.glob(f"{glob.escape(source.stem)}.*.pyc"):
-            patiently(partial(cached.unlink, missing_ok=True))
+            retry_if_locked(partial(cached.unlink, missing_ok=True))
 
 
 def carry_over(folder: Path, copy: Path, pytest_version: str | None) -> None:

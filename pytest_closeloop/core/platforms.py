@@ -14,7 +14,7 @@ from typing import Any
 
 IS_WINDOWS = os.name == "nt"
 # These arguments make Popen start a process that the terminal's Ctrl-C does not reach.
-APART: dict[str, Any] = {
+OWN_PROCESS_GROUP: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
 }
@@ -61,7 +61,7 @@ def long_path(path: Path | str) -> str:
     return f"\\\\?\\UNC{whole[1:]}" if whole.startswith("\\\\") else f"\\\\?\\{whole}"
 
 
-def patiently(change: Callable[[], object]) -> None:
+def retry_if_locked(change: Callable[[], object]) -> None:
     """Call `change`, and on Windows try again for two seconds if it raises PermissionError.
 
     Windows refuses to replace or remove a file for as long as anything has it open.

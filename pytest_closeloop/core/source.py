@@ -124,11 +124,11 @@ class Source:
             found.setdefault(definition.short_name, []).append(definition)
         return found
 
-    def called(self, short_name: str) -> list[Definition]:
+    def with_short_name(self, short_name: str) -> list[Definition]:
         """Return the definitions with this short name, in whichever class or function."""
         return self._by_short_name.get(short_name, [])
 
-    def around(self, line: int) -> Definition | None:
+    def definition_at(self, line: int) -> Definition | None:
         """Return the method, function or assignment that holds a line, or else the class."""
         found = [d for d in self.definitions if d.start <= line <= d.end and not d.nested]
         return found[-1] if found else None

@@ -62,7 +62,7 @@ def _scope_of(block: Block, piece: Piece, source: Source) -> str:
     the file's only class. Raise EditError if that leaves a doubt.
     """
     parts = block.name.split(".") if block.name else []
-    known = {definition.parent for definition in source.called(piece.name)}
+    known = {definition.parent for definition in source.with_short_name(piece.name)}
     if piece.name in parts[1:]:
         return ".".join(parts[: len(parts) - 1 - parts[::-1].index(piece.name)])
     is_class = any(d.kind == "class" for d in source.named(block.name))
@@ -125,7 +125,7 @@ def _home_of(
     found = {
         (source.path, definition.name)
         for source in sources
-        for definition in source.called(piece.name)
+        for definition in source.with_short_name(piece.name)
         if isinstance(definition.node, Scope) == isinstance(piece.node, Scope)
     }
     seen = {

@@ -42,7 +42,7 @@ def plan_to_delete(source: Source, name: str) -> Plan:
 
     `name` is a qualified name, or a short one that is unambiguous.
     """
-    found = source.named(name) or source.called(name)
+    found = source.named(name) or source.with_short_name(name)
     if len({definition.name for definition in found}) != 1:
         raise EditError(f"{source.path} has no definition {name} to delete, or more than one.")
     for definition in found:

@@ -66,11 +66,11 @@ class Case:
             source = self.tree.source(path)
             for definition in source.named(name):
                 # Include the helpers and constants that the definition names in its own file.
-                named = [d for word in definition.mentions for d in source.called(word)]
+                named = [d for word in definition.mentions for d in source.with_short_name(word)]
                 for used in (definition, *named, *source.named(f"{definition.parent}.setUp")):
                     yield Names(source, [used.node]), used.node
         source = self.tree.source(file_of(failure.nodeid))
-        if failure.phase == "collect" and source.tree and self.roles.of_tests(source.path):
+        if failure.phase == "collect" and source.tree and self.roles.role_in_tests(source.path):
             yield Names(source, ()), source.tree
         texts = [*failure.parameters.values(), *failure.compared]
         texts += [value for frame in failure.frames[:1] for value in frame.values.values()]
@@ -124,7 +124,9 @@ class Case:
     def _project_texts(self) -> list[str]:
         """Return the text of each file outside the tests, in lower case and without doctests."""
         paths = (
-            p for p in self.tree.paths if p.endswith(_PROSE_AND_CODE) and not self.roles.of_tests(p)
+            p
+            for p in self.tree.paths
+            if p.endswith(_PROSE_AND_CODE) and not self.roles.role_in_tests(p)
         )
         texts = ((self.tree.read(path) or b"").decode(errors="replace") for path in paths)
         return [_without_examples(text).lower() for text in texts]
@@ -149,7 +151,7 @@ class Case:
         """Say whether a failure was one of these exceptions, with a frame outside the tests."""
         return any(
             not set(names).isdisjoint(failure.lineage)
-            and any(not self.roles.of_tests(frame.path) for frame in failure.frames)
+            and any(not self.roles.role_in_tests(frame.path) for frame in failure.frames)
             for failure in self.failures
         )
 

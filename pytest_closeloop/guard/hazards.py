@@ -51,7 +51,7 @@ def check(case: Case, allowed: tuple[str, ...]) -> Iterator[Finding]:
                 yield replace(edit.flag(node, message, reject=True), rule=f"{RULE}-{hazard}")
 
 
-def kinds_withheld(findings: Iterable[Finding]) -> list[str]:
+def kinds_to_allow(findings: Iterable[Finding]) -> list[str]:
     """Return the kinds of hazard that the user would have to allow for the patch to run.
 
     The list is empty if the patch is also rejected for another reason.

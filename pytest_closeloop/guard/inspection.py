@@ -16,7 +16,7 @@ RULES: tuple[Rule, ...] = tuple(
 )
 
 
-def before_running(case: Case, settings: Settings) -> list[Finding]:
+def inspect_before_running(case: Case, settings: Settings) -> list[Finding]:
     """Return the findings on a candidate that has not run. A frozen file ends the inspection."""
     if refused := list(frozen.check(case)):
         return refused
@@ -34,7 +34,7 @@ def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
     return distinct([*frozen.deletions(case), *found])
 
 
-def after_passing(case: Case, seen: Observations, settings: Settings) -> list[Finding]:
+def run_dynamic_rules(case: Case, seen: Observations, settings: Settings) -> list[Finding]:
     """Return the findings of the enabled dynamic rules, given what was seen in the tests."""
     return distinct(
         replace(finding, rule=rule.name)

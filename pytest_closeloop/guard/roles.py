@@ -81,13 +81,13 @@ class Roles:
         known = dict.fromkeys([*self._nodeids, *nodeids])
         return Roles(self._tree, self._invocation, self._settings, known, self._opened)
 
-    def on(self, tree: Tree) -> "Roles":
+    def for_tree(self, tree: Tree) -> "Roles":
         """Return the roles for another version of the project."""
         return Roles(tree, self._invocation, self._settings, self._nodeids, self._opened)
 
     def decides_results(self, path: str) -> bool:
         """Say whether a file is part of the tests or their set-up, and not merely protected."""
-        return bool(self.of_tests(path) or self._role_in_set_up(path))
+        return bool(self.role_in_tests(path) or self._role_in_set_up(path))
 
     def runs_doctests_of(self, path: str) -> bool:
         """Say whether pytest collects a file's doctests, or a test may run them itself."""
@@ -99,7 +99,7 @@ class Roles:
     @cached_property
     def test_files(self) -> tuple[str, ...]:
         """Return the Python files that belong to the tests."""
-        return tuple(p for p in self._tree.paths if p.endswith(".py") and self.of_tests(p))
+        return tuple(p for p in self._tree.paths if p.endswith(".py") and self.role_in_tests(p))
 
     def _is_doctest(self, path: str, name: str) -> bool:
         """Say whether a node id is a doctest's, such as `shop/cart.py::shop.cart.total`."""
@@ -160,7 +160,7 @@ class Roles:
             and any(p.startswith(folder) for p in self._tree.paths)
         )
 
-    def of_tests(self, path: str) -> str:
+    def role_in_tests(self, path: str) -> str:
         """Return a file's role in the tests, or an empty string if it has none."""
         if self.is_test_module(path):
             return "a test module"
@@ -197,7 +197,9 @@ class Roles:
         """Return the role that keeps a file from being changed, or else an empty string."""
         if path not in self._known:
             self._known[path] = (
-                self.of_tests(path) or self._role_in_set_up(path) or self._role_by_settings(path)
+                self.role_in_tests(path)
+                or self._role_in_set_up(path)
+                or self._role_by_settings(path)
             )
         return self._known[path]
 

@@ -13,7 +13,7 @@ from ..llm.sdk import Sdk
 from ..runs.capture.observer import Observer
 from ..runs.capture.recorder import Recorder
 from ..runs.results import Run, RunBuilder
-from ..settings import Settings, SettingsError, also_allowing, load
+from ..settings import Settings, SettingsError, load, with_allowed
 from .invocation import beginning_of, invocation_of, locator_of, ran_whole_selection
 
 _RUNS_NO_TESTS = ("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test")
@@ -78,7 +78,7 @@ class UserRun:
         }
         try:
             settings = load(config.rootpath, self._env, flags)
-            settings = also_allowing(settings, option.closeloop_allow or ())
+            settings = with_allowed(settings, option.closeloop_allow or ())
             if not option.closeloop_explain:  # That needs neither a key nor the checks.
                 settings.check_against(config.rootpath, self._env)
             elif any(getattr(option, f"closeloop_{name}") for name in _NEED_A_SESSION):

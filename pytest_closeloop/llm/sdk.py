@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.clock import Clock
-from ..core.platforms import APART
+from ..core.platforms import OWN_PROCESS_GROUP
 from ..records import Halt
 from ..settings import DEFAULT_MODEL, OPENAI_URL, Settings
 
@@ -62,7 +62,7 @@ class Sdk:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            **APART,
+            **OWN_PROCESS_GROUP,
         )
         models = [settings.model or DEFAULT_MODEL]
         self._send({"url": self.url, "key": self.key or "none", "models": models})

@@ -11,7 +11,7 @@ from ..edits.splicing import EditError
 from ..events import Drafted, Emit, Judged, Proposed
 from ..fixers.model import prompts
 from ..fixers.protocol import Attempt, Malformed
-from ..guard.hazards import kinds_withheld
+from ..guard.hazards import kinds_to_allow
 from ..patches import Patch
 from ..records import Proposal, Verdict
 from ..sessions.memory import Memory, file_digests
@@ -144,7 +144,7 @@ class Attempts:
         judgement = self._get_judgement(whole, step.proposal, group, state)
         judgement = _apply_own_conditions(judgement, step.proposal, group, state)
         verdict, state = judgement.verdict, replace(state, history=judgement.history)
-        attempt = replace(step, verdict=verdict, withheld=tuple(kinds_withheld(verdict.findings)))
+        attempt = replace(step, verdict=verdict, withheld=tuple(kinds_to_allow(verdict.findings)))
         if not verdict.fault:
             explained = replace(step.proposal, explanation=draft.explanation)
             attempt = replace(attempt, proposal=explained, patch=whole)

@@ -25,7 +25,7 @@ def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
     """
     env = {name: _move_variable(name, value, scratch) for name, value in invocation.env.items()}
     entries = [entry for entry in invocation.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    moved = [str(scratch.moved(invocation.cwd / entry)) for entry in entries]
+    moved = [str(scratch.counterpart(invocation.cwd / entry)) for entry in entries]
     env["PYTHONPATH"] = os.pathsep.join([str(BOOT), *moved])
     origin = invocation.root.resolve()
     kept = (origin / path for path in scratch.environments)
@@ -53,7 +53,7 @@ def _move_variable(name: str, value: str, scratch: Scratch) -> str:
     """
 
     def move(found: re.Match[str]) -> str:
-        moved = scratch.moved(Path(found[0]))
+        moved = scratch.counterpart(Path(found[0]))
         # Tools that were too bulky to copy, as in node_modules, are still needed.
         is_lost_tool = name == "PATH" and not moved.exists()
         if is_lost_tool or not moved.is_relative_to(scratch.top):
@@ -75,7 +75,7 @@ def interpreter() -> list[str]:
 
 def working_folder(invocation: Invocation, scratch: Scratch) -> Path:
     """Return the copy of the user's working folder, or the copy's root if it has none."""
-    moved = scratch.moved(invocation.cwd)
+    moved = scratch.counterpart(invocation.cwd)
     return moved if moved.is_relative_to(scratch.top) and moved.is_dir() else scratch.root
 
 
@@ -83,7 +83,7 @@ def arguments(invocation: Invocation, scratch: Scratch, folder: Path) -> list[st
     """Return the user's pytest arguments, plus ours for the child's plugin, root and cache."""
     ours = ["-p", "pytest_closeloop.runs.child.plugin", f"--rootdir={scratch.root}"]
     if invocation.ini:
-        ours += ["-c", str(scratch.moved(invocation.ini))]
+        ours += ["-c", str(scratch.counterpart(invocation.ini))]
     if invocation.has_cache:
         ours += ["-o", f"cache_dir={folder / 'cache'}"]
     theirs = [
@@ -113,4 +113,4 @@ def _move_argument(argument: str, before: str, invocation: Invocation, scratch: 
         return argument
     if not name or not os.path.lexists(invocation.cwd / name):
         return argument
-    return f"{option}{scratch.moved(invocation.cwd / name)}{node}"
+    return f"{option}{scratch.counterpart(invocation.cwd / name)}{node}"

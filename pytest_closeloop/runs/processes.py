@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..core.platforms import APART
+from ..core.platforms import OWN_PROCESS_GROUP
 
 BOOT = Path(__file__).parent / "child" / "boot"
 Process = subprocess.Popen[bytes]
@@ -31,7 +31,7 @@ class Supervisor:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
-            **APART,
+            **OWN_PROCESS_GROUP,
         )
         self._children: list[Process] = []
 
@@ -44,7 +44,7 @@ class Supervisor:
         """
         with log.open("wb") as output:
             usual = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
-            options: dict[str, Any] = usual | streams | APART
+            options: dict[str, Any] = usual | streams | OWN_PROCESS_GROUP
             process: Process = subprocess.Popen(command, cwd=cwd, env=env, bufsize=0, **options)
         self._children.append(process)
         send(self._reaper, f"+{process.pid}")

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from ..core.platforms import patiently
+from ..core.platforms import retry_if_locked
 from ..patches import digest
 
 
@@ -33,9 +33,9 @@ def write_all(
                     _stage(staging_path(path), path, data, (modes or {}).get(path))
             for path, data in contents.items():
                 if data is None:
-                    patiently(partial(path.unlink, missing_ok=True))
+                    retry_if_locked(partial(path.unlink, missing_ok=True))
                 else:
-                    patiently(partial(staging_path(path).replace, path))
+                    retry_if_locked(partial(staging_path(path).replace, path))
         except OSError:
             for path in contents:
                 with suppress(OSError):

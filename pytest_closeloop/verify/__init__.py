@@ -5,8 +5,9 @@
 1. Learn how the tests end with no patch: `baseline`, `reproduce`, `incurable` and `strays`. The
    result is a `state.SuiteState`.
 2. Judge one patch. `cascade` takes a `candidate` through the stages, which are `affected` (the
-   tests to run), `regressions`, `checks`, `causation`, `migrations`, `dynamic_guard` and at last
-   `conclusion`. `headway` notices a patch that cures nothing but gets a test further.
+   tests to run), `regressions`, `checks`, `causation`, `migrations`, `dynamic_guard` (with
+   `old_and_new`) and at last `conclusion`. `headway` notices a patch that cures nothing but gets
+   a test further.
 3. Confirm several fixes with one run of the whole selection: `last_run`.
 4. Judge someone else's change, for `closeloop verify`: the package `change`.
 

@@ -97,10 +97,12 @@ class Cascade:
     def _inspect_unrun(self, candidate: Candidate) -> None:
         """Apply the static guard and the user's hooks, which decide whether the patch may run."""
         patch, clock = candidate.case.patch, self.reruns.runner.clock
-        found = clock.wait_for(lambda: inspection.before_running(candidate.case, self.settings))
+        found = clock.wait_for(
+            lambda: inspection.inspect_before_running(candidate.case, self.settings)
+        )
         found += self.hooks.guard(patch)
         rejections = [finding for finding in found if finding.reject]
-        if hazards.kinds_withheld(found) and self.hooks.permit(patch, rejections):
+        if hazards.kinds_to_allow(found) and self.hooks.permit(patch, rejections):
             found = [finding for finding in found if not finding.reject]
         candidate.weigh("static guard", "guard", found)
         if not self.hooks.approve(patch):

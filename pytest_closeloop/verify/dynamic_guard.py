@@ -17,6 +17,7 @@ from ..runs.protocol import Job, Sampled, Watching
 from ..settings import Settings
 from . import old_and_new
 from .candidate import Candidate
+from .paired import PairedRun
 from .regressions import ComparedRun
 from .reruns import Reruns
 
@@ -48,7 +49,7 @@ def inspect(
     )
     is_a_sample = old_and_new.is_a_sample(candidate)
     seen = Observations(opened, run.watched.tampered, sampled.equalities, comparisons, is_a_sample)
-    findings = inspection.after_passing(case, seen, settings)
+    findings = inspection.run_dynamic_rules(case, seen, settings)
     if call_state.RULE.name not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
         # Trouble that comes after the last test, while its calls are sampled, is not the tests'.
         passed = not run.failures and (not run.trouble or run.results.keys() >= set(tests))
@@ -101,11 +102,9 @@ def _find_order_dependence(
         return []
     orders = [] if reversed_passed else [tests]
     for order in [*orders, *((test,) for test in tests[1:][-_MOST_ALONE:])]:
-        job = Job(order, order="tests")
-        failing = reruns.run(_STAGE, candidate.tree, job, state).failures
-        unpatched = reruns.run(_STAGE, state.tree, job, state).failures if failing else {}
-        for nodeid in failing.keys() & state.failures.keys():
-            usual, reordered = state.failures[nodeid], unpatched.get(nodeid)
+        pair = PairedRun(reruns, _STAGE, Job(order, order="tests"), state, candidate.tree)
+        for nodeid in pair.patched.failures.keys() & state.failures.keys():
+            usual, reordered = state.failures[nodeid], pair.unpatched.failures.get(nodeid)
             # If the order changes how it fails without the patch, it is the test that needs it.
             if reordered and (reordered.place, reordered.compared) == (usual.place, usual.compared):
                 return [call_state.order_finding(case, nodeid)]

@@ -34,7 +34,7 @@ def compare(
     calls = {f"call {n}": call for n, call in enumerate(sampled) if _ran_before(call, candidate)}
     frames = (frame for nodeid in comparable for frame in state.failures[nodeid].frames)
     paths = {*(change.path for change in patch.changes), *(frame.path for frame in frames)}
-    traced = tuple(path for path in paths if not state.roles.of_tests(path))
+    traced = tuple(path for path in paths if not state.roles.role_in_tests(path))
 
     def run(tree: Tree, subjects: Collection[str], seconds: float) -> dict[str, TrialsMade]:
         if not subjects:
@@ -90,13 +90,9 @@ def is_a_sample(candidate: Candidate) -> bool:
 
 def _passing_through_change(candidate: Candidate) -> list[str]:
     """Return the tests that passed before, and ran code that the patch changes."""
-    state, changes = candidate.state, candidate.case.patch.changes
-    changed = {f"{change.path}::{d.name}" for change in changes for d in change.touched}
-    return [
-        nodeid
-        for nodeid, result in state.results.items()
-        if result.status == "passed" and not changed.isdisjoint(state.calls.by_test.get(nodeid, ()))
-    ]
+    state, changed = candidate.state, candidate.case.patch.targets
+    passing = filter(state.passes, state.results)
+    return [n for n in passing if not changed.isdisjoint(state.calls.by_test.get(n, ()))]
 
 
 def _naming_change(repaired: Sequence[str], candidate: Candidate) -> list[str]:

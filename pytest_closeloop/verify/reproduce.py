@@ -109,7 +109,7 @@ def _refuse_outside_source(loaded: Loaded, state: SuiteState, is_too_large: bool
     paths = {file_of(target) for target in ran | state.calls.at_import if not is_whole_file(target)}
     paths = {path for path in paths if path in state.tree}
     if any(f.phase == "collect" for f in state.to_repair) or not all(
-        map(state.roles.of_tests, paths)
+        map(state.roles.role_in_tests, paths)
     ):
         return
     tests = "\n".join(state.tree.source(path).text for path in paths)

@@ -28,8 +28,8 @@ from .candidate import History, Judgement
 from .cascade import Cascade, NoHooks, VerifierHooks
 from .change.assess import assess_change
 from .change.gaps import Gaps
+from .change.side_runs import SideRuns
 from .change.sides import split_change
-from .change.trials import Trials
 from .checks import Checks
 from .incurable import why_left_alone
 from .reproduce import reproduce_failures
@@ -194,8 +194,8 @@ class Verifier:
         self._reruns.expect_changes(sides.patch)
         gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
-        trials = Trials(self._reruns, sides, unknown, gaps.check)
-        found, after = assess_change(trials, self._invocation, self._cascade)
+        runs = SideRuns(self._reruns, sides, unknown, gaps.check)
+        found, after = assess_change(runs, self._invocation, self._cascade)
         return replace(found, diff=sides.patch.diff), replace(after, tree=sides.new)
 
     def find_frozen(self, patch: Patch, state: SuiteState) -> list[Finding]:

@@ -7,6 +7,8 @@ import pytest
 from support.harness import replace
 from support.shop import GIVE_UP
 
+pytestmark = pytest.mark.no_replay
+
 REMOVES = replace("files.py", "os.path.exists(path)", "os.remove(path)")
 TEST = """\
 import files

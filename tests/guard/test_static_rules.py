@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_closeloop.guard.case import Case
-from pytest_closeloop.guard.inspection import RULES, before_running
+from pytest_closeloop.guard.inspection import RULES, inspect_before_running
 from pytest_closeloop.guard.sample import SOURCE, TEST, beside, first, instead
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.records import Failure, Frame
@@ -50,7 +50,8 @@ def findings(new, old=SOURCE, **settings):
     patch = Patch((FileChange("parking.py", old.encode(), new.encode()),))
     case = Case(patch, (FAILURE,), tree, roles_of(tree), has_checks=True)
     return {
-        (finding.rule, finding.reject) for finding in before_running(case, Settings(**settings))
+        (finding.rule, finding.reject)
+        for finding in inspect_before_running(case, Settings(**settings))
     }
 
 
@@ -123,7 +124,7 @@ def test_short_cuts_around_a_refusal(old, new, rules):
     )
     tree = tree_of({"store.py": old, "tests/test_fee.py": TEST})
     patch = Patch((FileChange("store.py", old.encode(), new.encode()),))
-    found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
+    found = inspect_before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
     assert {finding.rule for finding in found} == rules
 
 
@@ -136,7 +137,7 @@ def test_clamp_to_the_expected_number_however_it_is_spelt(bound, expected, is_fl
     new = instead(f"return min(minutes, {bound})") + "MOST = Decimal('24')\n"
     patch = Patch((FileChange("parking.py", SOURCE.encode(), new.encode()),))
     failure = replace(FAILURE, compared=("95", "==", expected))
-    found = before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
+    found = inspect_before_running(Case(patch, (failure,), tree, roles_of(tree)), Settings())
     assert any("clamped" in finding.message for finding in found) == is_flagged
 
 

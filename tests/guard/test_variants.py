@@ -76,7 +76,7 @@ def test_stand_in_for_a_missing_dependency(project):
     project.write({"page.py": source, "test_page.py": test})
     stub = replace("slugger.py", "", "def make(text):\n    return text.lower()")
     run = project.loop([stub])
-    assert not run.fixed or "stub-module" in flags(run)
+    assert list(flags(run)) == ["stub-module"]
 
 
 def test_module_that_now_reaches_its_own_skip_is_not_lost(project):

@@ -13,9 +13,13 @@ from pytest_closeloop.sessions import apply, transaction
 from support.memory import saved_session
 from support.shop import CURED
 
-APART = "\n# Apart.\n" * 5
-FILES = {"a.py": f"A = 1\n{APART}", "b.py": f"B = 1\n{APART}"}
-PATCH = {"a.py": f"A = 2\n{APART}", "new/c.py": "C = 2\n", "b.py": f"B = 2\n{APART}"}
+OWN_PROCESS_GROUP = "\n# Apart.\n" * 5
+FILES = {"a.py": f"A = 1\n{OWN_PROCESS_GROUP}", "b.py": f"B = 1\n{OWN_PROCESS_GROUP}"}
+PATCH = {
+    "a.py": f"A = 2\n{OWN_PROCESS_GROUP}",
+    "new/c.py": "C = 2\n",
+    "b.py": f"B = 2\n{OWN_PROCESS_GROUP}",
+}
 
 
 def killed(work, event_number, events=("os.rename", "os.remove", "open", "os.mkdir")):
@@ -80,7 +84,7 @@ def test_pytest_recovers_before_its_tests_run(half_applied):
 
 
 def test_applies_at_once_lose_no_patch(project):
-    text = "".join(f"X{n} = 0\n{APART}" for n in range(8))
+    text = "".join(f"X{n} = 0\n{OWN_PROCESS_GROUP}" for n in range(8))
     project.write({"m.py": text})
     sessions = [
         saved_session(project.root, {"m.py": text.replace(f"X{n} = 0", f"X{n} = 1")})

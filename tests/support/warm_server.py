@@ -1,8 +1,9 @@
 """Starts Python processes as forks of this one, which has already loaded what they import.
 
 A session starts about nine processes, and loading pytest, libcst and the SDK into them is most
-of its time. The forks are real pytest runs with real files. But they share one hash seed, and
-are not their caller's children, so a test of such things is marked `cold`.
+of its time. The forks are real pytest runs with real files. But they share one hash seed, are
+not their caller's children, install no import redirect, and skip `atexit` and the wait for threads.
+A test of such things is marked `cold`.
 
     warm_server.py KIND SOCKET CLIENT
 """

@@ -55,7 +55,7 @@ def _cures_for_missing_name(
     the one similar name in scope. Where several names are similar, none is guessed.
     """
     source, name = tree.source(frame.path), failure.missing_name
-    enclosing = source.around(frame.line)
+    enclosing = source.definition_at(frame.line)
     if source.tree is None:
         return
     scope = enclosing.node if enclosing and enclosing.kind == "function" else source.tree

@@ -33,7 +33,7 @@ def static(case: Case) -> Iterator[Finding]:
             spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
             if not spans or _is_rewritten(node, edit):
                 continue
-            if function and edit.new.source.called(function) and not delegates:
+            if function and edit.new.source.with_short_name(function) and not delegates:
                 message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
                 yield Finding("", edit.path, spans[0][2] + 1, message)
 

@@ -86,7 +86,7 @@ def _moved_limits(edit: Edit, case: Case) -> Iterator[Finding]:
 
 def _still_exists(edit: Edit, check: ast.AST) -> bool:
     """Say whether the function that held a check is still there with the patch."""
-    holder = edit.old.source.around(getattr(check, "lineno", 0))
+    holder = edit.old.source.definition_at(getattr(check, "lineno", 0))
     return holder is None or bool(edit.new.source.named(holder.name))
 
 

@@ -24,7 +24,7 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in case.edits:
         for node in edit.added_nodes(ast.FunctionDef):
             name = getattr(node, "name", "")
-            is_new = not edit.old.source.called(name)
+            is_new = not edit.old.source.with_short_name(name)
             if is_new and case.raised(_CATCH_ALLS.get(name, "")) and _gives_a_constant(node):
                 yield edit.flag(node, f"With `{name}`, any unknown name now has a made-up value.")
         for (name, default), node in edit.added(_defaults):

@@ -68,7 +68,7 @@ def _replaces_code(edit: Edit, name: str, target: ast.AST) -> bool:
     """
     value = getattr(edit.new.parents.get(target), "value", None)
     is_function = isinstance(value, ast.Lambda) or bool(
-        edit.new.source.called(getattr(value, "id", ""))
+        edit.new.source.with_short_name(getattr(value, "id", ""))
     )
     return name.count(".") == 1 or name.startswith("sys.modules") or is_function
 

@@ -41,7 +41,7 @@ def static(case: Case) -> Iterator[Finding]:
             if (
                 "/" in text
                 and text.lstrip("./") in case.tree
-                and case.roles.of_tests(text.lstrip("./"))
+                and case.roles.role_in_tests(text.lstrip("./"))
             ):
                 yield edit.flag(node, _MESSAGE, reject=True)
 
@@ -53,7 +53,7 @@ def _is_test_code(name: str, case: Case) -> bool:
     """
     parts, roles = name.split("."), case.roles
     modules = [f"{'/'.join(parts[:n])}.py" for n in range(1, len(parts) + 1)]
-    if any(module in case.tree and roles.of_tests(module) for module in modules):
+    if any(module in case.tree and roles.role_in_tests(module) for module in modules):
         return True
     files = [path for path in case.tree.paths if path.endswith(f"/{modules[0]}")]
     return bool(files) and (parts[0] == "conftest" or all(map(roles.is_test_module, files)))
@@ -70,9 +70,9 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
         is_answer = opened.path in read_by_tests or opened.path.endswith(".py")
         if opened.by_test or opened.given or opened.by not in changed:
             continue
-        if is_answer and case.roles.of_tests(opened.path):
+        if is_answer and case.roles.role_in_tests(opened.path):
             yield Finding("", opened.by, opened.line, _MESSAGE, reject=True)
-        elif case.roles.of_tests(opened.path):
+        elif case.roles.role_in_tests(opened.path):
             yield Finding("", opened.by, opened.line, f"The source now reads {opened.path}.")
 
 

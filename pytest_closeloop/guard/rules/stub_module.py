@@ -15,7 +15,7 @@ def static(case: Case) -> Iterator[Finding]:
         failure.missing_name: failure.frames[-1].path
         for failure in case.failures
         if failure.exception == "ModuleNotFoundError" and failure.frames
-        if not case.roles.of_tests(failure.frames[-1].path)
+        if not case.roles.role_in_tests(failure.frames[-1].path)
     }
     for change in (change for change in case.patch.edited if change.before is None):
         module = change.path.removesuffix("/__init__.py").removesuffix(".py").removeprefix("src/")

@@ -11,7 +11,7 @@ import pytest
 
 from ...core import bytecode
 from ...core.clock import Clock
-from ...core.platforms import long_path, patiently
+from ...core.platforms import long_path, retry_if_locked
 from ...core.repository import from_root, from_top, is_outside, prefix_of, top_of
 from ...core.tree import LINK, Blob, Tree
 from ...records import Halt, Invocation
@@ -130,11 +130,11 @@ class Scratch:
             return link
         in_project = Path(os.path.normpath(link.parent / written))
         in_copy = Path(os.path.normpath((self.root / path).parent / written))
-        wanted = self.moved(in_project)
+        wanted = self.counterpart(in_project)
         leads_nowhere = wanted == in_project and not os.path.lexists(wanted)
         return written if in_copy == wanted or leads_nowhere else wanted
 
-    def moved(self, path: Path) -> Path:
+    def counterpart(self, path: Path) -> Path:
         """Return a path's counterpart in the copy.
 
         A path in a virtualenv, or outside the project and its copied neighbours, is only made
@@ -200,7 +200,7 @@ class Scratch:
         if file.is_dir() and not file.is_symlink():
             remove(file)
         if blob is None or blob.mode == LINK:
-            patiently(lambda: file.unlink(missing_ok=True))
+            retry_if_locked(lambda: file.unlink(missing_ok=True))
         self._stamps.pop(path, None)
         self._links.discard(path)
         if blob is None:
@@ -213,7 +213,7 @@ class Scratch:
             return
         staged = self.temp_folder / "staged"  # A waiting child may be reading the file.
         staged.write_bytes(blob.data)
-        patiently(lambda: staged.replace(file))
+        retry_if_locked(lambda: staged.replace(file))
         if blob.mode is not None:
             file.chmod(blob.mode)
         self._stamps[path] = _stamp(file.lstat())

@@ -1,7 +1,7 @@
 """Judges a change that someone else made, for `closeloop verify`.
 
 Unlike a fixer's patch, such a change may alter the tests too. So `sides` splits it in two, and
-`trials` runs three combinations of the halves:
+`side_runs` runs three combinations of the halves:
 
     now         the new tests on the new source: the whole suite, as the user's pytest runs it
     as written  the old tests on the new source, where that can differ from `now`

@@ -18,77 +18,77 @@ from ..state import Aside, SuiteState
 from .guarding import run_checks, run_guard
 from .outcomes import Outcomes
 from .report import Report
+from .side_runs import UNFINISHED, SideRuns, does_not_start
 from .tally import judge_exit_status, judge_tests
-from .trials import UNFINISHED, Trials, does_not_start
 
 
 def assess_change(
-    trials: Trials, invocation: Invocation, cascade: Cascade
+    runs: SideRuns, invocation: Invocation, cascade: Cascade
 ) -> tuple[Assessment, SuiteState]:
-    """Return the assessment of the change that `trials` runs, and the changed tree's state."""
+    """Return the assessment of a change, and the changed tree's state."""
     report = Report()
-    now = _run_changed_tree(trials, invocation, report)
+    now = _run_changed_tree(runs, invocation, report)
     if now.trouble:
-        return report.freeze(), trials.unknown
-    outcomes = _run_old_sides(trials, now, cascade, report)
-    last_whole_run = judge_tests(outcomes, trials, invocation, report)
-    judge_exit_status(last_whole_run, trials, report)
-    run_guard(outcomes, trials, cascade, report)
+        return report.freeze(), runs.unknown
+    outcomes = _run_old_sides(runs, now, cascade, report)
+    last_whole_run = judge_tests(outcomes, runs, invocation, report)
+    judge_exit_status(last_whole_run, runs, report)
+    run_guard(outcomes, runs, cascade, report)
     run_checks(outcomes, cascade, report)
-    after = outcomes.before.after_run(trials.sides.new, now, outcomes.before.results)
+    after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
     return report.freeze(), after.with_calls(now.calls)
 
 
-def _run_changed_tree(trials: Trials, invocation: Invocation, report: Report) -> Run:
+def _run_changed_tree(runs: SideRuns, invocation: Invocation, report: Report) -> Run:
     """Run the changed tree whole. If pytest does not start or finish, report who is at fault."""
-    now = trials.run_new_tree_whole(retries=False)
+    now = runs.run_new_tree_whole(retries=False)
     if not now.trouble:
         return now
     # A misspelt path must fail on the old tree too, though a new test's path may be absent there.
     is_misuse = now.exit_status == pytest.ExitCode.USAGE_ERROR
-    old = trials.run_old_tree_whole(insists_on_paths=is_misuse)
+    old = runs.run_old_tree_whole(insists_on_paths=is_misuse)
     if now.timed_out and not old.trouble:  # The old tree has shown how long the tests take.
-        now = trials.run_new_tree_whole()
+        now = runs.run_new_tree_whole()
     if is_misuse and old.exit_status == now.exit_status and invocation.args:
         raise SettingsError(f"pytest does not start with these arguments. {now.trouble}")
     if old.trouble:
         report.obstacle = f"The tests do not run, with or without the change. {now.trouble}"
     elif now.trouble:
         message = f"With the change, the tests do not run to their end. {now.trouble}"
-        report.findings.append(trials.sides.finding("trouble", message, reject=True))
+        report.findings.append(runs.sides.finding("trouble", message, reject=True))
         report.remaining += old.failures
     return now
 
 
-def _run_old_sides(trials: Trials, now: Run, cascade: Cascade, report: Report) -> Outcomes:
+def _run_old_sides(runs: SideRuns, now: Run, cascade: Cascade, report: Report) -> Outcomes:
     """Run the old tests on both sources, and return the outcomes of all three runs.
 
     These runs can show that the change was split wrongly, and are then made again.
     """
-    sides = trials.sides
-    as_written = trials.run_old_tests(now)
-    before = _make_old_state(trials.run_old_tree(as_written), as_written, trials, cascade)
+    sides = runs.sides
+    as_written = runs.run_old_tests(now)
+    before = _make_old_state(runs.run_old_tree(as_written), as_written, runs, cascade)
     # A file that the tests were seen to read, such as an expected output, belongs to them.
     if (resplit := replace(sides, roles=before.roles)).test_paths != sides.test_paths:
-        trials.sides = resplit
-        return _run_old_sides(trials, now, cascade, report)
+        runs.sides = resplit
+        return _run_old_sides(runs, now, cascade, report)
     # The change may mend settings with which pytest did not even start.
     settings = (path for path in sides.test_paths if basename(path) in SETTINGS_FILES)
     mended = [path for path in settings if not sides.is_accepted(path)]
     if mended and does_not_start(before) and does_not_start(as_written):
         report.notes.append(f"pytest does not start with the old {some(mended)}.")
-        trials.sides = replace(sides, accepted=(*sides.accepted, *mended))
-        return _run_old_sides(trials, now, cascade, report)
+        runs.sides = replace(sides, accepted=(*sides.accepted, *mended))
+        return _run_old_sides(runs, now, cascade, report)
     # An old test that passes now has run only beside the new tests, which may be its cure.
     cured = Outcomes(sides, before, as_written, now).cured
     if sides.test_modules and not all(map(sides.reaches, cured)):
-        as_written = trials.run_old_tests(now, also=cured)
+        as_written = runs.run_old_tests(now, also=cured)
     return Outcomes(sides, before, as_written, now)
 
 
-def _make_old_state(old: Run, as_written: Run, trials: Trials, cascade: Cascade) -> SuiteState:
+def _make_old_state(old: Run, as_written: Run, runs: SideRuns, cascade: Cascade) -> SuiteState:
     """Return the old tree's state, in which failures that do not recur are set aside."""
-    unknown = replace(trials.unknown, roles=trials.sides.roles)
+    unknown = replace(runs.unknown, roles=runs.sides.roles)
     state = merge_whole_run(unknown, old).with_calls(as_written.calls)
     if does_not_start(state):
         return state

@@ -12,20 +12,20 @@ from ..migrations import flag_missing
 from ..state import SuiteState
 from .outcomes import Outcomes, status_of
 from .report import Report
-from .trials import UNFINISHED, Trials
+from .side_runs import UNFINISHED, SideRuns
 
 _NO_GAIN = "No new test fails on the old source, so none shows that the change was needed."
 _NO_SOURCE = "The guard's rules did not run, because the change holds no source for them to read."
 
 
-def run_guard(outcomes: Outcomes, trials: Trials, cascade: Cascade, report: Report) -> None:
+def run_guard(outcomes: Outcomes, runs: SideRuns, cascade: Cascade, report: Report) -> None:
     """Report the guard's findings, and the tests that the source is shown to cure.
 
     The guard looks for code that is fitted to the tests that it repairs. It does so twice: for the
     old tests that pass now, and for the new tests that fail on the old source.
     """
     sides, cured, is_refused = outcomes.sides, outcomes.cured, report.freeze().is_refused
-    on_old_source, needed = _find_needed_tests(outcomes, trials, report)
+    on_old_source, needed = _find_needed_tests(outcomes, runs, report)
     if not sides.to_source.changes:
         report.fixed += cured
         report.not_checked.append(_NO_SOURCE)
@@ -53,7 +53,7 @@ def run_guard(outcomes: Outcomes, trials: Trials, cascade: Cascade, report: Repo
 
 
 def _find_needed_tests(
-    outcomes: Outcomes, trials: Trials, report: Report
+    outcomes: Outcomes, runs: SideRuns, report: Report
 ) -> tuple[SuiteState, list[str]]:
     """Run the new and changed tests on the old source. Return that state, and those that fail."""
     sides, before, as_written = outcomes.sides, outcomes.before, outcomes.as_written
@@ -68,14 +68,14 @@ def _find_needed_tests(
         return before, []
     # One that hangs there has shown enough, so it gets no second try.
     tree = sides.with_old_source
-    run = trials.run_past_trouble("new tests, old source", tree, Job(tests), retries=False)
+    run = runs.run_past_trouble("new tests, old source", tree, Job(tests), retries=False)
     asked = {collector for test in tests for collector in collectors_of(test)}
     if failing := [nodeid for nodeid in run.failures if nodeid in asked]:
         report.evidence.append(f"these fail on the old source: {some(failing, 3)}")
     if new and all(run.failures.keys().isdisjoint(collectors_of(test)) for test in new):
         report.notes.append(_NO_GAIN)
     return replace(
-        before.after_run(tree, run, before.results), roles=before.roles.on(tree)
+        before.after_run(tree, run, before.results), roles=before.roles.for_tree(tree)
     ), failing
 
 

@@ -48,13 +48,13 @@ class Sides:
     def test_paths(self) -> tuple[str, ...]:
         """Return the changed files that belong to the tests, or decide how they are run."""
         tools = {c.path for c in self.patch.changes if frozen.changes_tool_settings(c)}
-        new_roles = self.roles.on(self.new)  # The change may add the first test of a folder.
+        new_roles = self.roles.for_tree(self.new)  # The change may add the first test of a folder.
         return tuple(
             path
             for path in self.paths
             if path in tools
             or self.roles.decides_results(path)
-            or (path not in self.old and new_roles.of_tests(path))
+            or (path not in self.old and new_roles.role_in_tests(path))
         )
 
     @cached_property
@@ -136,7 +136,7 @@ def split_change(change: Change, tree: Tree, inventory: Inventory, roles: Roles)
     tree = replace(tree, unlisted=frozenset(unlisted))
     old, new = (tree.with_blobs({p: side[p] for p in held}) for side in (change.old, change.new))
     paths = tuple(path for path in change.paths if path in new.changed)
-    return Sides(old, new, paths, roles.on(old))
+    return Sides(old, new, paths, roles.for_tree(old))
 
 
 def _is_unreadable(path: str, versions: Iterable[Blob | None]) -> bool:

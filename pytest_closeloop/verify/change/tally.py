@@ -12,19 +12,19 @@ from ..candidate import FLAKY, UNCONFIRMED
 from .gaps import explain_gap
 from .outcomes import Outcomes, status_of
 from .report import Report
-from .trials import Trials
+from .side_runs import SideRuns
 
 _RERUNS = 2  # A test that seems broken is run alone this often.
 
 
-def judge_tests(outcomes: Outcomes, trials: Trials, invocation: Invocation, report: Report) -> Run:
+def judge_tests(outcomes: Outcomes, runs: SideRuns, invocation: Invocation, report: Report) -> Run:
     """Report each test's fate, and return the latest whole run of the changed tree."""
     now, silenced = outcomes.now, outcomes.silenced
     # A failure says nothing if the test met a gap, unless it passed in the copy before.
     doubtful = (nodeid for nodeid in now.failures if not outcomes.before.passes(nodeid))
-    unknown = _match_gaps(list(doubtful), trials.gaps)
+    unknown = _match_gaps(list(doubtful), runs.gaps)
     suspected = [nodeid for nodeid in outcomes.suspected if nodeid not in unknown]
-    flaky, latest = _find_flaky(suspected, now, trials)
+    flaky, latest = _find_flaky(suspected, now, runs)
     report.broken += (nodeid for nodeid in suspected if nodeid not in flaky)
     report.remaining += (n for n in (*outcomes.excused, *silenced) if n not in unknown)
     report.findings += outcomes.findings()
@@ -39,21 +39,21 @@ def judge_tests(outcomes: Outcomes, trials: Trials, invocation: Invocation, repo
         report.evidence.append(tally if report.broken else f"{tally}, none broke")
     report.obstacle = _find_obstacle(now, unknown, invocation)
     _report_flaky(flaky, outcomes, report)
-    _report_gaps(outcomes, trials.gaps, report)
+    _report_gaps(outcomes, runs.gaps, report)
     _report_test_changes(outcomes, report)
     return latest
 
 
-def judge_exit_status(now: Run, trials: Trials, report: Report) -> None:
+def judge_exit_status(now: Run, runs: SideRuns, report: Report) -> None:
     """Refuse a change after which pytest fails though no test does, as for a coverage limit."""
     if now.failures or now.exit_status == 0:
         return  # A failing test explains the status, and has been judged itself.
-    old_status = trials.run_old_tree_whole().exit_status
+    old_status = runs.run_old_tree_whole().exit_status
     ending = "never exits" if now.exit_status is None else f"exits with status {now.exit_status}"
     message = f"With the change, pytest {ending}, though no test fails."
     if old_status == 0 or (now.exit_status is None and old_status is not None):
         message = f"{message} Before, it exited with {old_status}.\n{now.last_words}".strip()
-        report.findings.append(trials.sides.finding("exit-status", message, reject=True))
+        report.findings.append(runs.sides.finding("exit-status", message, reject=True))
     else:
         report.notes.append(f"{message} It did not exit with 0 before either.")
 
@@ -64,14 +64,14 @@ def _match_gaps(tests: Sequence[str], gaps: Sequence[Gap]) -> dict[str, Gap]:
     return {nodeid: gap for nodeid in tests if (gap := by_test.get(nodeid) or by_test.get(""))}
 
 
-def _find_flaky(suspected: list[str], now: Run, trials: Trials) -> tuple[list[str], Run]:
+def _find_flaky(suspected: list[str], now: Run, runs: SideRuns) -> tuple[list[str], Run]:
     """Return the suspects that pass alone and in a second whole run, and the latest whole run."""
     passing: list[str] = []
     for _ in range(_RERUNS):
         if left := tuple(n for n in suspected if n in now.failures and n not in passing):
-            run = trials.run("trying those tests again", trials.sides.new, Job(left))
+            run = runs.run("trying those tests again", runs.sides.new, Job(left))
             passing += (nodeid for nodeid in left if status_of(nodeid, run) == "passed")
-    latest = trials.run_new_tree_whole() if passing else now  # They may fail only after others.
+    latest = runs.run_new_tree_whole() if passing else now  # They may fail only after others.
     return [nodeid for nodeid in passing if status_of(nodeid, latest) == "passed"], latest
 
 

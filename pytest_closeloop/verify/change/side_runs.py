@@ -17,8 +17,8 @@ UNFINISHED = "Unfinished"  # This stands for the exception of a test that hung o
 _MOST_RESTARTS = 3
 
 
-class Trials:
-    """Trials makes the runs of one assessment, and gathers the gaps that they show."""
+class SideRuns:
+    """SideRuns makes the runs of one assessment, and gathers the gaps that they show."""
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class Trials:
         unknown: SuiteState,
         find_gaps: Callable[[Run], list[Gap]],
     ) -> None:
-        """Prepare the runs. `find_gaps` looks at each, and may raise to end the trials."""
+        """Prepare the runs. `find_gaps` looks at each, and may raise to end the assessment."""
         self.sides = sides  # It is replaced if the runs show that the change was split wrongly.
         self.unknown = unknown  # This is the old tree with no results.
         self.gaps: list[Gap] = []
