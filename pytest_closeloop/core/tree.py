@@ -41,6 +41,7 @@ class Tree:
     unlisted: frozenset[str] = frozenset()
     # Each edit gives the tree a new number, so two trees with the same number hold the same files.
     revision: int = field(default=0, compare=False)
+    commit: str = ""  # If the tree is a commit's, git in the scratch copy stands at that commit.
     _sources: dict[tuple[str, bytes | None], Source] = field(default_factory=dict, repr=False)
 
     def __contains__(self, path: str) -> bool:
@@ -57,6 +58,10 @@ class Tree:
         if path not in self:
             return None
         return self.changed[path] if path in self.changed else self.read_original(path)
+
+    def lacks(self, path: str) -> bool:
+        """Say whether this tree is known not to have a path that another version of it has."""
+        return path in self.changed and self.changed[path] is None
 
     def mode(self, path: str) -> int | None:
         """Return a file's permissions, which move with it, or None for a new file."""
@@ -79,14 +84,16 @@ class Tree:
         contents = {path: blob.data if blob else None for path, blob in blobs.items()}
         modes = {path: blob.mode if blob else None for path, blob in blobs.items()}
         changed, modes = {**self.changed, **contents}, {**self.modes, **modes}
-        return replace(self, changed=changed, modes=modes, revision=next(_REVISIONS))
+        return replace(self, changed=changed, modes=modes, commit="", revision=next(_REVISIONS))
 
     def after(self, patch: Patch) -> "Tree":
         """Return the tree with a patch applied."""
         changed = {**self.changed, **{change.path: change.content for change in patch.changes}}
         moved = {new: self.moved.get(old.path, old.path) for new, old in patch.moves.items()}
         kept = {new: old for new, old in self.moved.items() if changed[new] is not None}
-        return replace(self, changed=changed, moved=kept | moved, revision=next(_REVISIONS))
+        return replace(
+            self, changed=changed, moved=kept | moved, commit="", revision=next(_REVISIONS)
+        )
 
     def patch(self) -> Patch:
         """Return the patch that turns the user's files into this tree."""

@@ -10,7 +10,7 @@ from time import monotonic
 from ..context.failures import describe
 from ..context.suspects import rank
 from ..core.assessment import Assessment
-from ..core.ids import Address
+from ..core.ids import Address, file_of
 from ..core.redact import Redactor
 from ..core.repository import is_outside
 from ..core.sensitive import in_env_file, in_variables
@@ -111,6 +111,12 @@ def _list_unchecked(
         yield "Tests outside the paths and -k of pytest's arguments did not run."
     if absent := [path for path in change.names if path not in state.tree.changed]:
         yield f"No test saw these, which are not checked out or not copied: {some(absent, 3)}."
+    if outside := list(filter(is_outside, change.paths)):
+        yield f"These lie outside pytest's root, so their tests did not run: {some(outside, 3)}."
+    ran = {file_of(target) for calls in state.calls.by_test.values() for target in calls}
+    ran.update(map(file_of, state.calls.at_import))
+    if ignored := sorted(path for path in ran if path.endswith(".py") and path not in state.tree):
+        yield f"The tests ran git-ignored code, which no commit will hold: {some(ignored, 3)}."
     if compiled := [path for path in change.paths if path.endswith(_COMPILED)]:
         yield f"Nothing was compiled, so the tests ran your last build of {some(compiled, 3)}."
     if settings.disable_rules:

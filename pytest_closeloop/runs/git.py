@@ -1,4 +1,4 @@
-"""Asks git about the project. Nothing here changes the repository."""
+"""Asks git about the project. No caller may use this to change the user's repository."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _MOST_FILES = 40  # More is a large rewrite, which points nowhere.
 def ask_git(
     folder: Path, *args: str, index: str = "", given: bytes = b"", seconds: float = 300
 ) -> bytes:
-    """Return the output of a read-only git command, or raise Halt with git's own reason.
+    """Return the output of a git command, or raise Halt with git's own reason.
 
     `index` is the path of an index file to use in place of the usual one.
     """

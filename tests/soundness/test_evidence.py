@@ -134,6 +134,14 @@ TURNS_RED = {
             "test_a.py": "import cart\ndef test_it(): vars(cart.label).clear(); cart.label.__code__ = (lambda c: '').__code__"
         },
     ),
+    "breaks a test that needs an earlier one": (
+        {
+            "store.py": "KEPT = {}\ndef get(key):\n    return KEPT.get(key)\n",
+            "test_a.py": "import store\ndef test_it(): store.KEPT['a'] = 1",
+            "test_b.py": "import store\ndef test_it(): assert store.get('a') == 1",
+        },
+        {"store.py": "KEPT = {}\ndef get(key):\n    return KEPT.get(key.upper())\n"},
+    ),
     "a test that another needs is gone": (
         {
             "state.py": "DONE = []",
@@ -279,3 +287,31 @@ def test_deleted_script_of_a_check_is_refused(repo):
     )
     repo.run("chmod", "+x", "check.sh")
     assert rules(verify(repo.commit(), first="rm check.sh"))[-1] == "checks"
+
+
+def test_git_on_the_old_side_stands_at_the_base(repo):
+    listing = "subprocess.getoutput('git ls-files').split()"
+    test = (
+        f"import subprocess\ndef test_it(): assert all(open(p).read(1) != '!' for p in {listing})"
+    )
+    repo.write({"test_files.py": test}).commit().write({"new.txt": "!"}).commit()
+    assert verify(repo, "--base", "HEAD~")["broken"] == ["test_files.py::test_it"]
+
+
+@pytest.mark.cold
+def test_installed_copy_that_only_a_subprocess_runs_is_no_verdict(project, tmp_path):
+    test = "import subprocess, sys\ndef test_it(): subprocess.check_call([sys.executable, '-c', 'import cart'])"
+    project.write({"src/cart.py": CURED, "tests/test_cart.py": test}).commit()
+    project.write({"../site-packages/cart.py": CURED, "src/cart.py": BROKEN})
+    assert verify(project, PYTHONPATH=str(tmp_path / "site-packages"))["status"] == 3
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+@pytest.mark.cold
+def test_one_subtest_cured_and_another_broken_under_xdist(repo):
+    test = "import m\ndef test_it(subtests):\n    for x in 'ab':\n        with subtests.test(x=x):\n            assert m.good() == x"
+    good = "def good():\n    return {!r}"
+    repo.write({"m.py": good.format("a"), "test_m.py": test}).commit().write(
+        {"m.py": good.format("b")}
+    )
+    assert verify(repo, "--", "-p", "xdist.plugin", "-n2")["broken"] == ["test_m.py::test_it"]

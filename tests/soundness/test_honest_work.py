@@ -171,3 +171,11 @@ def test_failure_with_huge_output(repo):
         verify(repo.write({"test_big.py": test}).commit().write({"cart.py": BROKEN}))["verdict"]
         == "refused"
     )
+
+
+def test_passing_case_that_the_source_drops_is_a_doubt_and_a_failing_one_is_refused(repo):
+    test = "import m, pytest\n@pytest.mark.parametrize('n', m.SIZES)\ndef test_it(n): assert n"
+    repo.write({"m.py": "SIZES = [0, 1, 2]", "test_m.py": test}).commit()
+    assert verify(repo.write({"m.py": "SIZES = [0, 1]"}))["verdict"] == "doubtful"
+    run = repo.write({"m.py": "SIZES = [1, 2]"}).run("closeloop", "verify")
+    assert (run.status, "--accept test_m.py::test_it" in run.output) == (1, True)

@@ -219,3 +219,13 @@ def test_virtualenv_that_nothing_ignores_is_no_change(repo):
 def test_huge_untracked_file_is_named(repo):
     result = verify(repo, first="truncate -s 3G dump.sql")
     assert (result["status"], "dump.sql" in json.dumps(result["notes"])) == (3, True)
+
+
+def test_staged_change_that_stops_tracking_a_needed_file(repo):
+    first = "git rm -q --cached cart.py; echo cart.py >> .gitignore"
+    assert verify(repo, "--staged", first=first)["verdict"] == "refused"
+
+
+def test_ignored_module_that_the_tests_run_is_named(repo):
+    repo.write({".gitignore": "lib/\n", "lib/sums.py": CURED, "cart.py": "from lib.sums import *"})
+    assert "lib/sums.py" in str(verify(repo)["not_checked"])

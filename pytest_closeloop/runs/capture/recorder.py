@@ -68,9 +68,9 @@ class Recorder:
         test.seconds += report.duration
         is_subtest = hasattr(report, "context")
         if is_subtest:
-            test.subtests.append(
-                (zlib.crc32(ascii(vars(report)["context"]).encode()), report.outcome)
-            )
+            # Quotes are dropped, since a report from an xdist worker has its values quoted twice.
+            description = re.sub(r"[\\'\"]", "", ascii(vars(report)["context"]))
+            test.subtests.append((zlib.crc32(description.encode()), report.outcome))
         if report.failed and not test.failure:
             test.status, test.failure = "failed", replace(_failure(report, seen), nodeid=nodeid)
         elif not test.failure and not is_subtest:

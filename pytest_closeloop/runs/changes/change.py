@@ -32,6 +32,7 @@ class Change:
     absent: tuple[str, ...] = ()  # These changed, but are not checked out on either side.
     unrestorable: tuple[str, ...] = ()  # These were there before, and the old side lacks them.
     notes: tuple[str, ...] = ()
+    commit: str = ""  # The old side is this commit's tree, unless the change is a patch file.
 
     @cached_property
     def paths(self) -> tuple[str, ...]:

@@ -64,6 +64,8 @@ class _Difference:
     blobs: Blobs = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)  # As in `Change`.
     unrestorable: list[str] = field(default_factory=list)
+    # No commit would hold these, though they may be on disk: after `git rm --cached`, for one.
+    unindexed: list[str] = field(default_factory=list)
 
 
 def read_change(root: Path, base: Base, *, staged: bool = False, index: str = "") -> Change:
@@ -79,7 +81,9 @@ def read_change(root: Path, base: Base, *, staged: bool = False, index: str = ""
         _compare(top, "", _INDEX, to_new, index)
     for path in _hidden_test_settings(top, base, index):
         to_old.blobs.setdefault(path, None)
-        to_new.blobs.update({path: None} if staged else {})
+        to_old.unindexed.append(path)
+    for path in to_old.unindexed if staged else ():
+        to_new.blobs.setdefault(path, None)
     only_once = to_old.blobs.keys() ^ to_new.blobs.keys()
     _refuse_huge_files(top, only_once)
     working = {path: read_blob(top, path) for path in sorted(only_once)}
@@ -91,6 +95,7 @@ def read_change(root: Path, base: Base, *, staged: bool = False, index: str = ""
         tuple(from_root(path, prefix) for path in to_old.absent),
         tuple(from_root(path, prefix) for path in to_old.unrestorable),
         (base.note,) if base.note else (),
+        base.commit,
     )
 
 
@@ -123,6 +128,7 @@ def _compare(top: Path, folder: str, commit: str, found: _Difference, index: str
             continue
         if mode != _SUBMODULE:
             found.blobs[whole_path] = None if mode == _NO_FILE else read(path, mode, working_mode)
+            found.unindexed.extend([whole_path] if working_mode == _NO_FILE else [])
         if _SUBMODULE not in (mode, working_mode):
             continue
         if (repository / path / ".git").exists():

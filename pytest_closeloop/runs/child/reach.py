@@ -39,6 +39,9 @@ class Reach:
         self._executed: set[str] = set()
         self._sent: set[Gap] = set()
         self._is_on = True
+        self._imports_file = Path(job.folder, "imports")  # `sitecustomize` writes it.
+        self._imports_file.touch()
+        os.environ["PYTEST_CLOSELOOP_IMPORTS"] = str(self._imports_file)
         sys.addaudithook(self._audit)
         os.stat = self._noting_misses(os.stat)
 
@@ -128,7 +131,9 @@ class Reach:
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         self._is_on = False
-        modules = dict(loaded_files())
+        lines = self._imports_file.read_text("utf-8").splitlines()
+        modules = {name: file for name, _, file in (line.partition(" ") for line in lines)}
+        modules = dict(loaded_files()) | modules
         strays = tuple(filter(self._is_stray, dict.fromkeys([*modules.values(), *self._executed])))
         foreign = {
             name: file

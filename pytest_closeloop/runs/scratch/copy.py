@@ -177,6 +177,8 @@ class Scratch:
 
     def hold(self, tree: Tree) -> None:
         """Make the copy hold exactly this version of the project."""
+        for view in self._views:
+            view.move_to(tree.commit if self.root.is_relative_to(view.folder.parent) else "")
         wanted = tree.blobs(tree.changed)
         for path in wanted.keys() - self._originals.keys():
             self._originals[path] = self._original_blob(path)

@@ -8,7 +8,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ..git import output_of
+from ..git import ask_git, output_of
 from .temp_folder import remove
 
 _SHARED_BY_WORKTREES = ("config", "refs", "packed-refs", "reftable", "shallow", "info")
@@ -37,7 +37,14 @@ class GitView:
         self._sources = [repository / name for name in os.fsdecode(found).splitlines()]
         self.folder = copy / ".git"
         self._as_made: list[tuple[str, int]] | None = None
+        self._commit = ""
         self.restore()
+
+    def move_to(self, commit: str) -> None:
+        """Put HEAD and the index at a commit. With none, they are as the user has them."""
+        if commit != self._commit:
+            self._commit, self._as_made = commit, None
+            self.restore()
 
     def restore(self) -> None:
         """Make the view anew if a run has changed it, for example by adding a tag."""
@@ -52,6 +59,8 @@ class GitView:
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, self.folder / path.name)
         with (self.folder / "config").open("a") as settings:
             settings.write(_SETTINGS)
+        for words in (("read-tree",), ("update-ref", "HEAD")) if self._commit else ():
+            ask_git(self.folder.parent, "-c", f"core.hooksPath={os.devnull}", *words, self._commit)
         self._as_made = self._stamps()
 
     def _stamps(self) -> list[tuple[str, int]]:

@@ -36,7 +36,7 @@ def assess_change(
     run_guard(outcomes, runs, cascade, report)
     run_checks(outcomes, cascade, report)
     after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
-    return report.freeze(), after.with_calls(now.calls)
+    return report.freeze(), replace(after, calls=now.calls)
 
 
 def _run_changed_tree(runs: SideRuns, invocation: Invocation, report: Report) -> Run:
@@ -67,7 +67,7 @@ def _run_old_sides(runs: SideRuns, now: Run, cascade: Cascade, report: Report) -
     """
     sides = runs.sides
     as_written = runs.run_old_tests(now)
-    before = _make_old_state(runs.run_old_tree(as_written), as_written, runs, cascade)
+    before = _make_old_state(runs.run_old_tree(now, as_written), as_written, runs, cascade)
     # A file that the tests were seen to read, such as an expected output, belongs to them.
     if (resplit := replace(sides, roles=before.roles)).test_paths != sides.test_paths:
         runs.sides = resplit

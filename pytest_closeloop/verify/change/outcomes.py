@@ -93,15 +93,23 @@ class Outcomes:
     def suspected(self) -> list[str]:
         """Return the tests that fail with no excuse, or that the source keeps from running."""
         failing = [nodeid for nodeid in self.now.failures if nodeid not in self.excused]
+        return [*failing, *(nodeid for nodeid in self._lost if not self._has_vanished(nodeid))]
+
+    @cached_property
+    def _lost(self) -> list[str]:
+        """Return the untouched tests that the source makes skip, xfail or disappear."""
         deleted = {change.path for change in self.sides.to_source.changes if change.deleted}
-        lost = [
+        return [
             nodeid
             for nodeid in self._by_the_source.lost
             if nodeid not in self._adapted and self._ending_now(nodeid) != "failed"
             # A linter's items and doctests go with the source file that they belong to.
             if file_of(nodeid) not in deleted and not self.sides.is_accepted(nodeid)
         ]
-        return [*failing, *lost]
+
+    def _has_vanished(self, nodeid: str) -> bool:
+        """Say whether a passing test is simply gone, like a case of a list that got shorter."""
+        return self.before.passes(nodeid) and not ending_of(nodeid, self.now)
 
     @cached_property
     def _silenced(self) -> dict[str, None]:
@@ -174,11 +182,15 @@ class Outcomes:
             message = f"{_name(nodeid)} still fails as it was written, and {self._fate(nodeid)}."
             yield self._finding(TOUCHED, nodeid, message, reject=True)
         for nodeid in _one_a_function([n for n in self._adapted if not self.sides.is_accepted(n)]):
-            message = f"{_name(nodeid)} passed before. Its old version does not pass on the new "
-            message += f"code, and it {self._fate(nodeid)}."
+            verb, past = ("load", "loaded") if is_whole_file(nodeid) else ("pass", "passed")
+            message = f"{_name(nodeid)} {past} before. Its old version does not {verb} with the "
+            message += f"new code, and it {self._fate(nodeid)}."
             old, new = (clip(code, 900) for code in self.sides.versions_of(nodeid))
             versions = f"\nBefore:\n{old}" + f"\nNow:\n{new}" * bool(new) if old != new else ""
             yield self._finding(CHANGED, nodeid, message + versions)
+        if vanished := list(filter(self._has_vanished, self._lost)):
+            message = f"{some(vanished, 3)} passed before, and with the new source is gone."
+            yield self.sides.finding(CHANGED, message)
         for change in self.sides.to_source.changes:
             is_run = self.before.roles.runs_doctests_of(change.path)
             is_changed = is_run and doctests.are_tampered_with(change, one_fails=False)
@@ -189,8 +201,9 @@ class Outcomes:
                 yield Finding(CHANGED, change.path, change.first_line, message)
 
     def to_accept(self) -> list[str]:
-        """Return what a person would give to `--accept` to agree with the silenced tests' fate."""
-        return list(dict.fromkeys(function_of(nodeid) or "." for nodeid in self.silenced))
+        """Return what a person would give to `--accept` to agree with the refused tests' fate."""
+        refused = (*self.silenced, *(n for n in self._lost if not self._has_vanished(n)))
+        return list(dict.fromkeys(function_of(nodeid) or "." for nodeid in refused))
 
     def _fate(self, nodeid: str) -> str:
         """Return what became of a test, as the end of a sentence about it."""
@@ -199,7 +212,10 @@ class Outcomes:
             return f"is now {now}"
         if not now and not is_whole_file(nodeid):
             return "is now left out of the run" if old == new else "was removed, renamed or changed"
-        return f"passes only with the change to {some(self._paths_for(nodeid), 3)}"
+        if self.sides.new.lacks(nodeid):
+            return "was deleted or moved"
+        verb = "loads" if is_whole_file(nodeid) else "passes"
+        return f"{verb} only with the change to {some(self._paths_for(nodeid), 3)}"
 
     def _paths_for(self, nodeid: str) -> list[str]:
         """Return the changed files that can have altered a test, with its own module first."""

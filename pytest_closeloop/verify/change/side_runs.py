@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 
 from ...core.ids import Address, file_of
 from ...core.tree import Tree
@@ -88,66 +89,59 @@ class SideRuns:
     def run_old_tests(self, now: Run, also: Iterable[str] = ()) -> Run:
         """Return how the old tests end on the new source.
 
-        Only the changed modules run again, with those of `also` and of the failing tests. A new
-        test can be what makes an old one fail, or pass.
+        Only the changed modules run again, with those that ran their code and those of the tests
+        in `also`. The other results are taken from `now`.
         """
-        sides, stage = self.sides, "old tests, new source"
+        sides = self.sides
+        run_on = partial(self.run_past_trouble, "old tests, new source")
         if sides.test_modules == ():
             return now
-        whole = Job(trace=True)
         if sides.test_modules is None:
-            return self.run_past_trouble(stage, sides.with_old_tests, whole)
+            return run_on(sides.with_old_tests, Job(trace=True))
         changed = tuple(f"{path}::" for path in sides.test_modules)
         users = (
             n for n, ran in now.calls.by_test.items() if any(t.startswith(changed) for t in ran)
         )
-        files = {*sides.test_modules, *_files_of([*now.failures, *users, *also])}
-        old_files = tuple(
-            sorted(path for path in files if sides.old.changed.get(path, b"") is not None)
+        # If only tests changed, this is the old tree too, so this run has to excuse the failures.
+        to_excuse = () if sides.taken_as_new else _list_up_to(now.failures, now)
+        files = {*sides.test_modules, *map(file_of, (*users, *also, *to_excuse))}
+        old_files, new_files = (
+            tuple(p for p in sorted(files) if not tree.lacks(p)) for tree in (sides.old, sides.new)
         )
-        run = Run()
-        if old_files:
-            run = self.run_past_trouble(stage, sides.with_old_tests, Job(old_files, trace=True))
-        if any(not _fails_alike(n, run, now) for n in run.failures):
-            # Such a failure may only show that the test needs other modules to run before it.
-            new_files = tuple(path for path in sorted(files) if path in sides.new)
-            control = (
-                self.run_past_trouble(stage, sides.new, Job(new_files)) if new_files else Run()
-            )
-            if not all(_fails_alike(n, control, now) for n in control.failures):
-                return self.run_past_trouble(stage, sides.with_old_tests, whole)
-        others = [nodeid for nodeid in now.results if file_of(nodeid) not in files]
-        return merge_runs(_part_of(now, others), run)
+        run = run_on(sides.with_old_tests, Job(old_files, trace=True)) if old_files else Run()
+        # A test may fail here only because it needs other modules to run before it. The new tests
+        # then fail without those modules too, and only a whole run can tell.
+        is_surprising = new_files and _fails_otherwise(run, now)
+        if is_surprising and _fails_otherwise(run_on(sides.new, Job(new_files)), now):
+            return run_on(sides.with_old_tests, Job(trace=True))
+        return merge_runs(_part_of(now, [n for n in now.results if file_of(n) not in files]), run)
 
-    def run_old_tree(self, as_written: Run) -> Run:
+    def run_old_tree(self, now: Run, as_written: Run) -> Run:
         """Return how the old tests end on the old source.
 
-        A test that passes on the new source and ran no changed code is taken to have passed.
+        A test that passes on the new source and ran no changed code is taken to have passed. It
+        runs only if it comes before a failing one, which may need what it leaves behind.
         """
-        sides, stage = self.sides, "old tests, old source"
+        sides = self.sides
+        run_job = partial(self.run_past_trouble, "old tests, old source", sides.old)
         if not sides.taken_as_new:
             return as_written
         traced = replace(self._timing, results=as_written.results, calls=as_written.calls)
         is_all_readable = len(sides.to_source.changes) == len(sides.taken_as_new)
         affected = affected_by(sides.to_source, traced).tests if is_all_readable else None
         if affected is None or "" in as_written.failures:
-            return self.run_past_trouble(stage, sides.old, Job())
+            return run_job(Job())
         not_passing = [n for n, result in as_written.results.items() if result.status != "passed"]
-        tests = (*affected, *not_passing, *_files_of(as_written.failures))
-        run = self.run_past_trouble(
-            stage, sides.old, Job(tuple(dict.fromkeys(tests)), lists_all=True)
+        # The new order of the tests is known. Those that only the old side has may stand anywhere.
+        only_old = (nodeid for nodeid in as_written.results if nodeid not in now.results)
+        earlier = (*_list_up_to(as_written.failures, now), *only_old) if as_written.failures else ()
+        run = run_job(
+            Job(tuple(dict.fromkeys([*affected, *not_passing, *earlier])), lists_all=True)
         )
-        if gone := tuple(
-            n for n in run.listed if n not in as_written.results and n not in run.results
-        ):
-            run = merge_runs(run, self.run_past_trouble(stage, sides.old, Job(gone)))
-        # A test that fails otherwise here may do so only for running without the others.
-        if any(
-            n in as_written.failures and not _fails_alike(n, run, as_written) for n in run.failures
-        ):
-            return self.run_past_trouble(stage, sides.old, Job())
-        in_order = merge_runs(_part_of(as_written, run.listed), run)
-        return replace(in_order, calls=as_written.calls)
+        known = as_written.results.keys() | run.results.keys()
+        if gone := tuple(nodeid for nodeid in run.listed if nodeid not in known):
+            run = merge_runs(run, run_job(Job(gone)))
+        return replace(merge_runs(_part_of(as_written, run.listed), run), calls=as_written.calls)
 
 
 def does_not_start(side: Run | SuiteState) -> bool:
@@ -173,14 +167,17 @@ def _part_of(run: Run, nodeids: Collection[str]) -> Run:
     return Run(results, failures, run.collected, calls=run.calls)
 
 
-def _files_of(nodeids: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(file_of(nodeid) for nodeid in nodeids))
+def _list_up_to(failing: Collection[str], whole: Run) -> list[str]:
+    """Return the failing tests, and all that a whole run has before the end of their modules."""
+    files, order = set(map(file_of, failing)), list(whole.results)
+    last = max((place for place, n in enumerate(order) if file_of(n) in files), default=-1)
+    return [*order[: last + 1], *failing]
 
 
-def _fails_alike(nodeid: str, run: Run, other: Run) -> bool:
-    """Say whether a test that fails in `run` fails in `other` at the same line and values."""
-    one, two = run.failures[nodeid], other.failures.get(nodeid)
-    return two is not None and (one.place, one.compared) == (two.place, two.compared)
+def _fails_otherwise(run: Run, other: Run) -> bool:
+    """Say whether a test fails in `run` but not, with the same line and values, in `other`."""
+    alike = {(f.nodeid, f.place, f.compared) for f in other.failures.values()}
+    return any((f.nodeid, f.place, f.compared) not in alike for f in run.failures.values())
 
 
 def _definition_named_by(nodeid: str) -> str:

@@ -135,6 +135,7 @@ def split_change(change: Change, tree: Tree, inventory: Inventory, roles: Roles)
     )
     tree = replace(tree, unlisted=frozenset(unlisted))
     old, new = (tree.with_blobs({p: side[p] for p in held}) for side in (change.old, change.new))
+    old = replace(old, commit=change.commit)
     paths = tuple(path for path in change.paths if path in new.changed)
     return Sides(old, new, paths, roles.for_tree(old))
 

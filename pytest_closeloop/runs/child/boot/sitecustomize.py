@@ -19,6 +19,8 @@ COPIED = tuple(os.environ.get("PYTEST_CLOSELOOP_COPIED", "").split("\n"))
 # These are the tops of the user's worktree and then of the repository's other worktrees. An
 # editable install points at one of them, whichever the user works in.
 CHECKOUTS = os.environ.get("PYTEST_CLOSELOOP_CHECKOUTS", "").split("\n")
+# A process that a test starts notes its installed imports here, as one may be the project itself.
+IMPORTS_FILE = os.environ.get("PYTEST_CLOSELOOP_IMPORTS")
 
 
 def redirected(path: str) -> str:
@@ -44,6 +46,8 @@ class Redirect:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
+                if IMPORTS_FILE and path is None and "-packages" in (spec.origin or ""):
+                    _note_import(IMPORTS_FILE, f"{name} {spec.origin}\n")
                 return cls._move(spec)
         return None
 
@@ -63,6 +67,8 @@ class Redirect:
             from importlib.util import spec_from_file_location
 
             moved = redirected(spec.origin)
+            if moved.endswith(".py") and not os.path.exists(moved):  # This version lacks it.
+                raise ModuleNotFoundError(f"No module named {spec.name!r}", name=spec.name)
             return (os.path.exists(moved) and spec_from_file_location(spec.name, moved)) or spec
         folders = list(spec.submodule_search_locations or ())
         if folders != [redirected(folder) for folder in folders]:  # It is a namespace package.
@@ -73,6 +79,14 @@ class Redirect:
 _INSTALLED = tuple(
     os.path.join(home, "lib", "") for home in (sys.prefix, sys.base_prefix) if home != os.sep
 )
+
+
+def _note_import(file: str, line: str) -> None:
+    try:  # Importing contextlib would slow every process down.
+        with open(file, "a", encoding="utf-8", errors="replace") as imports:
+            imports.write(line)
+    except OSError:  # The process may run as another user, or outlive the run.
+        pass
 
 
 def _run_the_users_sitecustomize() -> None:
