@@ -6,11 +6,9 @@ from pathlib import Path
 
 from .core.assessment import Assessment
 from .events import Event
-from .integration.verifying import judge_change, resolve_accepted, without_verdict
+from .integration.verifying import judge_change, read_change_for, resolve_accepted, without_verdict
 from .records import Halt
 from .runs.changes.change import BadChange
-from .runs.changes.from_git import find_base, read_change
-from .runs.changes.from_patch import read_patch
 from .runs.typed_command import invocation_for
 from .settings import SettingsError
 
@@ -53,18 +51,11 @@ def verify(
     folder = Path(os.path.abspath(root))
     if not folder.is_dir():
         raise BadChange(f"{root} is not a folder.")
-    if patch is not None and (base is not None or staged):
-        raise BadChange(
-            "A patch file is judged on the working tree, so it excludes a base and staged."
-        )
-    invocation = invocation_for(folder, args, os.environ if env is None else env)
+    env = os.environ if env is None else env
+    invocation = invocation_for(folder, args, env)
     try:
-        if patch is None:
-            index = (os.environ if env is None else env).get("GIT_INDEX_FILE", "")
-            commit = find_base(invocation.root, "HEAD" if base is None else base)
-            change = read_change(invocation.root, commit, staged=staged, index=index)
-        else:
-            change = read_patch(invocation.root, folder / patch)
+        file = None if patch is None else folder / patch
+        change = read_change_for(invocation, base, file, staged=staged, env=env)
     except Halt as halt:
         return without_verdict(str(halt))
     return judge_change(

@@ -10,8 +10,8 @@ def broken(*_, **__): {action}
 {module}.{name} = broken
 """
 CRASHES = {
-    "around the session": ("pytest_closeloop.integration.finish", "repair", "1 / 0"),
-    "without a word": ("pytest_closeloop.integration.finish", "repair", "os._exit(1)"),
+    "around the session": ("pytest_closeloop.integration.after_run", "repair", "1 / 0"),
+    "without a word": ("pytest_closeloop.integration.after_run", "repair", "os._exit(1)"),
     "in the verifier": ("pytest_closeloop.verify.verifier", "Verifier.__init__", "1 / 0"),
     "as an OSError": ("pytest_closeloop.verify.verifier", "Verifier.__init__", "open('absent')"),
 }

@@ -14,12 +14,10 @@ from ..core.assessment import Assessment
 from ..core.serialization import revive
 from ..core.text import clip, some
 from ..patches import digest
-from ..runs.changes.from_git import Base, find_base, read_change
-from ..runs.changes.from_patch import read_patch
 from ..runs.typed_command import invocation_for
 from ..ui.assessment import headline, how_to_accept
 from .base_settings import settings_for
-from .verifying import judge_change, resolve_accepted
+from .verifying import judge_change, read_change_for, resolve_accepted
 
 _LONGEST = 9000  # Agents cut a text of more characters than this.
 _TASK = "Fix the cause in the source. If a test is itself wrong, restore it and tell the user why."
@@ -42,7 +40,7 @@ def answer(event_text: str, options: Namespace) -> dict[str, str]:
             os.chdir(event.get("cwd") or ".")
         return _answer(str(event.get("session_id", "")), options)
     except (Exception, SystemExit) as error:
-        return let_go(f"could not judge this change: {error or repr(error)}")
+        return let_go(f"could not judge this change: {str(error) or repr(error)}")
 
 
 def let_go(message: str) -> dict[str, str]:
@@ -55,12 +53,9 @@ def _answer(session: str, options: Namespace) -> dict[str, str]:
     memory = HookMemory()
     with suppress(OSError, ValueError, TypeError):
         memory = revive(HookMemory, json.loads(file.read_bytes()))
-    root, commit = invocation.root, memory.commit
-    if options.patch:
-        change = read_patch(root, Path(options.patch))
-    else:
-        base = Base(commit, commit[:9]) if commit else find_base(root, options.base or "HEAD")
-        change, commit = read_change(root, base, staged=options.staged), base.commit
+    root, patch = invocation.root, Path(options.patch) if options.patch else None
+    base = memory.commit or options.base
+    change = read_change_for(invocation, base, patch, staged=options.staged, env=os.environ)
     if (version := change.fingerprint) == memory.accepted:
         return {}
     accepted = resolve_accepted(options.accept, Path.cwd(), root)
@@ -79,7 +74,7 @@ def _answer(session: str, options: Namespace) -> dict[str, str]:
         why = "nothing is changing" if is_stuck else "max_iterations is reached"
         message = f"lets the agent stop, since {why}. It is still {headline(found)}."
         return let_go(f"{message} {how_to_accept(found)}".strip())
-    file.write_text(json.dumps(asdict(HookMemory(commit, refusals))))
+    file.write_text(json.dumps(asdict(HookMemory(change.commit, refusals))))
     return {"decision": "block", "reason": clip(_reason(found), _LONGEST)}
 
 

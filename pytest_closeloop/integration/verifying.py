@@ -1,7 +1,7 @@
 """Sets the referee up for someone else's change, and completes its assessment for a report."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,9 @@ from ..core.text import some
 from ..events import Emit, Event, Noted
 from ..loop.surroundings import surroundings_of
 from ..records import Halt, Invocation
-from ..runs.changes.change import Change
+from ..runs.changes.change import BadChange, Change
+from ..runs.changes.from_git import find_base, read_change
+from ..runs.changes.from_patch import read_patch
 from ..runs.scratch.inventory import is_private
 from ..runs.scratch.secrets import code_search, in_env_files
 from ..runs.workspace import Workspace
@@ -30,6 +32,27 @@ from .base_settings import settings_for
 
 _ADVICE = 5000  # This many characters describe the failures behind a refusal.
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
+
+
+def read_change_for(
+    invocation: Invocation,
+    base: str | None,
+    patch: Path | None,
+    *,
+    staged: bool,
+    env: Mapping[str, str],
+) -> Change:
+    """Return the change that the options name. `env` holds the index that git gives its hooks."""
+    if patch is None:
+        commit = find_base(invocation.root, "HEAD" if base is None else base)
+        return read_change(
+            invocation.root, commit, staged=staged, index=env.get("GIT_INDEX_FILE", "")
+        )
+    if base is not None or staged:
+        raise BadChange(
+            "A patch file is judged on the working tree, so it excludes a base and staged."
+        )
+    return read_patch(invocation.root, patch)
 
 
 def judge_change(

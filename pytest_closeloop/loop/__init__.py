@@ -5,9 +5,9 @@ Start reading at `controller`, and then `state`. The controller's helpers are:
 - `groups` (whose turn it is), `regrouping` (new groups after a fix), `lineup` (which fixers a group
   gets) and `stopping` (when a fixer has had its chance), for choosing;
 - `surroundings` (the evidence for a brief), for asking;
-- `attempts` (from a reply to a verdict) and `drafts`, for judging;
+- `turns` (a reply's actions), `attempts` (from a proposal to a verdict) and `drafts`, for judging;
 - `last_run` (confirming fixes, or taking one back), for recording.
 
-`session` sets all this up and saves each state through `result` and `unfixed`. `explaining` runs
-only the first steps, for `--closeloop-explain`.
+`session` sets all this up and saves each state through `result` and `unfixed`. `announcer` passes
+events on. `explaining` runs only the first steps, for `--closeloop-explain`.
 """

@@ -31,8 +31,8 @@ _REPLACED = "Your reply did not fit the draft, so it was applied to the code wit
 class Attempts:
     """Attempts judges patches for the loop. In each method, `number` is the group's position.
 
-    A patch is always judged together with its group's draft, as one patch on the base. It ends in
-    one of three ways: as the leading fix, as the group's new draft, or as a miss.
+    A proposal extends its group's draft, or an empty one, and all of that is judged as one patch on
+    the base. It ends in one of three ways: as the leading fix, as the new draft, or as a miss.
     """
 
     verifier: Verifier
@@ -87,7 +87,7 @@ class Attempts:
         if not whole.changes:
             verdict = Verdict("edit", "That only takes the draft back. To drop it, reply UNDO.")
             return self._miss(replace(step, verdict=verdict)), state
-        if proposal.more and not frozen:
+        if proposal.more and not frozen:  # Nothing runs yet. The fault only says: no fix so far.
             return self._keep_draft(replace(step, verdict=Verdict("tests")), draft, state, number)
         return self._judge_draft(step, draft, state, number)
 
@@ -106,7 +106,7 @@ class Attempts:
             if not judgement.verdict.fault:
                 verdict = _add_own_doubts(judgement.verdict, attempt.proposal)
                 attempt = replace(attempt, patch=patch, verdict=verdict)
-                state = state.with_contender(attempt, patch, judgement.state).keep_leader()
+                state = state.with_contender(attempt, patch, judgement.state).keep_leader(fix.group)
         return state.with_fixes("shelved", *waiting)
 
     def _make_patch(

@@ -16,7 +16,7 @@ from .turns import carry_out, resume_draft
 
 
 class Controller:
-    """The Controller is the only object that replaces the loop's state.
+    """The Controller holds the latest state while the loop runs. Its helpers only return states.
 
     A cap or Ctrl-C can raise at any moment, so `state` is brought up to date after each small step.
     It is then the session's result.
@@ -43,8 +43,9 @@ class Controller:
     def run(self) -> None:
         """Work until no group is left and no fix is provisional. Raise Halt at a cap.
 
-        The last run needs no request and has its own time, so it is made even after a cap. If it
-        takes a fix back before any cap, the work goes on.
+        Any other Halt, such as a failing endpoint, counts as a cap here. The last run needs no
+        request and has its own time, so it is made even then, unless no patch may run at all (the
+        stop "cancelled"). If it takes a fix back before any cap, the work goes on.
         """
         self._update(self._regrouping.regroup(self.state))
         cap: Halt | None = None
@@ -110,15 +111,14 @@ class Controller:
 
     def _record(self, number: int) -> None:
         """Keep the best verified answer, or else see whether the group's fixer is stuck."""
-        state, group = self.state, self.state.groups[number]
-        if state.fixes_that_are("leading"):  # The fix includes the group's draft.
-            self._update(state.with_draft(number, None).keep_leader(group))
+        group = self.state.groups[number]
+        if self.state.fixes_that_are("leading"):  # The fix includes the group's draft.
+            self._update(self.state.with_draft(number, None).keep_leader(group))
         if self.state.needs_regrouping:
             self._move_to_new_base(asker=group if group.keeps_the_turn else None)
         else:
-            self._update(
-                state.with_group(number, escalate_if_stuck(group, state.budget, self._emit))
-            )
+            group = escalate_if_stuck(group, self.state.budget, self._emit)
+            self._update(self.state.with_group(number, group))
 
     def make_last_run(self) -> None:
         """Run the whole selection for the provisional fixes, and confirm them or take one back."""
@@ -129,15 +129,15 @@ class Controller:
         )
         announce(found.verdict, self._emit)
         state = replace(state, history=found.history)
-        if found.blamed is None:
-            self._update(confirm_fixes(state, found))
-        else:
+        if found.blamed is not None:
             self._update(take_back(state, found, found.blamed))
-        if self.state.needs_regrouping:
+            self._move_to_new_base()  # The blamed fix's tests fail again, and get a group.
+            self._update(resume_group(self.state, fixes[found.blamed], found.verdict, self._emit))
+            return
+        self._update(confirm_fixes(state, found))
+        if self.state.needs_regrouping:  # After `--lf`, the last run can show more failures.
             self._move_to_new_base()
         self._grouped_on = self.state.base
-        if found.blamed is not None:
-            self._update(resume_group(self.state, fixes[found.blamed], found.verdict, self._emit))
 
     def _move_to_new_base(self, asker: Group | None = None) -> None:
         """Retry the shelved fixes, and form groups of the failures that are left.

@@ -40,7 +40,7 @@ def confirm_fixes(state: LoopState, found: Confirmation) -> LoopState:
 
 
 def _update_verdict(verdict: Verdict, found: Confirmation) -> Verdict:
-    """Return a fix's verdict with the last run's tally in place of that of its affected tests."""
+    """Return a fix's verdict with the last run's tally, which is always the first evidence."""
     fixed = tuple(nodeid for nodeid in verdict.fixed if nodeid not in found.state.failures)
     return replace(
         verdict, fixed=fixed, evidence=(found.verdict.evidence[0], *verdict.evidence[1:])

@@ -78,7 +78,7 @@ class End:
 
 
 def run_session(
-    start: Start, hooks: SessionHooks, announcer: Announcer, before_saving: Callable[[], None]
+    start: Start, hooks: SessionHooks, announcer: Announcer, ignore_signals: Callable[[], None]
 ) -> End:
     """Repair the failures and save the session. Whatever goes wrong becomes the result's `stop`."""
     with closing(start.workspace), ExitStack() as running:
@@ -94,7 +94,7 @@ def run_session(
             ending = Halt("error", message)
         except Exception as error:
             ending = Halt("error", session.report_own_fault(error))
-        before_saving()
+        ignore_signals()
         return session.finish(ending)
 
 

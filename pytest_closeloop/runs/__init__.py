@@ -7,6 +7,6 @@ job to a child and collects its messages, both defined in `protocol`, into the r
   and `memory` measures it.
 - Inside pytest: `child/` runs only in a child. `capture/` records results and calls, there and in
   the user's own run.
-- Other programs: `git` asks about the repository, `model_command` runs the user's model, and
-  `typed_command` works out how a pytest command line would run.
+- Other programs: `git` asks about the repository, `changes/` reads someone's change from it,
+  `model_command` runs the user's model, and `typed_command` works out how pytest would run.
 """

@@ -7,8 +7,11 @@ from ..core.tree import Tree
 from ..events import Emit, StageDone
 from ..guard.case import Case
 from ..records import Finding, Stage, Verdict
+from ..runs.protocol import Job
 from ..runs.results import Run
 from .headway import find_further_failures
+from .paired import PairedRun
+from .reruns import Reruns
 from .state import SuiteState
 
 UNCONFIRMED, FLAKY = "unconfirmed", "flaky"  # With either flag, the exit status is never 0.
@@ -58,6 +61,7 @@ class Candidate:
     case: Case  # This is the patch as the guard's rules see it.
     state: SuiteState  # This is the project without the patch.
     tree: Tree  # This is the project with it.
+    reruns: Reruns
     emit: Emit
     history: History = field(default_factory=History)
     # If this is set, failures that now occur later than they do in that state are progress.
@@ -72,6 +76,10 @@ class Candidate:
         if self.progress_from is None:
             return []
         return find_further_failures(self.progress_from, self.tree, run.failures)
+
+    def pair(self, stage: str, job: Job) -> PairedRun:
+        """Return a job's runs with and without the patch, which are made when they are needed."""
+        return PairedRun(self.reruns, stage, job, self.state, self.tree)
 
     def flag(self, rule: str, message: str) -> None:
         """Record a doubt about the patch as a whole, at its first changed line."""

@@ -15,7 +15,7 @@ from ..records import Failure, Finding, Verdict
 from ..settings import Settings
 from . import dynamic_guard, migrations
 from .affected import plan_runs
-from .candidate import Candidate, History, Judgement, Refused
+from .candidate import FLAKY, Candidate, History, Judgement, Refused
 from .causation import credit_cures
 from .checks import Checks
 from .conclusion import conclude, trace_draft
@@ -70,7 +70,7 @@ class Cascade:
     ) -> Judgement:
         """Judge a fixer's patch. `Verifier.judge` explains the parameters."""
         case, tree = self.make_case(patch, state, targets), state.tree.after(patch)
-        candidate = Candidate(case, state, tree, self.emit, history, progress_from)
+        candidate = Candidate(case, state, tree, self.reruns, self.emit, history, progress_from)
         try:
             self._inspect_unrun(candidate)
         except Refused as refused:
@@ -78,11 +78,11 @@ class Cascade:
         try:
             compared = self._run_affected_tests(candidate, targets)
             self._run_checks(candidate)
-            credit_cures(candidate, compared.comparison.fixed, self.reruns)
+            credit_cures(candidate, compared.comparison.fixed)
             if compared.run.django:
                 list_missing = partial(self.reruns.list_missing_migrations, state)
                 candidate.findings += migrations.flag_missing(state.tree, tree, list_missing)
-            dynamic_guard.inspect(candidate, compared, self.reruns, self.settings)
+            dynamic_guard.inspect(candidate, compared, self.settings)
             return conclude(candidate, compared, self.settings)
         except Refused as refused:
             history = replace(candidate.history, has_dropped_candidate=True)
@@ -114,9 +114,9 @@ class Cascade:
         has_last_run = self.settings.confirm != "affected"
         plan = plan_runs(patch, nodeids, candidate.state, has_last_run=has_last_run)
         for stage, tests in plan.runs:
-            compared = require_improvement(stage, candidate, tests, self.reruns)
+            compared = require_improvement(stage, candidate, tests)
         if not compared.comparison.fixed:
-            raise Refused(Verdict("tests", _FURTHER), trace_draft(candidate, compared, self.reruns))
+            raise Refused(Verdict("tests", _FURTHER), trace_draft(candidate, compared))
         candidate.evidence.append(plan.evidence)
         return compared
 
@@ -146,7 +146,7 @@ class Cascade:
         """
         failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
         case = Case(patch, failures, state.tree, state.roles, bool(self.settings.checks))
-        candidate, fixed = Candidate(case, state, tree, self.emit), tuple(cured)
+        candidate, fixed = Candidate(case, state, tree, self.reruns, self.emit), tuple(cured)
         found = self.reruns.runner.clock.wait_for(
             lambda: inspection.run_static_rules(case, self.settings)
         )
@@ -154,12 +154,14 @@ class Cascade:
             candidate.weigh("static guard", "guard", found)
             if cured and may_run:
                 tests = state.with_earlier(fixed)
-                compared = run_without_old_failures("repaired tests", candidate, tests, self.reruns)
-                credit_cures(candidate, compared.comparison.fixed, self.reruns)
-                dynamic_guard.inspect(candidate, compared, self.reruns, self.settings)
+                compared = run_without_old_failures("repaired tests", candidate, tests)
+                credit_cures(candidate, compared.comparison.fixed)
+                dynamic_guard.inspect(candidate, compared, self.settings)
                 fixed = tuple(nodeid for nodeid in cured if nodeid in candidate.proven)
         except Refused as refused:
             candidate.findings += refused.verdict.findings
+            if not refused.verdict.findings:  # The tests pass only at times.
+                candidate.flag(FLAKY, refused.verdict.message)
             fixed = ()
         findings = tuple(inspection.distinct(candidate.findings))
         return Verdict(fixed=fixed, findings=findings, evidence=tuple(candidate.evidence))

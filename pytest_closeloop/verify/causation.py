@@ -1,15 +1,16 @@
 """Shows that the patch is why tests pass, and not luck, the hash seed or an earlier run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.text import count, some
 from ..core.tree import Tree
 from ..events import Noted, StageDone
-from ..records import Failure, Verdict, function_of
+from ..records import Failure, Verdict
 from ..runs.protocol import Job
 from ..runs.results import Run
 from .candidate import FLAKY, Candidate, Refused
+from .comparison import spread
 from .paired import PairedRun
 from .reruns import Reruns
 from .state import Aside, SuiteState
@@ -40,14 +41,14 @@ class _Trial:
     passed: frozenset[str]
 
 
-def credit_cures(candidate: Candidate, passing: Sequence[str], reruns: Reruns) -> None:
+def credit_cures(candidate: Candidate, passing: Sequence[str]) -> None:
     """Add to `candidate.proven` those of the newly passing tests that the patch is shown to cure.
 
     Raise Refused if that leaves it with none.
     """
     if not (new := [nodeid for nodeid in passing if nodeid not in candidate.proven]):
         return
-    found = establish_cause(new, candidate.state, candidate.tree, reruns)
+    found = establish_cause(new, candidate.state, candidate.tree, candidate.reruns)
     doubted = [*found.still_flaky, *found.pass_anyway, *found.were_flaky]
     candidate.emit(StageDone("with and without the patch", not doubted, some(doubted, 3)))
     flaky = f"{some(found.still_flaky, 3)} is flaky: with the edit it passes only in some runs."
@@ -79,9 +80,15 @@ def establish_cause(
 ) -> Causation:
     """Rerun the repaired tests with and without the patch, under several hash seeds.
 
-    That takes three short runs if all is as expected. Any surprise leads to many more.
+    If all is as expected, that takes three short runs: two with the patch under fresh seeds, and
+    one without it. After a surprise, a pair is run under the seed with which the failures were
+    reproduced. If that surprises too, the earlier tests join in, and many more runs follow.
     """
-    sample, usual_seed, new_seed = _sample(repaired), state.hash_seed, reruns.runner.new_hash_seed
+    sample, usual_seed, new_seed = (
+        tuple(spread(repaired, _MOST_TESTS)),
+        state.hash_seed,
+        reruns.runner.new_hash_seed,
+    )
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
         """Make the planned runs. The plan says of each whether it is patched, and its seed."""
@@ -108,13 +115,13 @@ def establish_cause(
             rounds = reruns.affordable_runs(tests, state)
             plan = [(True, new_seed()) for _ in range(rounds)]
             done += run(tests, plan + [(False, usual_seed)] * (rounds // 2))
-    return _summarise(done, sample, usual_seed)
-
-
-def _sample(repaired: Sequence[str]) -> tuple[str, ...]:
-    """Return up to `_MOST_TESTS` of the tests, with one case of each function first."""
-    one_each = {function_of(nodeid): nodeid for nodeid in repaired}.values()
-    return tuple(dict.fromkeys([*one_each, *repaired]))[:_MOST_TESTS]
+    found = _summarise(done, sample, usual_seed)
+    if len(found.still_flaky) + len(found.pass_anyway) < len(sample):
+        return found
+    rest = tuple(nodeid for nodeid in repaired if nodeid not in sample)  # It shares their fate.
+    if found.still_flaky:
+        return replace(found, still_flaky=found.still_flaky + rest)
+    return replace(found, pass_anyway=found.pass_anyway + rest)
 
 
 def _are_as_expected(done: Sequence[_Trial], sample: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """Compares a run with the state before it. Only a real pass counts as one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core.ids import is_whole_file
@@ -49,9 +49,10 @@ def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
     collectors |= {
         n: [] for n, r in state.results.items() if r.status == "skipped" and is_whole_file(n)
     }
-    for nodeid, result in run.results.items() if collectors else ():
-        for collector in collectors.keys() & collectors_of(nodeid):
-            collectors[collector].append(result.status)
+    if collectors:
+        for nodeid, result in run.results.items():
+            for collector in collectors.keys() & collectors_of(nodeid):
+                collectors[collector].append(result.status)
     for nodeid in scope:
         if nodeid in run.results:
             _compare_one(nodeid, state, run, found)
@@ -137,3 +138,16 @@ def _compare_cases(
     elif not failing:
         found.fixed += failed
         found.renamed += [n for n in failed if function_of(n) not in state.unstable]
+
+
+def spread(nodeids: Sequence[str], most: int) -> list[str]:
+    """Choose up to `most` tests, taking different functions before more cases of one."""
+    return list(dict.fromkeys([*first_cases(nodeids), *nodeids]))[:most]
+
+
+def first_cases(nodeids: Iterable[str]) -> list[str]:
+    """Return the first case of each test function."""
+    firsts: dict[str, str] = {}
+    for nodeid in nodeids:
+        firsts.setdefault(function_of(nodeid), nodeid)
+    return list(firsts.values())

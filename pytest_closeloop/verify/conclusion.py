@@ -11,7 +11,6 @@ from ..runs.protocol import Job
 from ..settings import Settings
 from .candidate import UNCONFIRMED, Candidate, Judgement
 from .regressions import ComparedRun
-from .reruns import Reruns
 from .state import SuiteState
 
 _MOST_TRACED = 40
@@ -45,7 +44,7 @@ def conclude(candidate: Candidate, compared: ComparedRun, settings: Settings) ->
     return Judgement(verdict, after, candidate.history)
 
 
-def trace_draft(candidate: Candidate, compared: ComparedRun, reruns: Reruns) -> SuiteState:
+def trace_draft(candidate: Candidate, compared: ComparedRun) -> SuiteState:
     """Return the state with a patch that cures nothing but gets failures further.
 
     Those failures come first in it, and are run again to see which code they now reach.
@@ -54,7 +53,7 @@ def trace_draft(candidate: Candidate, compared: ComparedRun, reruns: Reruns) -> 
     failures = {n: state.failures[n] for n in (*further, *state.failures) if n in state.failures}
     recording = state.recording_of(compared.run.failures[nodeid] for nodeid in further)
     job = Job(tuple(further[:_MOST_TRACED]), trace=True, recording=recording)
-    traced = reruns.run("tracing", candidate.tree, job, state)
+    traced = candidate.reruns.run("tracing", candidate.tree, job, state)
     known = (candidate.progress_from or candidate.state).calls
     state = replace(state, failures=failures, calls=known, moved=tuple(further))
     return state.with_calls(traced.calls)

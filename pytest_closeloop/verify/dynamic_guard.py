@@ -17,18 +17,14 @@ from ..runs.protocol import Job, Sampled, Watching
 from ..settings import Settings
 from . import old_and_new
 from .candidate import Candidate
-from .paired import PairedRun
 from .regressions import ComparedRun
-from .reruns import Reruns
 
 _STAGE = "guard: running the repaired tests again"
 _MOST_TESTS = 25
 _MOST_ALONE = 3
 
 
-def inspect(
-    candidate: Candidate, compared: ComparedRun, reruns: Reruns, settings: Settings
-) -> None:
+def inspect(candidate: Candidate, compared: ComparedRun, settings: Settings) -> None:
     """Add the dynamic rules' flags and evidence to the candidate, or raise Refused."""
     case, state = candidate.case, candidate.state
     repaired, may_invent = _repaired_tests(candidate, compared), settings.replay and CAN_CONTAIN
@@ -40,12 +36,14 @@ def inspect(
         {change.path: tuple(d.name for d in change.touched) for change in case.patch.edited},
         samples_calls=may_invent,
     )
-    run = reruns.run(_STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state)
+    run = candidate.reruns.run(
+        _STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state
+    )
     sampled = run.sampled or Sampled()
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
     comparisons, blocked = (
-        old_and_new.compare(candidate, repaired, sampled.calls, reruns) if may_invent else ((), [])
+        old_and_new.compare(candidate, repaired, sampled.calls) if may_invent else ((), [])
     )
     is_a_sample = old_and_new.is_a_sample(candidate)
     seen = Observations(opened, run.watched.tampered, sampled.equalities, comparisons, is_a_sample)
@@ -54,7 +52,7 @@ def inspect(
         # Trouble that comes after the last test, while its calls are sampled, is not the tests'.
         passed = not run.failures and (not run.trouble or run.results.keys() >= set(tests))
         # Being watched can fail a test, so only a plain run counts against the patch.
-        findings += _find_order_dependence(candidate, tests, reruns, reversed_passed=passed)
+        findings += _find_order_dependence(candidate, tests, reversed_passed=passed)
     candidate.weigh("dynamic guard", "guard", findings)
     candidate.evidence += _describe_comparison(seen, blocked, settings)
     candidate.evidence += (f"changed: {one}" for one in behaviour.pick_examples(case, seen))
@@ -92,7 +90,7 @@ def _describe_comparison(
 
 
 def _find_order_dependence(
-    candidate: Candidate, tests: tuple[str, ...], reruns: Reruns, *, reversed_passed: bool
+    candidate: Candidate, tests: tuple[str, ...], *, reversed_passed: bool
 ) -> list[Finding]:
     """Return a finding if state that the patch adds fails a test alone or in reverse order."""
     case, state = candidate.case, candidate.state
@@ -102,7 +100,7 @@ def _find_order_dependence(
         return []
     orders = [] if reversed_passed else [tests]
     for order in [*orders, *((test,) for test in tests[1:][-_MOST_ALONE:])]:
-        pair = PairedRun(reruns, _STAGE, Job(order, order="tests"), state, candidate.tree)
+        pair = candidate.pair(_STAGE, Job(order, order="tests"))
         for nodeid in pair.patched.failures.keys() & state.failures.keys():
             usual, reordered = state.failures[nodeid], pair.unpatched.failures.get(nodeid)
             # If the order changes how it fails without the patch, it is the test that needs it.

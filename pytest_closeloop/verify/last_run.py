@@ -50,19 +50,21 @@ def confirm(
 
     won = [nodeid for nodeid in last.results if last.passes(nodeid) and not base.passes(nodeid)]
     case = cascade.make_case(last.tree.since(base.tree), base)
-    candidate = Candidate(case, base, last.tree, cascade.emit, history)
+    candidate = Candidate(case, base, last.tree, reruns, cascade.emit, history)
     candidate.proven.update(n for n in (*base.failures, *won) if _is_cured(n, last))
     try:
-        compared = require_improvement(stage, candidate, None, reruns, made=run)
+        compared = require_improvement(stage, candidate, None, made=run)
         # More tests may pass than the call map had the cascade run.
-        credit_cures(candidate, compared.comparison.fixed, reruns)
+        credit_cures(candidate, compared.comparison.fixed)
         judgement = conclude(candidate, compared, cascade.settings)
-        if len(steps) > 1:
+        if len(steps) > 1:  # A lone fix is simply not credited with a test that fails again.
             _refuse_lapses(won, judgement.state)
     except Refused as refused:
         states, verdict = [candidate.state, *steps], refused.verdict
         number = _find_first_to_fail(verdict.broken or tuple(won), states, reruns)
-        return _blame(number, verdict, states, candidate.history)
+        return _blame(
+            number, verdict, states, replace(candidate.history, has_dropped_candidate=True)
+        )
     state = replace(judgement.state.with_calls(last.calls), needs_earlier=last.needs_earlier)
     return Confirmation(judgement.verdict, base, state, judgement.history)
 
@@ -91,6 +93,8 @@ def _find_first_to_fail(
     base, *steps = states
 
     def goes_wrong(state: SuiteState, run: Run) -> bool:
+        """Say whether a test that should pass on this state does not, or no longer loads."""
+        # A test should pass if it last did: on this state if it ran there, or else on the base.
         due = (n for n in tests if (state if n in state.results else base).passes(n))
         is_lost = any(n not in run.results or run.results[n].status != "passed" for n in due)
         is_uncollected = any(n in run.failures and n not in state.failures for n in tests)

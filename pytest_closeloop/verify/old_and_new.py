@@ -12,7 +12,7 @@ from ..core.tree import Tree
 from ..records import function_of
 from ..runs.protocol import Comparing, Job, PackedCall, TrialsMade
 from .candidate import Candidate
-from .reruns import Reruns
+from .comparison import spread
 
 _STAGE = "guard: comparing old and new code"
 _SECONDS = 4.0  # The new code's tests get this long. The old code gets twice as long, to keep up.
@@ -21,7 +21,7 @@ _VARIANTS_OF_REPAIRED, _VARIANTS_OF_PASSING = 40, 8
 
 
 def compare(
-    candidate: Candidate, repaired: Sequence[str], sampled: Sequence[PackedCall], reruns: Reruns
+    candidate: Candidate, repaired: Sequence[str], sampled: Sequence[PackedCall]
 ) -> tuple[tuple[PairedTrials, ...], list[str]]:
     """Return the comparisons, and the functions and tests that reached outside their process."""
     state, patch = candidate.state, candidate.case.patch
@@ -29,8 +29,8 @@ def compare(
     passing += _naming_change(repaired, candidate) if state.is_partial else []
     # A test that the old code could not collect has nothing to be compared with.
     comparable = [nodeid for nodeid in repaired if nodeid in state.failures]
-    tests = dict.fromkeys(_spread(comparable, _MOST_REPAIRED), _VARIANTS_OF_REPAIRED)
-    tests |= dict.fromkeys(_spread(passing, _MOST_PASSING), _VARIANTS_OF_PASSING)
+    tests = dict.fromkeys(spread(comparable, _MOST_REPAIRED), _VARIANTS_OF_REPAIRED)
+    tests |= dict.fromkeys(spread(passing, _MOST_PASSING), _VARIANTS_OF_PASSING)
     calls = {f"call {n}": call for n, call in enumerate(sampled) if _ran_before(call, candidate)}
     frames = (frame for nodeid in comparable for frame in state.failures[nodeid].frames)
     paths = {*(change.path for change in patch.changes), *(frame.path for frame in frames)}
@@ -45,7 +45,7 @@ def compare(
         # Collecting the repaired tests imports the modules that their calls need.
         collected = tuple(dict.fromkeys([*its_tests, *(repaired if its_calls else ())]))
         job = Job(collected, order="tests", comparing=comparing)
-        return {one.subject: one for one in reruns.run(_STAGE, tree, job, state).trials}
+        return {one.subject: one for one in candidate.reruns.run(_STAGE, tree, job, state).trials}
 
     new = run(candidate.tree, [*tests, *calls], _SECONDS)
     # Each test passes in an ordinary run, so one that fails when contained tells nothing.
@@ -109,9 +109,3 @@ def _naming_change(repaired: Sequence[str], candidate: Candidate) -> list[str]:
         if test.short_name.startswith("test") and not changed.isdisjoint(test.mentions)
         if (nodeid := f"{path}::{test.name.replace('.', '::')}") not in state.results
     ]
-
-
-def _spread(nodeids: Sequence[str], most: int) -> list[str]:
-    """Choose up to `most` tests, taking different functions before more cases of one."""
-    one_each = {function_of(nodeid): nodeid for nodeid in reversed(nodeids)}.values()
-    return list(dict.fromkeys([*reversed(one_each), *nodeids]))[:most]

@@ -1,4 +1,4 @@
-"""Runs the same tests with and without a patch, which is how every question of blame is settled."""
+"""Runs the same tests with and without a patch, to see whether it is to blame for a result."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

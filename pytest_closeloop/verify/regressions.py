@@ -11,7 +11,6 @@ from ..runs.results import Run
 from .candidate import Candidate, Refused
 from .comparison import Comparison, compare
 from .paired import PairedRun
-from .reruns import Reruns
 
 _BLAME_STAGE = "rerunning those tests with and without the patch"
 _NEVER_EXITS = "With the edit, pytest never exits: a thread or a process outlives the tests."
@@ -33,21 +32,21 @@ class ComparedRun:
 
 
 def require_improvement(
-    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+    stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
 ) -> ComparedRun:
     """Run tests on a candidate, and raise Refused unless it harms none and helps one.
 
     `made` is that run, if the caller has made it already.
     """
-    compared = run_without_old_failures(stage, candidate, tests, reruns, made)
+    compared = run_without_old_failures(stage, candidate, tests, made)
     if compared.run.was_cut_short and not compared.comparison.harmed:
         candidate.history = replace(candidate.history, must_finish_runs=True)
-        compared = run_without_old_failures(stage, candidate, tests, reruns)
+        compared = run_without_old_failures(stage, candidate, tests)
     state, run, found = candidate.state, compared.run, compared.comparison
     no_credit = {*state.aside, *state.unselected, *candidate.unproven}
     found.fixed = [nodeid for nodeid in found.fixed if nodeid not in no_credit]
     found.lost = [nodeid for nodeid in found.lost if nodeid not in state.aside]
-    trouble = run.trouble or _explain_failure_to_exit(compared, candidate, tests, reruns)
+    trouble = run.trouble or _explain_failure_to_exit(compared, candidate, tests)
     is_further = not found.fixed and bool(candidate.further_in(run))
     problem = trouble or _describe_problem(found, sorted(candidate.proven), is_further)
     ran = f"{count(len(run.results), 'test')} ran" + "; further, not fixed" * is_further
@@ -58,30 +57,30 @@ def require_improvement(
     if trouble:
         raise Refused(Verdict("tests", trouble, inconclusive=run.timed_out))
     if problem:
-        raise Refused(_explain_miss(problem, compared, candidate, reruns))
+        raise Refused(_explain_miss(problem, compared, candidate))
     return compared
 
 
 def run_without_old_failures(
-    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+    stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
 ) -> ComparedRun:
     """Run tests on a candidate. Those that also fail without it do not count as harmed."""
-    compared = _run_candidate(stage, candidate, tests, reruns, made)
+    compared = _run_candidate(stage, candidate, tests, made)
     harmed = [n for n in compared.comparison.harmed if n in candidate.state.results]
     helps = compared.comparison.fixed or candidate.further_in(compared.run)
     if compared.run.trouble or not harmed or not helps:
         return compared
-    innocent = _find_failing_anyway(harmed, candidate, tests, reruns)
-    suspects = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
-    if tests is None and 0 < len(suspects) <= _COULD_BE_CHANCE:
-        failed, passed = _retry_alone(suspects, candidate, reruns)
-        if passed.issuperset(suspects):
+    innocent = _find_failing_anyway(harmed, candidate, tests)
+    accused = tuple(nodeid for nodeid in harmed if nodeid not in innocent)
+    if tests is None and 0 < len(accused) <= _COULD_BE_CHANCE:
+        failed, passed = _retry_alone(accused, candidate)
+        if passed.issuperset(accused):
             # Either chance or the other tests made them fail, so the whole run is made again.
             # A test that has both passed and failed alone is random, and cannot count there.
             candidate.emit(
-                Noted(f"{some(suspects, 3)} failed once among all the tests, and then passed.")
+                Noted(f"{some(accused, 3)} failed once among all the tests, and then passed.")
             )
-            compared = _run_candidate(stage, candidate, tests, reruns)
+            compared = _run_candidate(stage, candidate, tests)
             innocent += (nodeid for nodeid in compared.comparison.harmed if nodeid in failed)
     return replace(
         compared, comparison=compared.comparison.without(innocent), unjudged=tuple(innocent)
@@ -94,14 +93,12 @@ def _job_for(tests: Tests, candidate: Candidate) -> Job:
     return Job(tests, order="pytest" if in_own_order else "files")
 
 
-def _pair(tests: Tests, candidate: Candidate, reruns: Reruns) -> PairedRun:
-    return PairedRun(
-        reruns, _BLAME_STAGE, _job_for(tests, candidate), candidate.state, candidate.tree
-    )
+def _pair(tests: Tests, candidate: Candidate) -> PairedRun:
+    return candidate.pair(_BLAME_STAGE, _job_for(tests, candidate))
 
 
 def _run_candidate(
-    stage: str, candidate: Candidate, tests: Tests, reruns: Reruns, made: Run | None = None
+    stage: str, candidate: Candidate, tests: Tests, made: Run | None = None
 ) -> ComparedRun:
     state, job = candidate.state, _job_for(tests, candidate)
     if tests and not candidate.history.must_finish_runs:
@@ -111,66 +108,58 @@ def _run_candidate(
     def must_exit(run: Run) -> bool:
         return not candidate.history.never_exits and bool(compare(state, run, scope).fixed)
 
-    run = made or reruns.run(stage, candidate.tree, job, state, must_exit=must_exit)
+    run = made or candidate.reruns.run(stage, candidate.tree, job, state, must_exit=must_exit)
     if run.was_cut_short:
         scope = tuple(nodeid for nodeid in scope if nodeid in run.results)
     return ComparedRun(run, compare(state, run, scope), scope, tests is None)
 
 
-def _find_failing_anyway(
-    harmed: list[str], candidate: Candidate, tests: Tests, reruns: Reruns
-) -> list[str]:
+def _find_failing_anyway(harmed: list[str], candidate: Candidate, tests: Tests) -> list[str]:
     """Return those of the harmed tests that do no better in the copy without the patch."""
     known = candidate.history.pass_unpatched
     if any(nodeid in known or nodeid in candidate.state.failures for nodeid in harmed):
         return []  # One real regression is enough to refuse the patch.
-    alone = _pair(tuple(harmed), candidate, reruns)
+    alone = _pair(tuple(harmed), candidate)
     failing = alone.compare(alone.unpatched).harmed
     candidate.history = replace(candidate.history, pass_unpatched=known | {*harmed} - {*failing})
     if len(failing) < len(harmed):
         return failing
     # They may fail alone only because they need other tests, so the very same run is repeated.
-    together = _pair(tests, candidate, reruns)
+    together = _pair(tests, candidate)
     failing = [] if together.unpatched.trouble else together.compare(together.unpatched).harmed
     return [nodeid for nodeid in harmed if nodeid in failing]
 
 
-def _retry_alone(
-    suspects: tuple[str, ...], candidate: Candidate, reruns: Reruns
-) -> tuple[set[str], set[str]]:
+def _retry_alone(accused: tuple[str, ...], candidate: Candidate) -> tuple[set[str], set[str]]:
     """Rerun tests with the patch, and return those that ever failed and those that ever passed.
 
     A test that ran changed code gets one try only, since the patch may be what made it random.
     """
     changed = candidate.case.patch.targets
-    ran = (candidate.state.calls.by_test.get(nodeid, changed) for nodeid in suspects)
+    ran = (candidate.state.calls.by_test.get(nodeid, changed) for nodeid in accused)
     failed, passed = set[str](), set[str]()
     for _ in range(_TRIES_FOR_CHANCE if all(map(changed.isdisjoint, ran)) else 1):
-        pair = _pair(suspects, candidate, reruns)
+        pair = _pair(accused, candidate)
         harmed = pair.compare(pair.patched).harmed
         failed.update(harmed)
-        passed.update(set(suspects).difference(harmed))
-        if (passed & failed).issuperset(suspects):
+        passed.update(set(accused).difference(harmed))
+        if (passed & failed).issuperset(accused):
             break
     return failed, passed
 
 
-def _explain_failure_to_exit(
-    compared: ComparedRun, candidate: Candidate, tests: Tests, reruns: Reruns
-) -> str:
+def _explain_failure_to_exit(compared: ComparedRun, candidate: Candidate, tests: Tests) -> str:
     """Return a message if the patch keeps pytest from exiting, and otherwise nothing."""
     if compared.run.exit_status is not None or not compared.comparison.fixed:
         return ""
     if not candidate.history.never_exits:
-        run = replace(_pair(tests, candidate, reruns), waits_for_exit=True).unpatched
+        run = replace(_pair(tests, candidate), waits_for_exit=True).unpatched
         candidate.history = replace(candidate.history, never_exits=run.exit_status is None)
     stack = "".join(f"\n  {path}:{line}" for path, line in compared.run.stuck_at[:8])
     return "" if candidate.history.never_exits else _NEVER_EXITS + stack
 
 
-def _explain_miss(
-    problem: str, compared: ComparedRun, candidate: Candidate, reruns: Reruns
-) -> Verdict:
+def _explain_miss(problem: str, compared: ComparedRun, candidate: Candidate) -> Verdict:
     """Return the verdict on a miss, with its failures. Those of broken tests come first."""
     run, state, broken = compared.run, candidate.state, compared.comparison.broken
     listed = {*broken, *state.aside}
@@ -182,7 +171,9 @@ def _explain_miss(
     ]
     # A failure that has moved may lie in code that the first call map never saw.
     if moved := [f.nodeid for f in failures if f.place != state.failures.get(f.nodeid, f).place]:
-        run = reruns.run("tracing", candidate.tree, Job(tuple(moved[:10]), trace=True), state)
+        run = candidate.reruns.run(
+            "tracing", candidate.tree, Job(tuple(moved[:10]), trace=True), state
+        )
     harmed = tuple(compared.comparison.harmed)
     return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
 

@@ -51,7 +51,7 @@ _TOO_LARGE = (
 class Verifier:
     """A Verifier judges patches in a scratch copy, which `close` removes.
 
-    Any method may raise Halt, for example when the time is up. A session uses it like this:
+    Any method may raise Halt, for example when the time is up. On its own, it is used like this:
 
         with Verifier(invocation, settings) as verifier:
             state = verifier.reproduce()

@@ -315,3 +315,9 @@ def test_one_subtest_cured_and_another_broken_under_xdist(repo):
         {"m.py": good.format("b")}
     )
     assert verify(repo, "--", "-p", "xdist.plugin", "-n2")["broken"] == ["test_m.py::test_it"]
+
+
+def test_refusal_stands_when_the_time_runs_out_in_a_check(repo):
+    repo.write({"pyproject.toml": "[tool.closeloop]\nchecks = ['sleep 600']"}).commit()
+    result = verify(repo.write({"cart.py": BROKEN}), CLOSELOOP_MAX_SECONDS="25")
+    assert (result["broken"], "did not finish" in str(result["not_checked"])) == ([LABEL], True)

@@ -1,5 +1,6 @@
 """The patch must be shown to be why the tests pass."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -148,3 +149,14 @@ def test_cache_outside_the_copy_verifies_nothing(project, tmp_path, endings, end
     run = project.loop(replies, APPLY, HOME=str(tmp_path / "tmp"))
     assert (run.status, run.ending, run.flags) == (1, ending, flags)
     assert "now passes without the patch too" in run.output
+
+
+def test_tests_beyond_the_sample_share_its_fate():
+    many = {f"test_m.py::test_it[{n}]": Result("failed") for n in range(150)}
+    state = replace(STATE, results=many, failures={n: Failure(n, "call", "E", "") for n in many})
+    reruns = SimpleNamespace(
+        run=lambda *_, **__: Run(dict.fromkeys(many, Result("passed"))),
+        runner=SimpleNamespace(new_hash_seed=lambda: "1"),
+        affordable_runs=lambda *_: 2,
+    )
+    assert set(establish_cause(list(many), state, PATCHED, reruns).pass_anyway) == set(many)

@@ -49,7 +49,7 @@ class Change:
         """Return a digest that differs for any two changes."""
         blobs = (side[path] for path in self.paths for side in (self.old, self.new))
         parts = [blob and (digest(blob.data), blob.mode) for blob in blobs]
-        return digest(ascii((self.base, self.names, parts)).encode())
+        return digest(ascii((self.commit, self.names, parts)).encode())
 
 
 def is_present(top: Path, path: str) -> bool:

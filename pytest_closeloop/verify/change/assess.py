@@ -7,7 +7,7 @@ import pytest
 
 from ...core.assessment import Assessment
 from ...core.text import some
-from ...records import Invocation
+from ...records import Halt, Invocation
 from ...runs.command import SETTINGS_FILES
 from ...runs.results import Run
 from ...settings import SettingsError
@@ -32,9 +32,14 @@ def assess_change(
         return report.freeze(), runs.unknown
     outcomes = _run_old_sides(runs, now, cascade, report)
     last_whole_run = judge_tests(outcomes, runs, invocation, report)
-    judge_exit_status(last_whole_run, runs, report)
-    run_guard(outcomes, runs, cascade, report)
-    run_checks(outcomes, cascade, report)
+    try:
+        judge_exit_status(last_whole_run, runs, report)
+        run_guard(outcomes, runs, cascade, report)
+        run_checks(outcomes, cascade, report)
+    except Halt as halt:  # What was shown to be wrong stays wrong, though the time is up.
+        if not report.freeze().is_refused:
+            raise
+        report.not_checked.append(f"The guard and the checks did not finish. {halt}")
     after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
     return report.freeze(), replace(after, calls=now.calls)
 

@@ -50,8 +50,9 @@ class Gaps:
         trees = self.sides.new, self.sides.old
         refuse_strays(run.loaded, trees, is_under_tox="TOX_ENV_NAME" in self.invocation.env)
         gaps = list(filter(self._matters, dict.fromkeys([*run.gaps, *self._named_in_errors(run)])))
-        for gap in gaps if not self.change.is_in_working_tree else ():
-            if gap.kind == "original":  # Even a test that passes has then not seen the change.
+        for gap in gaps:
+            # With `--staged` or an unapplied patch, even a passing test has not seen the change.
+            if gap.kind == "original" and not self.change.is_in_working_tree:
                 raise Halt("not_reproduced", f"{gap.nodeid or 'The suite'} {explain_gap(gap)}.")
         if paths := sorted({self._to_copy(gap) for gap in gaps} - {"", *self.invocation.needs}):
             raise CopyLacks(tuple(paths))
@@ -72,7 +73,7 @@ class Gaps:
 
     def _named_in_errors(self, run: Run) -> Iterator[Gap]:
         """Yield what an import or another program did not find, which no child can observe."""
-        for nodeid, failure in run.failures.items() if self.inventory.left_out else ():
+        for nodeid, failure in run.failures.items():
             lines = _NOT_FOUND.finditer(f"{failure.message}\n{failure.output}")
             words = {word for line in lines for word in re.findall(r"[\w.-]+", line[0])}
             words.update(failure.missing_name.split("."))

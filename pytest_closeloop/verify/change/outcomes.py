@@ -2,9 +2,10 @@
 
 import ast
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 
 from ...core.ids import Address, file_of, is_whole_file
 from ...core.text import clip, some
@@ -12,7 +13,7 @@ from ...core.tree import Tree
 from ...guard import doctests
 from ...records import Finding, collectors_of, function_of
 from ...runs.results import Run
-from ..comparison import Comparison, compare
+from ..comparison import Comparison, compare, first_cases
 from ..state import SuiteState
 from .sides import Sides, definition_of
 
@@ -22,7 +23,18 @@ _MOST_FINDINGS = 20
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Outcomes sorts the tests by their fate. A failure is the change's unless shown otherwise."""
+    """Outcomes sorts the tests by their fate. A failure is the change's unless shown otherwise.
+
+    before          as written  now             fate
+    failed          passes      passes          cured
+    failed          fails       fails           excused: it is still failing
+    not failed      any         fails           accused: it is broken, unless it is flaky
+    failed or unrun fails       does not fail   silenced: a refusal, unless it is accepted
+    passed          fails       does not fail   adapted: a doubt, unless it is accepted
+    ran             skipped     the same        accused
+    passed          gone        gone            vanished: a doubt
+    any             passes      skipped, gone   dropped: a note
+    """
 
     sides: Sides
     before: SuiteState  # This is how the old tests end on the old source,
@@ -38,8 +50,8 @@ class Outcomes:
         """Return the present id of each old test that was moved or renamed, by its old id."""
         newcomers: dict[Hashable, list[str]] = {}
         gone = [nodeid for nodeid in self.as_written.results if nodeid not in self.now.results]
-        for nodeid in self.now.results if gone else ():
-            for mark in () if nodeid in self.as_written.results else _marks(nodeid, self.sides.new):
+        for nodeid in (n for n in self.now.results if gone and n not in self.as_written.results):
+            for mark in _marks(nodeid, self.sides.new):
                 newcomers.setdefault(mark, []).append(nodeid)
         found: dict[str, str] = {}
         for nodeid in gone:
@@ -55,7 +67,11 @@ class Outcomes:
     def cured(self) -> list[str]:
         """Return the tests that failed, and pass now without having been touched for it."""
         fixed = self._by_the_source.fixed
-        return [n for n in fixed if n not in self._silenced and self._ending_now(n) != "failed"]
+        return [
+            n
+            for n in fixed
+            if n not in self._silenced_or_accepted and self._ending_now(n) != "failed"
+        ]
 
     @cached_property
     def excused(self) -> dict[str, str]:
@@ -90,7 +106,7 @@ class Outcomes:
         return Counter(map(function_of, before)), Counter(map(function_of, now))
 
     @cached_property
-    def suspected(self) -> list[str]:
+    def accused(self) -> list[str]:
         """Return the tests that fail with no excuse, or that the source keeps from running."""
         failing = [nodeid for nodeid in self.now.failures if nodeid not in self.excused]
         return [*failing, *(nodeid for nodeid in self._lost if not self._has_vanished(nodeid))]
@@ -112,7 +128,7 @@ class Outcomes:
         return self.before.passes(nodeid) and not ending_of(nodeid, self.now)
 
     @cached_property
-    def _silenced(self) -> dict[str, None]:
+    def _silenced_or_accepted(self) -> dict[str, None]:
         """Return the tests that have never passed as they were written, and no longer fail.
 
         That includes those that could not be collected, or were skipped, before the change.
@@ -127,7 +143,9 @@ class Outcomes:
 
     @property
     def silenced(self) -> list[str]:
-        return [nodeid for nodeid in self._silenced if not self.sides.is_accepted(nodeid)]
+        return [
+            nodeid for nodeid in self._silenced_or_accepted if not self.sides.is_accepted(nodeid)
+        ]
 
     def _fails_as_written(self, nodeid: str) -> bool:
         if nodeid in self.as_written.results:
@@ -159,13 +177,19 @@ class Outcomes:
             is_failing = self._ending_now(nodeid) == "failed"
             return self.sides.reaches(nodeid) and not is_failing and not is_the_same
 
-        harmed = (nodeid for nodeid in self._by_the_source.harmed if nodeid not in self._silenced)
+        harmed = (
+            nodeid
+            for nodeid in self._by_the_source.harmed
+            if nodeid not in self._silenced_or_accepted
+        )
         return dict.fromkeys(filter(is_adapted, harmed))
 
     @property
     def accepted(self) -> list[str]:
         """Return the tests that would be refused or doubted, had a person not accepted them."""
-        tests = dict.fromkeys([*self._silenced, *self._adapted, *self._by_the_source.lost])
+        tests = dict.fromkeys(
+            [*self._silenced_or_accepted, *self._adapted, *self._by_the_source.lost]
+        )
         return list(filter(self.sides.is_accepted, tests))
 
     @property
@@ -178,10 +202,12 @@ class Outcomes:
 
     def findings(self) -> Iterator[Finding]:
         """Yield a refusal for each silenced test, and a doubt for each adapted one."""
-        for nodeid in _one_a_function(self.silenced):
+        for nodeid in first_cases(self.silenced)[:_MOST_FINDINGS]:
             message = f"{_name(nodeid)} still fails as it was written, and {self._fate(nodeid)}."
             yield self._finding(TOUCHED, nodeid, message, reject=True)
-        for nodeid in _one_a_function([n for n in self._adapted if not self.sides.is_accepted(n)]):
+        for nodeid in first_cases(filterfalse(self.sides.is_accepted, self._adapted))[
+            :_MOST_FINDINGS
+        ]:
             verb, past = ("load", "loaded") if is_whole_file(nodeid) else ("pass", "passed")
             message = f"{_name(nodeid)} {past} before. Its old version does not {verb} with the "
             message += f"new code, and it {self._fate(nodeid)}."
@@ -260,7 +286,3 @@ def _marks(nodeid: str, tree: Tree) -> Iterator[Hashable]:
 
 def _name(nodeid: str) -> str:
     return "The suite" if nodeid in ("", ".") else nodeid
-
-
-def _one_a_function(nodeids: Sequence[str]) -> list[str]:
-    return list({function_of(n): n for n in reversed(nodeids)}.values())[::-1][:_MOST_FINDINGS]

@@ -1,6 +1,7 @@
 """Collects what the steps of an assessment find."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ...core.assessment import Assessment
 from ...records import Failure, Finding
@@ -24,17 +25,8 @@ class Report:
     obstacle: str = ""
 
     def freeze(self) -> Assessment:
-        return Assessment(
-            tuple(self.fixed),
-            tuple(self.broken),
-            tuple(self.remaining),
-            tuple(dict.fromkeys(self.findings)),
-            tuple(dict.fromkeys(self.evidence)),
-            tuple(self.notes),
-            tuple(dict.fromkeys(self.not_checked)),
-            passed=self.passed,
-            skipped=self.skipped,
-            obstacle=self.obstacle,
-            to_accept=tuple(self.to_accept),
-            failures=tuple(self.failures),
-        )
+        """Return the assessment so far. Two steps may have found the same, which counts once."""
+        fields: dict[str, Any] = vars(self) | {"failures": tuple(self.failures)}
+        lists = {name: tuple(dict.fromkeys(v)) for name, v in fields.items() if isinstance(v, list)}
+        fields.update(lists)
+        return Assessment(**fields)

@@ -53,11 +53,10 @@ class SideRuns:
             self._timing = replace(self._timing, results=results, is_partial=False)
         return run
 
-    def run_new_tree_whole(self, *, retries: bool = True) -> Run:
+    def run_new_tree_whole(self, *, retries: bool = True, trace: bool = True) -> Run:
         """Run the changed tree as the user's pytest would, with its coverage and exit status."""
-        return self.run(
-            "running the changed tree", self.sides.new, self._whole_job(True), retries=retries
-        )
+        job = replace(self._whole_job(insists_on_paths=True), trace=trace)
+        return self.run("running the changed tree", self.sides.new, job, retries=retries)
 
     def run_old_tree_whole(self, *, insists_on_paths: bool = False) -> Run:
         """Run the old tree likewise. A test that the arguments name may be absent, by default."""
@@ -65,7 +64,7 @@ class SideRuns:
 
     def _whole_job(self, insists_on_paths: bool) -> Job:
         is_as_typed = insists_on_paths and not self._reruns.whole_suite
-        return Job(scope="as typed" if is_as_typed else None, trace=True, measures_coverage=True)
+        return Job(scope="as typed" if is_as_typed else None, measures_coverage=True)
 
     def run_past_trouble(self, stage: str, tree: Tree, job: Job, *, retries: bool = True) -> Run:
         """Run a job to its end. A test that hangs or takes pytest down counts as failed.

@@ -23,9 +23,9 @@ def judge_tests(outcomes: Outcomes, runs: SideRuns, invocation: Invocation, repo
     # A failure says nothing if the test met a gap, unless it passed in the copy before.
     doubtful = (nodeid for nodeid in now.failures if not outcomes.before.passes(nodeid))
     unknown = _match_gaps(list(doubtful), runs.gaps)
-    suspected = [nodeid for nodeid in outcomes.suspected if nodeid not in unknown]
-    flaky, latest = _find_flaky(suspected, now, runs)
-    report.broken += (nodeid for nodeid in suspected if nodeid not in flaky)
+    accused = [nodeid for nodeid in outcomes.accused if nodeid not in unknown]
+    flaky, latest = _find_flaky(accused, now, runs)
+    report.broken += (nodeid for nodeid in accused if nodeid not in flaky)
     report.remaining += (n for n in (*outcomes.excused, *silenced) if n not in unknown)
     report.findings += outcomes.findings()
     report.to_accept += outcomes.to_accept()
@@ -64,20 +64,22 @@ def _match_gaps(tests: Sequence[str], gaps: Sequence[Gap]) -> dict[str, Gap]:
     return {nodeid: gap for nodeid in tests if (gap := by_test.get(nodeid) or by_test.get(""))}
 
 
-def _find_flaky(suspected: list[str], now: Run, runs: SideRuns) -> tuple[list[str], Run]:
-    """Return the suspects that pass alone and in a second whole run, and the latest whole run."""
+def _find_flaky(accused: list[str], now: Run, runs: SideRuns) -> tuple[list[str], Run]:
+    """Return the tests that pass alone and in a second whole run, and the latest whole run."""
     passing: list[str] = []
     for _ in range(_RERUNS):
-        if left := tuple(n for n in suspected if n in now.failures and n not in passing):
+        if left := tuple(n for n in accused if n in now.failures and n not in passing):
             run = runs.run("trying those tests again", runs.sides.new, Job(left))
             passing += (nodeid for nodeid in left if status_of(nodeid, run) == "passed")
-    latest = runs.run_new_tree_whole() if passing else now  # They may fail only after others.
+    # They may fail only after other tests, or only for being traced, as a timed test can.
+    latest = runs.run_new_tree_whole(trace=False) if passing else now
     return [nodeid for nodeid in passing if status_of(nodeid, latest) == "passed"], latest
 
 
 def _find_obstacle(now: Run, unknown: dict[str, Gap], invocation: Invocation) -> str:
     """Return why the runs cannot show that the change is sound, or nothing if they can."""
-    for nodeid, gap in unknown.items():
+    if unknown:
+        nodeid, gap = next(iter(unknown.items()))
         return (
             f"{nodeid} fails in the scratch copy, but that shows nothing: the run "
             f"{explain_gap(gap)}. Or leave the test out with `-- --deselect`."
