@@ -33,7 +33,8 @@ def write_first_brief(
     code, shown = pack(suspects, failures, evidence, room)
     if shown:
         sections.append(f"# The code, likeliest first\n\n{code}")
-    unshown = [s for s in suspects if not is_within(s, shown) and not _is_among(s, shown)]
+    targets = {excerpt.target for excerpt in shown}
+    unshown = [s for s in suspects if not is_within(s, shown) and s.target not in targets]
     if unshown:
         names = _list_by_file(unshown[: min(_MOST_NAMED, size // 500)])
         sections.append(f"# Other suspects, which you can READ\n\n{names}")
@@ -50,10 +51,6 @@ def _list_by_file(suspects: Sequence[Excerpt]) -> str:
         f"{path}::{', '.join(filter(None, inside))}".removesuffix("::")
         for path, inside in names.items()
     )
-
-
-def _is_among(excerpt: Excerpt, others: Sequence[Excerpt]) -> bool:
-    return any(other.target == excerpt.target for other in others)
 
 
 def write_follow_up(

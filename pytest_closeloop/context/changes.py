@@ -29,10 +29,9 @@ def describe_uncommitted(suspects: Sequence[Excerpt], evidence: Evidence, size: 
     changes = (work.changes[path] for path in paths if path in work.changes)
     patch = Patch(tuple(_with_lf_endings(c) for c in changes if c.before is not None))
     parts = ["\n".join(_status_lines(evidence, max(size // 250, 3))), as_diff(patch, size)]
-    if not any(parts):
-        return ""
-    return "\n\n".join(
-        filter(None, ["# The developer's uncommitted changes", _MAY_BE_DELIBERATE, *parts])
+    body = "\n\n".join(filter(None, parts))
+    return (
+        f"# The developer's uncommitted changes\n\n{_MAY_BE_DELIBERATE}\n\n{body}" if body else ""
     )
 
 

@@ -12,6 +12,7 @@ from ..core.tree import Tree
 from ..core.work import Work
 from ..records import Failure
 from .installed import Installed
+from .references import Resolver
 
 # Takes targets and a test's id. Runs the test, and returns each target's calls with their locals.
 Trace = Callable[[Sequence[str], str], Mapping[str, Calls]]
@@ -56,6 +57,10 @@ class Evidence:
             is_wanted = path.endswith(".py") and self.editable(path) == editable
             if is_wanted and needle in (source := self.tree.source(path)).data:
                 yield source
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        return Resolver(self.tree, self.file_of)
 
     @cached_property
     def recently_changed(self) -> frozenset[str]:

@@ -23,7 +23,7 @@ _WHOLE_FILE = 100  # A file of up to this many lines is always shown whole.
 
 
 def render(
-    excerpt: Excerpt, evidence: Evidence, failures: Sequence[Failure] = (), *, terse: bool = False
+    excerpt: Excerpt, evidence: Evidence, failures: Sequence[Failure], *, terse: bool = False
 ) -> str:
     """Return an excerpt's code under its heading.
 
@@ -46,7 +46,7 @@ def definition_text(source: Source, definitions: list[Definition], terse: bool =
     """
     real = [d for d in definitions if not is_overload(d.node)] or definitions
     parts = ["\n".join(_definition_lines(source, definition, terse)) for definition in real]
-    head = [*imports_for(source, real), *class_headers(source, real[0])] if real else []
+    head = [*_imports_for(source, real), *_class_headers(source, real[0])] if real else []
     return fenced("\n".join([*head, "\n\n".join(parts)]))
 
 
@@ -81,7 +81,7 @@ def _definition_lines(source: Source, definition: Definition, terse: bool) -> li
     return before + source.lines[last_line(prose) : definition.end]
 
 
-def imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
+def _imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
     """Yield the file's import statements, cut down to the names that the definitions use."""
     used = {name for definition in definitions for name in definition.mentions}
     for statement in imports_in(source.tree) if source.tree else ():
@@ -92,7 +92,7 @@ def imports_for(source: Source, definitions: list[Definition]) -> Iterator[str]:
                 yield ast.unparse(ast.ImportFrom(statement.module, names, statement.level))
 
 
-def class_headers(source: Source, definition: Definition) -> Iterator[str]:
+def _class_headers(source: Source, definition: Definition) -> Iterator[str]:
     """Yield the `class` line of each class that encloses a definition, outermost first."""
     for outer in source.definitions:
         node = outer.node

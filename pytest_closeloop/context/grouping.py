@@ -41,15 +41,14 @@ def _grouping_key(failure: Failure, evidence: Evidence) -> Hashable:
     """
     if missing := what_is_missing(failure):
         return frozenset(missing)
-    if failure.frames and evidence.editable(failure.frames[-1].path):
-        return failure.place
+    is_in_source = failure.frames and evidence.editable(failure.frames[-1].path)
     # A broken import or fixture fails in the same place for all that use it.
-    if failure.phase in ("collect", "setup"):
+    if is_in_source or failure.phase in ("collect", "setup"):
         return failure.place
     return function_of(failure.nodeid)
 
 
-def representatives(failures: tuple[Failure, ...], most: int = 2) -> list[Failure]:
+def representatives(failures: tuple[Failure, ...], most: int) -> list[Failure]:
     """Choose up to `most` failures to show in full: the first, then those least like it."""
     first = failures[0]
     others = sorted(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from itertools import islice
 
-from ..core.source import Source, bound_name, imports_in
+from ..core.source import Function, Source, bound_name, imports_in
 from ..core.text import some
 from ..records import Failure
 from .evidence import Evidence
@@ -15,7 +15,6 @@ from .installed import module_of
 from .lookups import hits_in
 from .missing import what_is_missing
 from .reading import outline
-from .references import Resolver
 
 # The most lines that are listed as uses of a name, and of an attribute or a keyword.
 _MOST_USES, _MOST_USES_OF_A_MEMBER = 40, 12
@@ -100,7 +99,7 @@ def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> It
 def _bound_names(module: Source) -> set[str]:
     """Return the names that a module may bind, without the local variables of its functions."""
     nodes = list(ast.walk(module.tree)) if module.tree else []
-    functions = (n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef))
+    functions = (n for n in nodes if isinstance(n, Function))
     local = {node for function in functions for node in ast.walk(function)}
     names = {definition.name for definition in module.definitions if not definition.parent}
     for node in nodes:
@@ -121,7 +120,7 @@ def _missing_test_imports(evidence: Evidence) -> dict[str, list[Source]]:
     Each comes with the test files that import it. A module with a `__getattr__` may supply any
     name, so it lacks none.
     """
-    resolver, bound = Resolver(evidence.tree, evidence.file_of), dict[str, set[str]]()
+    resolver, bound = evidence.resolver, dict[str, set[str]]()
     lacking: dict[str, list[Source]] = {}
     for test in islice(evidence.files_containing("import", editable=False), _MOST_TEST_FILES):
         for statement in imports_in(test.tree) if test.tree else ():

@@ -12,7 +12,6 @@ from ..core.source import Definition, Source, last_line, names_in
 from ..records import Excerpt, Failure
 from .evidence import Evidence
 from .missing import what_is_missing
-from .references import Resolver
 
 # The score for each kind of mention. `_CLASS` is for a small class, or an assignment without data.
 _BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _NAMESAKE, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
@@ -41,9 +40,7 @@ def named_by_error(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
                 yield Excerpt(source.path, one.name, _BY_THE_ERROR, "named by the error")
 
 
-def named_by_test(
-    failure: Failure, ran: set[str], evidence: Evidence, resolver: Resolver
-) -> Iterator[Excerpt]:
+def named_by_test(failure: Failure, ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
     """Yield the definitions that the test refers to but that are not among those that `ran`.
 
     References in the test file's own assignments count too, such as a table of cases. Of a class,
@@ -52,9 +49,10 @@ def named_by_test(
     if not (found := evidence.test_of(failure)):
         return
     file, test = found
-    direct = list(resolver.references(file, test.node))
+    references = evidence.resolver.references
+    direct = list(references(file, test.node))
     tables = [d.node for source, d in direct if d.kind == "assignment" and source is file]
-    for source, named in direct + [f for node in tables for f in resolver.references(file, node)]:
+    for source, named in direct + [f for node in tables for f in references(file, node)]:
         members = [d for d in source.definitions if d.parent == named.name]
         chosen = [member for member in members if member.short_name in test.mentions]
         if named.kind != "class":

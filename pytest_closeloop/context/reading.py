@@ -14,7 +14,7 @@ from .evidence import Evidence
 from .excerpts import definition_text
 from .failures import fenced
 from .installed import module_of
-from .references import Resolver
+from .references import Resolved, Resolver
 
 _LARGEST_FILE = 2_000_000  # A file of more bytes is neither read nor searched.
 # Matches a path with line numbers, such as `a.py:10`, `a.py lines 10 to 20` or `a.py#L10-L20`.
@@ -49,10 +49,8 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
         name = definitions[0].name
         codes = (definition_text(source, definitions, terse) for terse in (False, True))
         if code := next((code for code in codes if len(code) + 100 <= room), ""):
-            text = f"{label}::{name}{note}\n{code}"
-            return Brief(
-                text, () if is_installed else (Excerpt(source.path, name, 0, "looked up"),)
-            )
+            shown = () if is_installed else (Excerpt(source.path, name, 0, "looked up"),)
+            return Brief(f"{label}::{name}{note}\n{code}", shown)
         first, last = definitions[-1].start, definitions[-1].end
     text, is_whole = _render_lines(source, label + note, first, last, room - 200)
     if name and not definitions:
@@ -61,15 +59,14 @@ def read(target: str, evidence: Evidence, room: int) -> Brief:
     return Brief(text.strip(), () if is_installed else (excerpt,))
 
 
-def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+def _find_in_project(path: str, name: str, evidence: Evidence) -> Resolved | None:
     """Find a project file by its path, by the end of its path, or as a dotted module.
 
     Return the file and the name to show in it. For an imported or inherited name, that is the file
     that defines it.
     """
-    tree = evidence.tree
+    tree, resolver = evidence.tree, evidence.resolver
     paths = [path] if path in tree else [p for p in tree.paths if p.endswith(f"/{path}")]
-    resolver = Resolver(tree, evidence.file_of)
     if len(paths) == 1:
         source = tree.source(paths[0])
         if not name or _definitions_named(source, name):
@@ -78,29 +75,24 @@ def _find_in_project(path: str, name: str, evidence: Evidence) -> tuple[Source, 
     else:
         found = resolver.resolve_dotted(f"{path}.{name}".rstrip("."))
         source = tree.source(evidence.file_of(path))
-    if found:
-        return found[0], found[1].name if found[1] else ""
-    return (source, name) if source.path else None
+    return found or ((source, name) if source.path else None)
 
 
-def _find_installed(module: str, name: str, evidence: Evidence) -> tuple[Source, str] | None:
+def _find_installed(module: str, name: str, evidence: Evidence) -> Resolved | None:
     """Find installed code by its module or path, and return the file and the name to show in it."""
     installed = evidence.installed
     module = module.rpartition("-packages/")[2]  # A traceback gives `.../site-packages/a/b.py`.
     module = module_of(module) if module.endswith((".py", ".pyi")) else module
     resolver = Resolver(installed, installed.file_of)
-    dotted = f"{module}.{name}".rstrip(".")
-    if not name and (path := installed.file_of(module)):
+    path = installed.file_of(module)
+    if path and not name:
         return installed.source(path), ""
-    found = resolver.resolve_dotted(dotted)
+    found = resolver.resolve_dotted(f"{module}.{name}".rstrip("."))
     if not found:
         names = name.split(".") if name else [module.rpartition(".")[2]]
         places = (resolver.resolve_in(f, names) for f in installed.files_defining(module, names[0]))
         found = next(filter(None, places), None)
-    if found:
-        return found[0], found[1].name if found[1] else ""
-    path = installed.file_of(module)
-    return (installed.source(path), name) if path else None
+    return found or ((installed.source(path), name) if path else None)
 
 
 def _definitions_named(source: Source, name: str) -> list[Definition]:

@@ -3,20 +3,14 @@
 import ast
 import posixpath
 from collections.abc import Callable, Iterator
-from typing import Protocol
 
 from ..core.source import Definition, Source, bound_name, imports_in
+from ..core.tree import Tree
+from .installed import Installed
 
 Found = tuple[Source, Definition]
-Resolved = tuple[Source, Definition | None]  # The definition is None for a whole module.
+Resolved = tuple[Source, str]  # A file and a qualified name in it, which is empty for the module.
 _MOST_HOPS = 6  # The most imports, aliases or base classes to follow. They may form a circle.
-
-
-class Sources(Protocol):
-    """Sources are files by path: the project's `Tree`, or the `Installed` libraries."""
-
-    def __contains__(self, path: str) -> bool: ...
-    def source(self, path: str) -> Source: ...
 
 
 class Resolver:
@@ -25,7 +19,7 @@ class Resolver:
     `file_of` returns the path of a dotted module among those files, or "".
     """
 
-    def __init__(self, files: Sources, file_of: Callable[[str], str]) -> None:
+    def __init__(self, files: Tree | Installed, file_of: Callable[[str], str]) -> None:
         self._files = files
         self._file_of = file_of
         self._imports: dict[str, dict[str, tuple[str, str]]] = {}
@@ -41,20 +35,19 @@ class Resolver:
 
     def resolve_in(self, source: Source, names: list[str]) -> Resolved | None:
         """Resolve a chain of names such as `["till", "Till", "drawer"]`, starting in a module."""
-        found: Definition | None = None
+        owner = ""
         for name in names:
-            if found is None and (path := self._module_file(source, name)):
+            if not owner and (path := self._module_file(source, name)):
                 source = self._files.source(path)
                 continue
-            meanings = (
-                self._find_member(source, found.name, name)
-                if found
-                else self._find_global(source, name)
+            found = (
+                self._find_member(source, owner, name) if owner else self._find_global(source, name)
             )
-            if not meanings:
+            if not found:
                 return None
-            source, found = meanings[0]
-        return source, found
+            source, definition = found[0]
+            owner = definition.name
+        return source, owner
 
     def references(self, source: Source, node: ast.AST, owner: str = "") -> Iterator[Found]:
         """Yield the definitions that a piece of code refers to, each once.

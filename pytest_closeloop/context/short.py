@@ -13,7 +13,7 @@ from ..core.source import Definition, Function, Source, code_of, names_in, varia
 from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
 from .evidence import Evidence
-from .excerpts import class_headers, imports_for, render
+from .excerpts import definition_text, render
 from .failures import code_around_failure, fenced
 
 # How the question is put. "sentence" states the wrong result. "examples" gives calls and their
@@ -52,7 +52,7 @@ def short_brief(
     sentences = [_describe_result(failure, evidence) for failure in failures[:_MOST_SENTENCES]]
     if angle == "test" or not sentences[0]:
         sentences = [_failure_text(failures[0], evidence)]
-    code = fenced(_code_in_context(source, definition))
+    code = definition_text(source, [definition])
     lines = [code, "", *dict.fromkeys(filter(None, sentences))]
     task = f"Fix the bug in `{definition.short_name}`. Reply with only the corrected {noun}"
     return _join_brief(lines, hint, f"{task} in one python code block.", suspect)
@@ -106,12 +106,6 @@ def _claim(test: ast.expr) -> tuple[ast.Call, str] | None:
     return None
 
 
-def _code_in_context(source: Source, definition: Definition) -> str:
-    """Return a definition's code below the imports that it uses and its `class` lines."""
-    head = [*imports_for(source, [definition]), *class_headers(source, definition)]
-    return "\n".join([*head, source.code(definition)])
-
-
 def _describe_result(failure: Failure, evidence: Evidence) -> str:
     """Return a sentence such as "`f(4)` returned 6 but should return 10."
 
@@ -125,9 +119,7 @@ def _describe_result(failure: Failure, evidence: Evidence) -> str:
     asserts = (node for node in ast.walk(test[1].node) if isinstance(node, ast.Assert))
     claim = next((n.test for n in asserts if n.lineno <= frame.line <= (n.end_lineno or 0)), None)
     variables = set(variables_in(test[1].node)) - failure.parameters.keys()
-    if claim is None or not variables.isdisjoint(names_in(claim)):
-        return ""
-    if not (parts := _claim(claim)):
+    if claim is None or not variables.isdisjoint(names_in(claim)) or not (parts := _claim(claim)):
         return ""
     (call, expected), actual = parts, ""
     if not isinstance(claim, ast.Compare):

@@ -15,7 +15,6 @@ from ..core.ids import Address, file_of
 from ..records import Excerpt, Failure
 from . import mentions
 from .evidence import Evidence
-from .references import Resolver
 from .words import likeness, words_in
 
 # The most that each hint adds: the traceback, the test's name, its text, a caught error.
@@ -48,7 +47,6 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     the callers of the best suspects, and what the suspects refer to, up to two steps away. If no
     suspect is strong, whole files within the test's reach are added too.
     """
-    resolver = Resolver(evidence.tree, evidence.file_of)
     executed = rank_executed(failures, evidence)[:_CONSIDERED]
     candidates = [suspect for suspect in executed if _is_code(suspect, evidence)]
     suspects = {s.target: s for s in _rescore_by_code(candidates, failures, evidence)}
@@ -66,24 +64,19 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         return taken
 
     for failure in failures[:_SAMPLED]:
-        leading = _best_first(suspects.values())[:_WITH_NAMESAKES]
-        named = (
-            *mentions.named_by_error(failure, evidence),
-            *mentions.named_by_test(failure, ran, evidence, resolver),
-            *(
-                mentions.unreached_methods(failure, leading, ran, evidence)
-                if failure is failures[0]
-                else ()
-            ),
-        )
+        named = list(mentions.named_by_error(failure, evidence))
+        named += mentions.named_by_test(failure, ran, evidence)
+        if failure is failures[0]:
+            leading = _best_first(suspects.values())[:_WITH_NAMESAKES]
+            named += mentions.unreached_methods(failure, leading, ran, evidence)
         offer(replace(suspect, score=suspect.score * top) for suspect in named)
     offer(list(_callers(_best_first(suspects.values()), ran, evidence)))
     frontier = _best_first(suspects.values())[:_FOLLOWED]
     for _ in range(2):
-        found = [new for old in frontier for new in _referred_to(old, ran, evidence, resolver)]
+        found = [new for old in frontier for new in _referred_to(old, ran, evidence)]
         frontier = _best_first(offer(found))[:_FOLLOWED]
     if not any(suspect.score >= 1 for suspect in suspects.values()):
-        offer(_files_in_reach(failures[0], evidence, resolver))
+        offer(_files_in_reach(failures[0], evidence))
     return _best_first(suspects.values())
 
 
@@ -104,11 +97,10 @@ def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excer
         if evidence.editable(file_of(target)) and not target.endswith("::<module>")
     }
     best = max(ochiai.values(), default=1.0)
-    in_names = words_in(" ".join(Address.parse(f.nodeid).name for f in failures[:_SAMPLED]))
-    in_texts = words_in(" ".join(_test_text(failure, evidence) for failure in failures[:_SAMPLED]))
-    asserted = {
-        name for f in failures[:_SAMPLED] for name in mentions.names_in_test(f, evidence)[0]
-    }
+    sample = failures[:_SAMPLED]
+    in_names = words_in(" ".join(Address.parse(failure.nodeid).name for failure in sample))
+    in_texts = words_in(" ".join(_test_text(failure, evidence) for failure in sample))
+    asserted = {name for failure in sample for name in mentions.names_in_test(failure, evidence)[0]}
     suspects = []
     for target, score in ochiai.items():
         path, name = Address.parse(target)
@@ -202,16 +194,14 @@ def _callers(suspects: Sequence[Excerpt], ran: set[str], evidence: Evidence) -> 
             yield replace(caller, score=called.score * _CALLER, reason=reason)
 
 
-def _referred_to(
-    suspect: Excerpt, ran: set[str], evidence: Evidence, resolver: Resolver
-) -> Iterator[Excerpt]:
+def _referred_to(suspect: Excerpt, ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
     """Yield what a suspect uses but the call map lacks: constants, unrun code and data files.
 
     A data file counts if a string in the suspect is its path from the suspect's folder.
     """
     source, definitions = evidence.find(suspect.target)
     for definition in definitions:
-        for file, found in resolver.references(source, definition.node, definition.parent):
+        for file, found in evidence.resolver.references(source, definition.node, definition.parent):
             is_constant = found.kind == "assignment" and mentions.holds_data(file, found)
             if is_constant or (found.kind != "class" and f"{file.path}::{found.name}" not in ran):
                 score = suspect.score * (_CONSTANT if is_constant else _NEVER_RAN)
@@ -224,14 +214,14 @@ def _referred_to(
                 yield Excerpt(path, "", suspect.score * _CONSTANT, f"named by {suspect.name}")
 
 
-def _files_in_reach(failure: Failure, evidence: Evidence, resolver: Resolver) -> Iterator[Excerpt]:
+def _files_in_reach(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
     """Yield the test's file and the files that it imports or names in a string.
 
     This is for a test that ran no project code itself, such as one that starts `python -m tool` or
     `tool.py` in a subprocess. A file that the error message names ranks higher.
     """
     source = evidence.tree.source(file_of(failure.nodeid))
-    paths = [source.path, *resolver.imported_files(source)]
+    paths = [source.path, *evidence.resolver.imported_files(source)]
     for text in _strings(source.tree) if source.tree else ():
         paths += [*evidence.modules.get(f"{text}.__main__", ()), *evidence.modules.get(text, ())]
         paths += evidence.modules.get(text.rpartition("/")[2].removesuffix(".py"), ())
