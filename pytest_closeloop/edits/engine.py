@@ -7,17 +7,19 @@ that hold an edit. All other lines are passed through as they are.
 import ast
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import groupby
 
 from ..core.source import Source, first_line, last_line
 from . import fallback
 from .layout import comments_end, step_of
 from .plan import Plan
+from .splicing import text_of, with_text
 
 
-def apply_plan(plan: Plan, source: Source) -> list[str]:
-    """Return the file's lines with the plan carried out."""
+def apply_plan(plan: Plan, source: Source) -> Source:
+    """Return the file with the plan carried out."""
     if not plan.touched:
-        return source.lines
+        return source
     from .transform import edit_with_libcst  # libcst takes a quarter of a second to load.
 
     step = step_of(source.tree, source.lines)
@@ -29,7 +31,7 @@ def apply_plan(plan: Plan, source: Source) -> list[str]:
             edited = fallback.edit_by_lines(plan, source, statements, range(start, stop), step)
         lines += [*source.lines[position:start], *edited]
         position = stop
-    return [*lines, *source.lines[position:]]
+    return with_text(source, text_of([*lines, *source.lines[position:]]))
 
 
 def _stretches(plan: Plan, source: Source) -> Iterator[tuple[list[ast.stmt], int, int]]:
@@ -46,16 +48,13 @@ def _stretches(plan: Plan, source: Source) -> Iterator[tuple[list[ast.stmt], int
         place = bisect_right(starts, first_line(node)) - 1
         # The statement after a deleted one may become the first, and lose the blank lines above it.
         chosen |= {place, place + 1} if node in plan.deleted else {place}
-    for place in sorted(chosen):  # Statements that share a line go together.
-        while 0 < place < len(body) and last_line(body[place - 1]) == starts[place]:
-            chosen.add(place := place - 1)
-    for place in range(1, len(body)):
-        if place - 1 in chosen and last_line(body[place - 1]) == starts[place]:
-            chosen.add(place)
-    chosen.discard(len(body))
-    for first in sorted(place for place in chosen if place - 1 not in chosen):
-        last = first
-        while last + 1 in chosen:
-            last += 1
-        start = comments_end(source.lines, body[first - 1]) if first else 0
-        yield body[first : last + 1], start, comments_end(source.lines, body[last])
+    # Statements that share a line go together.
+    sharing = [n for n in range(1, len(body)) if last_line(body[n - 1]) == starts[n]]
+    for place in [*reversed(sharing), *sharing]:
+        if place - 1 in chosen or place in chosen:
+            chosen |= {place - 1, place}
+    for is_chosen, run in groupby(range(len(body)), key=lambda place: place in chosen):
+        if is_chosen:
+            places = list(run)
+            start = comments_end(source.lines, body[places[0] - 1]) if places[0] else 0
+            yield [body[n] for n in places], start, comments_end(source.lines, body[places[-1]])

@@ -36,6 +36,7 @@ class Files:
         self._tree = tree
         self._redactor = redactor
         self._proposal = proposal
+        self._shown_paths = list(dict.fromkeys(excerpt.path for excerpt in proposal.shown))
         self._restores_marks = restores_marks
         self._texts: dict[str, str] = {}  # The text of each edited file, by path.
         self._parsed: dict[str, Source] = {}  # The edited texts as sources, made on demand.
@@ -153,21 +154,18 @@ class Files:
 
     def _add_block(self, block: Block) -> None:
         """Queue a block's pieces for merging, or write it to a new, empty or broken file."""
-        shown = self._proposal.shown
+        paths = self._shown_paths
         if block.path:
-            path = self._locate(
-                block.path, block.name.rpartition(".")[2] or _first_header(block.code)
-            )
-        else:
-            path = shown[0].path if shown else ""
-        paths = [path] if block.path else dict.fromkeys(excerpt.path for excerpt in shown)
+            content = block.name.rpartition(".")[2] or _first_header(block.code)
+            paths = [self._locate(block.path, content)]
+        path = paths[0] if paths else ""
         code, source = block.code, self._source(path)
         for one in paths:
             code = self._restore_originals(code, one)
         if source.is_python and source.tree is None:
             self._write(path, text_of(merge_into_broken_file(source, split(code), code)))
         elif not block.path:
-            self._pending += blocks.place_unheaded(split(code), shown, self._source)
+            self._pending += blocks.place_unheaded(split(code), self._proposal.shown, self._source)
         elif source.tree and source.tree.body:
             self._pending += blocks.place_headed(block, split(code), source)
         elif source.is_python or not source.text.strip():  # The file is new, or has no code.
@@ -248,9 +246,8 @@ class Files:
         alike = [
             p for p in self._tree.paths if p.endswith(f"/{path}") or path in (f"a/{p}", f"b/{p}")
         ]
-        shown = {excerpt.path for excerpt in self._proposal.shown}
         holders = [p for p in alike if content.strip() and content in self._text(p)]
-        found = holders or [p for p in alike if p in shown] or alike
+        found = holders or [p for p in alike if p in self._shown_paths] or alike
         if len(found) > 1:
             raise EditError(f"{path} could be {some(found)}. Give its whole path.")
         if found:
@@ -259,8 +256,7 @@ class Files:
 
     def _shown_file_with(self, old: str) -> str:
         """Return the shown file that contains this text, or "" unless there is exactly one."""
-        shown = {excerpt.path for excerpt in self._proposal.shown}
-        paths = [path for path in shown if old.strip() and old in self._text(path)]
+        paths = [path for path in self._shown_paths if old.strip() and old in self._text(path)]
         return paths[0] if len(paths) == 1 else ""
 
 

@@ -12,8 +12,8 @@ from .splicing import text_of
 def with_names(
     lines: Sequence[str],
     old: ast.Import | ast.ImportFrom,
-    add: ast.alias | None,
-    drop: ast.alias | None,
+    add: ast.alias | None = None,
+    drop: ast.alias | None = None,
 ) -> str:
     """Return the code of the import `old` with the name `add` added, or `drop` removed.
 

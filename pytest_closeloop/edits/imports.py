@@ -8,7 +8,7 @@ from ..core.source import Scope, Source, bound_name, code_of, imports_in
 from .blocks import Placed
 from .engine import apply_plan
 from .layout import comments_end
-from .pieces import Piece, split
+from .pieces import split
 from .plan import Insertion, Plan, Rewrite
 from .planner import Note, owns_its_lines
 from .splicing import text_of, with_text
@@ -27,7 +27,7 @@ def with_imports(source: Source, items: Sequence[Placed], note: Note) -> Source:
         return source
     # Only the top of the file changes, and it is read again after each import.
     leading = _leading_imports(source.tree)
-    last = leading[-1] if leading else (code_of(source.tree) or source.tree.body)[:1][0]
+    last = leading[-1] if leading else (code_of(source.tree) or source.tree.body)[0]
     end = comments_end(source.lines, last)
     head = with_text(source, text_of(source.lines[:end]))
     elsewhere = {
@@ -92,6 +92,8 @@ def _add_import(head: Source, single: Import) -> Source:
     It replaces another import of that name, and joins a `from` statement for the same module if
     there is one. Otherwise it gets a statement of its own.
     """
+    from .import_names import with_names  # Imported late, because libcst is slow to load.
+
     assert head.tree
     [alias], leading = single.names, _leading_imports(head.tree)
     editable = [old for old in leading if owns_its_lines(old, head)]
@@ -102,12 +104,13 @@ def _add_import(head: Source, single: Import) -> Source:
             # The name now comes from somewhere else.
             if len(old.names) == 1:
                 return _rewrite_import(head, old, ast.unparse(single))
-            return _add_import(_with_names(head, old, drop=name), single)
+            without = _rewrite_import(head, old, with_names(head.lines, old, drop=name))
+            return _add_import(without, single)
     for old in editable:
         is_joinable = isinstance(old, ast.ImportFrom) and "*" not in (old.names[0].name, alias.name)
         if is_joinable and _sort_key(old) == _sort_key(single):
-            return _with_names(head, old, add=alias)
-    return _apply_plan(head, _plan_insertion(head.tree, single, leading))
+            return _rewrite_import(head, old, with_names(head.lines, old, add=alias))
+    return apply_plan(_plan_insertion(head.tree, single, leading), head)
 
 
 def _leading_imports(tree: ast.Module) -> list[Import]:
@@ -138,7 +141,7 @@ def _sort_key(statement: Import) -> tuple[int, bool, str]:
 
 def _plan_insertion(tree: ast.Module, single: Import, leading: list[Import]) -> Plan:
     """Plan a new import statement at its sorted place, with a blank line between sections."""
-    new, order = (_piece(ast.unparse(single)),), _sort_key(single)
+    new, order = tuple(split(ast.unparse(single))), _sort_key(single)
     above = next((old for old in reversed(leading) if _sort_key(old) <= order), None)
     below = next((old for old in leading if _sort_key(old) > order), None)
     joins_above, joins_below = (bool(s and _sort_key(s)[0] == order[0]) for s in (above, below))
@@ -151,22 +154,5 @@ def _plan_insertion(tree: ast.Module, single: Import, leading: list[Import]) -> 
     return Plan(before={code[0]: Insertion(new, (1, 2 if isinstance(code[0], Scope) else 1))})
 
 
-def _with_names(
-    head: Source, old: Import, *, add: ast.alias | None = None, drop: ast.alias | None = None
-) -> Source:
-    """Return `head` with a name added to the import `old`, or dropped from it."""
-    from .import_names import with_names  # Imported late, because libcst is slow to load.
-
-    return _rewrite_import(head, old, with_names(head.lines, old, add, drop))
-
-
 def _rewrite_import(head: Source, old: Import, code: str) -> Source:
-    return _apply_plan(head, Plan(rewritten={old: Rewrite(_piece(code))}))
-
-
-def _piece(code: str) -> Piece:
-    return split(code)[0]
-
-
-def _apply_plan(head: Source, plan: Plan) -> Source:
-    return with_text(head, text_of(apply_plan(plan, head)))
+    return apply_plan(Plan(rewritten={old: Rewrite(split(code)[0])}), head)

@@ -10,7 +10,7 @@ from .engine import apply_plan
 from .imports import with_imports
 from .plan import Plan
 from .planner import Note, plan_for, plan_to_delete
-from .splicing import EditError, text_of, with_text
+from .splicing import EditError
 
 
 def merge_pieces(source: Source, items: Sequence[Placed], note: Note) -> Source:
@@ -41,9 +41,7 @@ def _enclosing_scopes(scope: str) -> list[str]:
 
 def _apply_plan(plan: Plan, source: Source) -> Source:
     """Return the file with the plan carried out. Raise EditError if it no longer parses."""
-    if not plan.touched:
-        return source
-    edited = with_text(source, text_of(apply_plan(plan, source)))
+    edited = apply_plan(plan, source)
     if edited.tree is None:
         raise EditError(f"{source.path} does not parse with the new code. Check its indentation.")
     return edited

@@ -13,11 +13,14 @@ from .pieces import Piece
 from .plan import Part
 
 
-def function_parts_to_keep(old: Function, new: Function) -> frozenset[Part]:
+def function_parts_to_keep(old: ast.stmt, new: ast.stmt) -> frozenset[Part]:
     """Return the parts of the old function that stay although the new one lacks them.
 
     Decorators go if dropping them is the only change, or if the new signature contradicts them.
+    Nothing stays unless both statements are functions.
     """
+    if not (isinstance(old, Function) and isinstance(new, Function)):
+        return frozenset()
     kept: set[Part] = set()
     if docstring_of(old) and not docstring_of(new) and _has_block(old) and _has_block(new):
         kept.add("docstring")

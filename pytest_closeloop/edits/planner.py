@@ -153,10 +153,9 @@ class _Planner:
             if is_placeholder(line) and line.strip() not in old_text:
                 raise incomplete_error(item.name, line)
         _require_own_lines(old, self._source)
-        if isinstance(old, Function) and isinstance(new, Function):
-            self._rewrite(old, item, Rewrite(piece, omissions.function_parts_to_keep(old, new)))
-        else:
-            self._rewrite(old, item, Rewrite(piece))
+        keeps = omissions.function_parts_to_keep(old, new)
+        self._plan.rewritten[old] = Rewrite(piece, keeps)
+        self._note_kept(item.name, sorted(keeps))
 
     def _change_class(self, old: ast.ClassDef, item: Placed) -> None:
         """Plan the changes to a class member by member, so that omitted methods stay."""
@@ -164,24 +163,17 @@ class _Planner:
         assert isinstance(new, ast.ClassDef)
         keeps = omissions.class_parts_to_keep(old, new)
         if _header_key(old, keeps) != _header_key(new, keeps):
-            self._rewrite(old, item, Rewrite(piece, keeps, header_only=True))
-        elif keeps:
-            self._note_kept(item.name, sorted(keeps))
+            self._plan.rewritten[old] = Rewrite(piece, keeps, header_only=True)
+        self._note_kept(item.name, sorted(keeps))
         self.merge([Placed(member, item.path, item.name) for member in piece.members], old)
         for node in omissions.removed_members(old, piece):
             _require_own_lines(node, self._source)
             self._plan.deleted.add(node)
         sent = {member.name for member in piece.members}
-        left = [name_of(node) for node in old.body if node not in self._plan.deleted]
-        self._note_kept(
-            item.name, [name for name in dict.fromkeys(left) if name and name not in sent]
-        )
+        left = dict.fromkeys(name_of(node) for node in old.body if node not in self._plan.deleted)
+        self._note_kept(item.name, [name for name in left if name and name not in sent])
         if [type(node) for node in old.body] == [ast.Pass] and any(sent):
             self._plan.deleted.add(old.body[0])
-
-    def _rewrite(self, old: ast.stmt, item: Placed, rewrite: Rewrite) -> None:
-        self._plan.rewritten[old] = rewrite
-        self._note_kept(item.name, sorted(rewrite.keeps))
 
     def _note_kept(self, name: str, parts: Sequence[str]) -> None:
         if parts:

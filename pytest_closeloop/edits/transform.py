@@ -17,7 +17,7 @@ _BLANK = cst.EmptyLine(indent=False)
 
 
 class _Unsupported(Exception):
-    """This is raised for valid Python that libcst refuses, or does not reproduce exactly."""
+    """This is raised for valid Python that libcst parses, but does not reproduce exactly."""
 
 
 def edit_with_libcst(
@@ -31,7 +31,7 @@ def edit_with_libcst(
         module = _parse_exactly(text_of(source.lines[lines.start : lines.stop]))
         editor = _Editor(plan, source, statements, step, is_top=lines.start == 0)
         return lines_of(module.visit(editor).code)
-    except (_Unsupported, cst.CSTValidationError, RecursionError):
+    except (_Unsupported, cst.ParserSyntaxError, cst.CSTValidationError, RecursionError):
         return None
 
 
@@ -41,10 +41,7 @@ def _parse_exactly(code: str) -> cst.Module:
     libcst puts the lines above the first statement into the module's header. They are moved to that
     statement, so that it can be treated like all the others.
     """
-    try:
-        module = cst.parse_module(code)
-    except cst.ParserSyntaxError:
-        raise _Unsupported from None
+    module = cst.parse_module(code)
     if module.code != code:
         raise _Unsupported
     first, *rest = module.body

@@ -6,7 +6,7 @@ from pytest_closeloop.edits.layout import indent_piece, string_lines
 from pytest_closeloop.edits.pieces import split
 from pytest_closeloop.edits.plan import Plan, Rewrite
 from pytest_closeloop.edits.planner import owns_its_lines
-from pytest_closeloop.edits.splicing import splice_into_bytes, text_of
+from pytest_closeloop.edits.splicing import splice_into_bytes
 
 
 def changed_by_themselves(source, definitions):
@@ -25,7 +25,7 @@ def changed_by_themselves(source, definitions):
 
 def stays_the_same(source, definitions, version):
     plan = Plan({d.node: Rewrite(version(source, d)) for d in definitions})
-    return splice_into_bytes(source, text_of(apply_plan(plan, source))) == source.data
+    return splice_into_bytes(source, apply_plan(plan, source).text) == source.data
 
 
 def as_it_stands(source, definition):
