@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from ..records import Failure, Stop, Verdict
@@ -25,11 +25,9 @@ def verdict_signature(verdict: Verdict) -> str | None:
     """Return a text that is equal for attempts with the same result; None if no edit was made."""
     if verdict.fault in ("reply form", "edit"):
         return None
-    return (
-        failure_signature(verdict.failures)
-        if verdict.failures
-        else _INCIDENTAL.sub("", verdict.message)
-    )
+    if verdict.failures:
+        return failure_signature(verdict.failures)
+    return _INCIDENTAL.sub("", verdict.message)
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,7 @@ class Progress:
             is_worse = breaking and broken > breaking[-1]
             breaking = (*breaking, broken) if is_worse else (broken,) if broken else ()
         stale = 0 if new else self.stale + 1
-        return replace(
-            self, seen=self.seen | new, stale=stale, breaking=breaking, requests=self.requests + 1
-        )
+        return Progress(self.seen | new, stale, breaking, self.requests + 1)
 
     def stuck(self, patience: int) -> Stop | None:
         """Return why the model should stop, or None. `patience` is `no_progress_after`."""

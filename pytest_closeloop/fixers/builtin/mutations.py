@@ -8,11 +8,10 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from ...core.source import Definition, Function, code_of, docstring_of, variables_in
-from .spans import Node, Text
+from .spans import Mutation, Node, Text
 
 # For each operator: how it is written, then its replacements, likeliest first.
 _OPERATORS: dict[type, tuple[str, ...]] = {
@@ -57,16 +56,6 @@ _ERRORS = (
 )
 # Expressions that need no parentheses after `not` or before `is None`.
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
-
-
-@dataclass(frozen=True)
-class Mutation:
-    """A Mutation replaces a file's characters from `start` to `end` by `new`."""
-
-    start: int
-    end: int
-    new: str
-    cost: float
 
 
 class Mutator:

@@ -14,7 +14,7 @@ from ...core.tree import Tree
 from ...llm.budget import Budget
 from ...records import Block, Failure, Frame, Proposal
 from ..protocol import Task, Turn
-from .spans import Text
+from .spans import Mutation, Text
 
 # The modules searched for a missing name such as `timedelta`. Importing them has no side effect.
 _STANDARD_MODULES = (
@@ -77,10 +77,10 @@ def _cures_for_missing_name(
 
 def _propose_rename(source: Source, nodes: Sequence[ast.expr], old: str, new: str) -> Proposal:
     """Return a proposal that replaces `old` by `new` at the end of each of the nodes."""
-    text, edited = Text(source), source.text
-    for end in sorted((text.span(node)[1] for node in nodes), reverse=True):
-        edited = edited[: end - len(old)] + new + edited[end:]
-    return Proposal((text.replacement(edited),), explanation=f"`{old}` should be `{new}`.")
+    text = Text(source)
+    ends = (text.span(node)[1] for node in nodes)
+    edit = text.replacement(Mutation(end - len(old), end, new) for end in ends)
+    return Proposal((edit,), explanation=f"`{old}` should be `{new}`.")
 
 
 def _is_attribute_of_self(name: str, method: Definition, source: Source) -> bool:

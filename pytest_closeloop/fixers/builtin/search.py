@@ -12,8 +12,8 @@ from ...core.tree import Tree
 from ...llm.budget import Budget
 from ...records import Finding, Proposal, Replacement
 from ..protocol import Task, Turn
-from .mutations import Mutation, Mutator
-from .spans import Text
+from .mutations import Mutator
+from .spans import Mutation, Text
 
 SUGGESTION = "suggestion"  # The rule name of the flag that every patch from the search carries.
 _MOST_SUSPECTS = 6
@@ -116,7 +116,7 @@ class Search:
         seen: set[tuple[str, str]] = set()
         size = 0
         for _, text, definition, mutation in found:
-            edited = text.edited(mutation.start, mutation.end, mutation.new)
+            edited = text.edited([mutation])
             growth = edited.count("\n") - text.source.text.count("\n")
             lines = edited.split("\n")[definition.start - 1 : definition.end + growth]
             key = text.source.path, _normalized("\n".join(lines))
@@ -136,8 +136,8 @@ class Search:
         if any(failure.phase == "collect" for failure in task.failures):
             return
         suspects = [suspect for suspect in task.suspects if suspect.name][:_MOST_SUSPECTS]
-        sources = [task.tree.source(suspect.path) for suspect in suspects]
-        for suspect, source in zip(suspects, sources, strict=True):
+        for suspect in suspects:
+            source = task.tree.source(suspect.path)
             for definition in source.named(suspect.name):
                 if definition.kind != "class" and not self.has_effects(source, definition):
                     text, penalty = Text(source), 2 * (1 - suspect.score / suspects[0].score)
@@ -148,12 +148,7 @@ class Search:
 def _as_replacements(mutants: Sequence[Mutant], tree: Tree) -> Iterator[Replacement]:
     """Yield one edit for each file, with all the mutants' changes to that file."""
     for path in dict.fromkeys(mutant.path for mutant in mutants):
-        source = tree.source(path)
-        text = source.text
-        changes = [mutant.mutation for mutant in mutants if mutant.path == path]
-        for change in sorted(changes, key=lambda change: -change.start):
-            text = text[: change.start] + change.new + text[change.end :]
-        yield Text(source).replacement(text)
+        yield Text(tree.source(path)).replacement(m.mutation for m in mutants if m.path == path)
 
 
 def _normalized(code: str) -> str:

@@ -1,6 +1,7 @@
 """Makes small edits to a file's text, at the positions that ast gives."""
 
 import ast
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -9,6 +10,16 @@ from ...core.source import Source, last_line
 from ...records import Replacement
 
 Node = ast.expr | ast.stmt
+
+
+@dataclass(frozen=True)
+class Mutation:
+    """A Mutation replaces a file's characters from `start` to `end` by `new`."""
+
+    start: int
+    end: int
+    new: str
+    cost: float = 0  # The search tries the cheapest first.
 
 
 @dataclass(frozen=True)
@@ -34,10 +45,13 @@ class Text:
         start, end = self.span(node)
         return self.source.text[start:end]
 
-    def edited(self, start: int, end: int, new: str) -> str:
-        """Return the file's text with `new` in place of the characters from `start` to `end`."""
-        return self.source.text[:start] + new + self.source.text[end:]
+    def edited(self, changes: Iterable[Mutation]) -> str:
+        """Return the file's text with the changes made."""
+        text = self.source.text
+        for change in sorted(changes, key=lambda change: -change.start):
+            text = text[: change.start] + change.new + text[change.end :]
+        return text
 
-    def replacement(self, text: str) -> Replacement:
-        """Return the edit that turns the whole file into `text`."""
-        return Replacement(self.source.path, self.source.text, text)
+    def replacement(self, changes: Iterable[Mutation]) -> Replacement:
+        """Return the edit that makes the changes, by replacing the whole file."""
+        return Replacement(self.source.path, self.source.text, self.edited(changes))

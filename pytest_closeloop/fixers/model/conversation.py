@@ -110,12 +110,9 @@ def start_short(task: Task, size: int, tries: int, extra: str) -> Conversation |
     angle. `extra` is the text from the user's hooks.
     """
     evidence = task.evidence
-    briefs = [
-        short_brief(task.failures, s, evidence) for s in task.suspects[: 2 * _SHORT_BRIEF_SUSPECTS]
-    ]
-    suspects = [brief.shown[0] for brief in briefs if len(brief.text) <= size][
-        :_SHORT_BRIEF_SUSPECTS
-    ]
+    best = task.suspects[: 2 * _SHORT_BRIEF_SUSPECTS]
+    fitting = [s for s in best if len(short_brief(task.failures, s, evidence).text) <= size]
+    suspects = fitting[:_SHORT_BRIEF_SUSPECTS]
     if not suspects:
         return None
     likely = [suspect for suspect in suspects if suspect.score >= 0.6 * suspects[0].score]

@@ -58,24 +58,27 @@ class ModelFixer:
     def key(self) -> str:
         return self.wanted or ""
 
+    @property
+    def _connection(self) -> Connection:
+        """Return the connection to the model. The session's first use of it opens it."""
+        return self.services.models.connect(self.wanted)
+
     def take_turn(self, task: Task, budget: Budget) -> Turn:
         """Ask the model once, shortening the prompt until it fits, and return its actions."""
-        connection = self.services.models.connect(self.wanted)
+        connection = self._connection
         if self.alternatives_due and self.last and self.last.revision == task.tree.revision:
             conversation, due = self.last.conversation, self.alternatives_due - 1
         else:
-            conversation = self._next_conversation(connection, task, budget)
+            conversation = self._next_conversation(task, budget)
             due = self.services.settings.candidates - 1
         question, temperature = conversation.messages, self._temperature(conversation)
         try:
             while True:
-                request = self._prepare_request(connection, task, conversation, temperature, budget)
+                request = self._prepare_request(task, conversation, temperature, budget)
                 reply, budget = self.services.models.ask(connection, request, budget)
                 if isinstance(reply, Reply):
                     break
-                conversation = self._shrink_after_overflow(
-                    reply, connection, task, conversation, budget
-                )
+                conversation = self._shrink_after_overflow(reply, task, conversation, budget)
         except (Halt, KeyboardInterrupt) as error:
             return Turn(connection.name, (), self, budget, interruption=error)
         actions = self._parse_reply(reply, conversation)
@@ -94,22 +97,15 @@ class ModelFixer:
         return Turn(connection.name, actions, after, budget, due > 0 and budget.iterations_left > 0)
 
     def _shrink_after_overflow(
-        self,
-        error: BaseException,
-        connection: Connection,
-        task: Task,
-        refused: Conversation,
-        budget: Budget,
+        self, error: BaseException, task: Task, refused: Conversation, budget: Budget
     ) -> Conversation:
         """Return a new, smaller conversation if `error` is an Overflow. Raise any other error."""
         if not isinstance(error, Overflow):
             raise error
-        connection.shrink_below(refused.characters, error)
-        note = f"The prompt was too long for {connection.name}, so it was shortened."
+        self._connection.shrink_below(refused.characters, error)
+        note = f"The prompt was too long for {self._connection.name}, so it was shortened."
         self.services.emit(Noted(note))
-        return self._new_conversation(
-            connection, task, budget, "a smaller prompt", refused.restarts
-        )
+        return self._new_conversation(task, budget, "a smaller prompt", refused.restarts)
 
     def _temperature(self, conversation: Conversation) -> float:
         """Return the user's temperature, or a higher one if the model would only repeat a miss."""
@@ -120,27 +116,24 @@ class ModelFixer:
             _SAMPLING_TEMPERATURE if must_differ else 0.0, self.services.settings.temperature
         )
 
-    def _next_conversation(
-        self, connection: Connection, task: Task, budget: Budget
-    ) -> Conversation:
+    def _next_conversation(self, task: Task, budget: Budget) -> Conversation:
         """Return the last conversation with one more turn or, if it is stuck or long, a new one.
 
         After a look-up it is extended whenever the window allows. A short brief is extended only
         then.
         """
         if self.last is None:
-            return self._new_conversation(connection, task, budget, "first request", 0)
-        before, size = self.last.conversation, connection.characters
+            return self._new_conversation(task, budget, "first request", 0)
+        before = self.last.conversation
+        size, most = self._connection.characters, self._connection.most_characters
         move = task.progress.next_move(self.services.settings.no_progress_after, before.turns + 1)
         if self.last.queries or (move == "continue" and not before.short):
-            answers = self._answer_lookups(
-                task, min(2 * size, (connection.most_characters - before.characters) * 2 // 3)
-            )
+            answers = self._answer_lookups(task, min(2 * size, (most - before.characters) * 2 // 3))
             longer = talk.extend(self.last, task, size, answers)
             is_compact = (
                 longer.characters <= len(before.messages[:2][-1].content) + _MAX_GROWTH * size
             )
-            if longer.characters <= connection.most_characters and (is_compact or answers.text):
+            if longer.characters <= most and (is_compact or answers.text):
                 return longer
         strategy, restarts = "a fresh start", before.restarts + 1
         if move == "narrow" and not before.short:
@@ -148,7 +141,7 @@ class ModelFixer:
         elif not before.short and not task.has_draft:
             task = talk.with_other_suspects(task, before.shown)
             strategy = "a fresh start with other suspects"
-        return self._new_conversation(connection, task, budget, strategy, restarts)
+        return self._new_conversation(task, budget, strategy, restarts)
 
     def _answer_lookups(self, task: Task, size: int) -> Brief:
         """Answer the look-ups of the last reply, in about `size` characters."""
@@ -159,13 +152,13 @@ class ModelFixer:
         )
 
     def _new_conversation(
-        self, connection: Connection, task: Task, budget: Budget, strategy: str, restarts: int
+        self, task: Task, budget: Budget, strategy: str, restarts: int
     ) -> Conversation:
         """Start a conversation, with the lessons of earlier misses and any answers still owed.
 
         `strategy` says in the log why it was started. `restarts` counts those abandoned before it.
         """
-        services = self.services
+        services, connection = self.services, self._connection
         answers = self._answer_lookups(task, connection.characters // 2)
         size = connection.characters - len(answers.text)
         grown_size = connection.grown_characters(budget) - len(answers.text)
@@ -175,19 +168,17 @@ class ModelFixer:
         missed = [a for a in task.history if a.patch and a.is_miss and not a.verdict.inconclusive]
         lessons = dict.fromkeys([*remembered, *map(prompts.lesson, missed[-_MAX_LESSONS:])])
         notes = "\n\n".join(filter(None, (extra, prompts.already_tried(list(lessons)))))
-        chosen = replace(
-            talk.start_full(task, size, grown_size, notes, strategy), restarts=restarts
-        )
-        if self._needs_short_brief(connection, task, chosen):
+        chosen = talk.start_full(task, size, grown_size, notes, strategy)
+        if self._needs_short_brief(task, chosen):
             # Skip as many questions as earlier sessions missed on, so as not to repeat them.
-            restarts = restarts or len(remembered)
-            if brief := talk.start_short(task, size, restarts, extra):
-                chosen = replace(brief, restarts=restarts)
+            tries = restarts or len(remembered)
+            if brief := talk.start_short(task, size, tries, extra):
+                chosen, restarts = brief, tries
         if answers.text:
             chosen = chosen.ending_with(f"# What you asked to see\n\n{answers.text}")
-        return replace(chosen, shown=(*chosen.shown, *answers.shown))
+        return replace(chosen, shown=(*chosen.shown, *answers.shown), restarts=restarts)
 
-    def _needs_short_brief(self, connection: Connection, task: Task, full: Conversation) -> bool:
+    def _needs_short_brief(self, task: Task, full: Conversation) -> bool:
         """Return whether to use the short brief in place of the conversation `full`.
 
         With `brief = "auto"`, that is for a weak model, or for a small window in which the full
@@ -195,20 +186,16 @@ class ModelFixer:
         """
         if (choice := self.services.settings.brief) != "auto":
             return choice == "short"
+        connection = self._connection
         has_code = not task.suspects or is_within(task.suspects[0], full.shown)
         fits = has_code and full.characters <= 0.8 * connection.most_characters
         return connection.is_weak or (connection.is_small and not fits)
 
     def _prepare_request(
-        self,
-        connection: Connection,
-        task: Task,
-        conversation: Conversation,
-        temperature: float,
-        budget: Budget,
+        self, task: Task, conversation: Conversation, temperature: float, budget: Budget
     ) -> Request:
         """Build the request with its secrets redacted, and announce it with an `Asked` event."""
-        services = self.services
+        services, connection = self.services, self._connection
         if budget.iterations_left == 1 and not conversation.short:
             conversation = conversation.ending_with(prompts.LAST_REPLY)
         messages = tuple(Message(m.role, services.redact(m.content)) for m in conversation.messages)

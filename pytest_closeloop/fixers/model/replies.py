@@ -9,7 +9,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ...core.source import parse
 from ...llm.models import LARGEST_REPLY
@@ -47,15 +46,6 @@ _DEFINITION = re.compile(r"^[ \t]*(async +)?(def +(?!test)|class +(?!Test))\w", 
 _STRING_PARTS = re.compile(r"""\\.|\"\"\"|\'\'\'|["'#]""")  # Escapes, quotes and comment signs.
 _PYTHON = ("", "python", "python3", "py", "py3")
 _DIFF = ("diff", "patch", "udiff")
-
-
-@dataclass(frozen=True)
-class _Fenced:
-    """A _Fenced is one Markdown code block."""
-
-    info: str  # The text after the opening fence, such as "python".
-    lines: list[str]
-    closed: bool  # Whether a closing fence was found.
 
 
 def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
@@ -144,16 +134,18 @@ def _read_edits(lines: list[str], prose: list[str], cut_off: bool) -> Iterator[E
         elif fence and _wraps_replacement(lines, at):
             at += 1
         elif fence:
-            fenced, at = fences.block(at, fence)
-            yield from _read_block(fenced, prose, cut_off and not fenced.closed)
-            structured = structured or bool(fenced.lines)
+            margin, mark, info = fence.groups()
+            end = fences.end_of(at, mark, info.strip())
+            body = [line.removeprefix(margin) for line in lines[at + 1 : end]]
+            yield from _read_block(info.strip(), body, prose, cut_off and end is None)
+            at, structured = (end or len(lines)) + 1, structured or bool(body)
         else:
             prose.append(lines[at])
             at += 1
     first = next((n for n, line in enumerate(prose) if _CODE_START.match(line)), None)
     if not structured and first is not None:
-        unfenced, prose[first:] = _Fenced("", prose[first:], False), []
-        yield from _read_block(unfenced, prose, cut_off)
+        unfenced, prose[first:] = prose[first:], []
+        yield from _read_block("", unfenced, prose, cut_off)
 
 
 def _wraps_replacement(lines: list[str], at: int) -> bool:
@@ -172,16 +164,14 @@ class _Fences:
         self._lines = lines
         self._heeds_strings = True
 
-    def block(self, at: int, fence: re.Match[str]) -> tuple[_Fenced, int]:
-        """Return the block that opens at line `at`, and the index of the line after it."""
-        margin, mark, info = fence.groups()
-        end = self._closing_line(at, mark, self._heeds_strings and info.strip() not in _DIFF)
+    def end_of(self, at: int, mark: str, info: str) -> int | None:
+        """Return the index of the line that closes the block opened at line `at`, or None."""
+        end = self._closing_line(at, mark, self._heeds_strings and info not in _DIFF)
         if end is None and self._heeds_strings:
             # Perhaps a string never ends. Ignore quotes from here on, which keeps the time linear.
             self._heeds_strings = False
             end = self._closing_line(at, mark, False)
-        body = [line.removeprefix(margin) for line in self._lines[at + 1 : end]]
-        return _Fenced(info.strip(), body, end is not None), (end or len(self._lines)) + 1
+        return end
 
     def _closing_line(self, at: int, mark: str, heeds_strings: bool) -> int | None:
         """Return the index of the fence that closes the one at line `at`, or None."""
@@ -232,20 +222,20 @@ def _take_heading(prose: list[str]) -> tuple[str, str]:
     return path, name
 
 
-def _read_block(fenced: _Fenced, prose: list[str], cut_off: bool) -> Iterator[Edit]:
+def _read_block(info: str, lines: list[str], prose: list[str], cut_off: bool) -> Iterator[Edit]:
     """Yield the edits in one code block: a diff, commands, a whole file or Python definitions.
 
     Blocks that only illustrate, such as shell commands or test output, yield nothing. Look-ups and
-    other directives in a block are moved to `prose`.
+    other directives in a block are moved to `prose`. `info` is the text after the opening fence,
+    such as "python".
     """
-    lines = fenced.lines
-    language, _, rest = re.sub(r"[: ]+(title=)?", " ", fenced.info, count=1).partition(" ")
+    language, _, rest = re.sub(r"[: ]+(title=)?", " ", info, count=1).partition(" ")
     path, name = _take_heading(prose)
     if path and not name and "/" not in path and language.lower() in _PYTHON[1:]:
         path = path if path.endswith((".py", ".pyi")) else ""  # `Cart.total` is no file.
     # The heading may also stand in place of the language, after it, or on the first line.
     first_line = lines[0] if lines and not _is_a_diff(lines) else ""
-    for place, text in ("info", fenced.info), ("title", rest.strip('"')), ("body", first_line):
+    for place, text in ("info", info), ("title", rest.strip('"')), ("body", first_line):
         if (found := _parse_heading(text))[0].endswith(".py") and found[0] == (path or found[0]):
             path, name = found[0], found[1] or name
             lines = lines[1:] if place == "body" else lines
