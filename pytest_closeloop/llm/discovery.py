@@ -17,20 +17,15 @@ _TIMEOUT_SECONDS = 5
 _OLLAMA_DEFAULT_WINDOW = 4096  # In tokens, on all but the largest graphics cards.
 
 
-def listed_models(sdk: Sdk, clock: Clock) -> list[str]:
-    """Return the names of the server's models, or raise Halt if it cannot list them."""
+def only_model(sdk: Sdk, clock: Clock) -> str:
+    """Return the name of the server's one model. Raise Halt unless it lists exactly one."""
     response = sdk.call("/models", None, clock, 3 * _TIMEOUT_SECONDS)
     if response.status != 200 or not response.data:
         fault = diagnose(response, {})
         if fault.kind == "model":
             raise Halt("endpoint_error", f"{sdk.address} lists no models. Set model.")
         raise Halt("endpoint_error", explain_fault(fault, response, sdk, ""))
-    return [str(entry["id"]) for entry in _objects_under(response.data, "data") if "id" in entry]
-
-
-def only_model(sdk: Sdk, clock: Clock) -> str:
-    """Return the name of the server's one model, or raise Halt if it has none or several."""
-    names = listed_models(sdk, clock)
+    names = [str(entry["id"]) for entry in _objects_under(response.data, "data") if "id" in entry]
     if len(names) != 1:
         found = f"several models ({some(names, 12)})" if names else "no model"
         raise Halt("endpoint_error", f"{sdk.address} lists {found}. Set model to the one to use.")
@@ -50,14 +45,12 @@ def window_of(model: str, sdk: Sdk, clock: Clock) -> int | None:
 def parameters_of(model: str, sdk: Sdk, clock: Clock) -> int:
     """Return the model's parameter count as llama.cpp or Ollama reports it, or 0 if unknown."""
     with suppress(LookupError, TypeError, ValueError):
-        listed = _objects_under(_fetch_json(sdk, clock, "/models"), "data")
-        for entry in (e for e in listed if e.get("id") == model or len(listed) == 1):
+        for entry in _listed_as((model,), sdk, clock):
             if "meta" in entry:
                 return int(entry["meta"]["n_params"])
         if sdk.url.endswith("/v1") and not sdk.is_openai:
-            details = _fetch_json(
-                sdk, clock, f"{sdk.url.removesuffix('/v1')}/api/show", {"model": model}
-            )
+            server = sdk.url.removesuffix("/v1")
+            details = _fetch_json(sdk, clock, f"{server}/api/show", {"model": model})
             return int(details["model_info"]["general.parameter_count"])
     return 0
 
@@ -68,6 +61,12 @@ def _fetch_json(sdk: Sdk, clock: Clock, path: str, body: object = None) -> dict[
     return response.data if response.status == 200 else {}
 
 
+def _listed_as(names: tuple[str, ...], sdk: Sdk, clock: Clock) -> list[dict[str, Any]]:
+    """Return the entries for these names in the server's list of models, or its only entry."""
+    listed = _objects_under(_fetch_json(sdk, clock, "/models"), "data")
+    return [entry for entry in listed if entry.get("id") in names or len(listed) == 1]
+
+
 def _reported_windows(model: str, sdk: Sdk, clock: Clock) -> Iterator[object]:
     """Yield the window from each place where some kind of server reports it, best first.
 
@@ -76,8 +75,7 @@ def _reported_windows(model: str, sdk: Sdk, clock: Clock) -> Iterator[object]:
     """
     fetch = partial(_fetch_json, sdk, clock)
     names = (model, f"{model}:latest")
-    listed = _objects_under(fetch("/models"), "data")
-    for entry in (e for e in listed if e.get("id") in names or len(listed) == 1):
+    for entry in _listed_as(names, sdk, clock):
         yield entry.get("max_model_len")  # vLLM
         yield entry.get("context_length")  # OpenRouter
         yield (entry.get("meta") or {}).get("n_ctx")  # llama.cpp
