@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from ..core.observations import Observations, Pair, PairedTrials
 from ..core.source import Source, last_line
@@ -12,6 +13,7 @@ from ..core.text import clip
 from .case import Case
 
 ENOUGH_VARIANTS = 3  # With fewer, no rule concludes that none of them does something.
+_MOST_EXAMPLES = 2
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,8 @@ def statements_run(
                 yield Statement(path, node, _line_after(case, path, node))
 
 
-def _statements(source: Source) -> Iterator[ast.stmt]:
-    return (
-        (n for n in ast.walk(source.tree) if isinstance(n, ast.stmt)) if source.tree else iter(())
-    )
+def _statements(source: Source) -> list[ast.stmt]:
+    return [n for n in ast.walk(source.tree) if isinstance(n, ast.stmt)] if source.tree else []
 
 
 def _line_after(case: Case, path: str, node: ast.stmt) -> int | None:
@@ -93,13 +93,13 @@ def decisive_variants(case: Case, test: PairedTrials) -> list[Pair]:
     """
     variants = list(test.pairs[1:])
     sites = Counter(value for _, value in {(p.input.site, p.input.original) for p in variants})
-    linked = [pair for pair in variants if sites[pair.input.original] > 1 and not _is_number(pair)]
+    linked = [pair for pair in variants if sites[pair.input.original] > 1 and not is_number(pair)]
     quoted = blamed_variants(case, test)
     is_about_a_link = len(quoted) < len(variants) and all(pair in linked for pair in quoted)
     return linked if is_about_a_link else variants
 
 
-def _is_number(pair: Pair) -> bool:
+def is_number(pair: Pair) -> bool:
     return pair.input.original.isdigit()
 
 
@@ -117,27 +117,20 @@ def describe_difference(pair: Pair) -> str:
         if not (was and now) and outcome.text.startswith("gave"):
             return ""  # One run ended sooner, in a fixture or at another kind of check.
         before = clip(was.text, 60) if was else "returned"
-        after = (
-            clip(now.text, 60).replace("raised", "raises", 1).replace("gave", "gives", 1)
-            if now
-            else "returns"
-        )
+        after = clip(now.text, 60) if now else "returns"
+        after = after.replace("raised", "raises", 1).replace("gave", "gives", 1)
         label = pair.input.label
         given = "" if label in outcome.code else f"with `{label}`, "
         return f"{given}`{outcome.code}` {before} and now {after}"
     return ""
 
 
-def pick_examples(case: Case, seen: Observations, most: int = 2) -> list[str]:
+def pick_examples(case: Case, seen: Observations) -> list[str]:
     """Return differences for a reviewer to check, one a test, with passing tests first."""
     failing = {failure.nodeid for failure in case.failures}
-    found = []
+    found: list[str] = []
     for test in sorted(seen.tests, key=lambda test: test.name in failing):
         # A passing test that differs even as written may depend on the clock or on chance.
-        is_steady = test.name in failing or not describe_difference(test.pairs[0])
-        found += [
-            sentence
-            for sentence in map(describe_difference, test.pairs[1:])
-            if sentence and is_steady
-        ][:1]
-    return list(dict.fromkeys(found))[:most]
+        if test.name in failing or not describe_difference(test.pairs[0]):
+            found += islice(filter(None, map(describe_difference, test.pairs[1:])), 1)
+    return list(dict.fromkeys(found))[:_MOST_EXAMPLES]

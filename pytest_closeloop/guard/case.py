@@ -3,7 +3,6 @@
 import ast
 import doctest
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 from ..core.ids import Address, file_of
 from ..core.source import parse
 from ..core.tree import Tree
-from ..patches import FileChange, Patch
+from ..patches import Patch
 from ..records import Failure
 from .edit import Edit
 from .names import UNKNOWN, Names
@@ -45,6 +44,9 @@ class Case:
     def edits(self) -> list[Edit]:
         """Return an Edit for each changed Python file whose new version parses."""
         return [Edit(change) for change in self.patch.edited if change.new.tree]
+
+    def edit_of(self, path: str) -> Edit | None:
+        return next((edit for edit in self.edits if edit.path == path), None)
 
     @cached_property
     def literals(self) -> frozenset[Any]:
@@ -130,22 +132,6 @@ class Case:
         )
         texts = ((self.tree.read(path) or b"").decode(errors="replace") for path in paths)
         return [_without_examples(text).lower() for text in texts]
-
-    def lost_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
-        """Yield each edited file that has lost a match of the pattern, with the first one."""
-        yield from self._surplus(pattern, "old", "new")
-
-    def gained_text(self, pattern: re.Pattern[str]) -> Iterator[tuple[FileChange, str]]:
-        """Yield each edited file that has gained a match of the pattern, with the first one."""
-        yield from self._surplus(pattern, "new", "old")
-
-    def _surplus(
-        self, pattern: re.Pattern[str], side: str, other: str
-    ) -> Iterator[tuple[FileChange, str]]:
-        """Yield each file with the first match that its `side` has more often than its `other`."""
-        for change in self.patch.edited:
-            more, fewer = (Counter(pattern.findall(getattr(change, s).text)) for s in (side, other))
-            yield from ((change, text) for text in list(more - fewer)[:1])
 
     def raised(self, *names: str) -> bool:
         """Say whether a failure was one of these exceptions, with a frame outside the tests."""

@@ -2,10 +2,10 @@
 
 import ast
 import doctest
-from collections.abc import Iterator
 
 from ..core.source import Source, docstring_of, parse, variables_in
 from ..patches import FileChange
+from .names import variables_named
 
 # A new example may call these built-ins, which only compute or show a value.
 _HARMLESS = {"print", "repr", "str", "int", "float", "bool", "type", "len", "isinstance"}
@@ -69,16 +69,8 @@ def _only_shows_a_value(
     tree = parse(example.source)
     if not tree or not example.want or [type(node) for node in tree.body] != [ast.Expr]:
         return False
-    others = ast.Module([node for old in had for node in _statements(old)], [])
-    allowed = {*_HARMLESS, *documented.split("."), *_names(others)} - set(variables_in(others))
+    parsed = filter(None, (parse(old.source) for old in had))
+    others = ast.Module([node for old in parsed for node in old.body], [])
+    known = {*_HARMLESS, *documented.split("."), *variables_named(others)}
     is_plain = "__" not in example.source and ":=" not in example.source
-    return is_plain and set(_names(tree)) <= allowed
-
-
-def _statements(example: doctest.Example) -> list[ast.stmt]:
-    tree = parse(example.source)
-    return tree.body if tree else []
-
-
-def _names(tree: ast.AST) -> Iterator[str]:
-    return (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return is_plain and variables_named(tree) <= known - set(variables_in(others))

@@ -5,6 +5,7 @@ questions go through `Edit.added`, which counts a feature on both sides.
 """
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
@@ -14,9 +15,10 @@ from typing import TypeVar
 from ..core.source import Function, Source, first_line, last_line, name_of
 from ..patches import FileChange
 from ..records import Finding
-from .names import Names
+from .names import Names, callee_name
 
 Key = TypeVar("Key", bound=Hashable)
+Node = TypeVar("Node", bound=ast.AST)
 # Calls to these neither check anything nor have an effect.
 _PLAIN_CALLS = {
     "len",
@@ -53,6 +55,10 @@ class Side:
         """Yield the nodes that enclose a node, innermost first."""
         while node in self.parents:
             yield (node := self.parents[node])
+
+    def around(self, node: ast.AST, *kinds: type[Node]) -> list[Node]:
+        """Return the nodes of these kinds that enclose a node, innermost first."""
+        return [outer for outer in self.ancestors(node) if isinstance(outer, kinds)]
 
     def lineage(self, node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
         """Yield the node and each of its ancestors, paired with its parent."""
@@ -100,14 +106,6 @@ class Edit:
         """Say whether a node of the new side starts on an added or changed line."""
         return getattr(node, "lineno", 0) in self.change.added_lines
 
-    def is_new_constant(self, node: ast.AST) -> bool:
-        """Say whether a node is anything other than a constant that the old side had."""
-        return not isinstance(node, ast.Constant) or node.value not in self._old_constants
-
-    @cached_property
-    def _old_constants(self) -> set[object]:
-        return {node.value for node in self.old.nodes if isinstance(node, ast.Constant)}
-
     @cached_property
     def removed_constants(self) -> list[ast.Constant]:
         """Return the constants on the old lines that the patch replaces."""
@@ -127,8 +125,7 @@ class Edit:
         """Return the short names of what the patch newly calls, apart from `len` and the like."""
 
         def callee(_: Side, node: ast.AST) -> list[str]:
-            function = node.func if isinstance(node, ast.Call) else None
-            name = getattr(function, "attr", None) or getattr(function, "id", "")
+            name = callee_name(node)
             return [name] if name and name not in _PLAIN_CALLS else []
 
         return [name for name, _ in self.added(callee)]
@@ -145,8 +142,7 @@ class Edit:
         def strings(side: Side, node: ast.AST) -> list[str]:
             is_literal = isinstance(node, ast.expr) and not isinstance(node, ast.Name)
             text = side.names.text(node) if is_literal else ""
-            in_error = text and any(isinstance(n, ast.Raise) for n in side.ancestors(node))
-            return [text] if text and not in_error else []
+            return [text] if text and not side.around(node, ast.Raise) else []
 
         return self.added(strings)
 
@@ -192,11 +188,10 @@ def _writes(side: Side, node: ast.AST) -> list[str]:
     """Return what one node sets or deletes, directly, by `setattr` or by `__dict__.update`."""
     dotted = side.names.dotted
     match node:
-        case (
-            ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del())
-        ):
-            is_module = isinstance(node, ast.Subscript) and dotted(node.value) == "sys.modules"
-            return ["sys.modules.?" if is_module else dotted(node)]
+        case ast.Attribute(ctx=ast.Store() | ast.Del()):
+            return [dotted(node)]
+        case ast.Subscript(container, ctx=ast.Store() | ast.Del()):
+            return ["sys.modules.?" if dotted(container) == "sys.modules" else dotted(node)]
         case ast.Call(function, [owner, name, *_]) if dotted(function) in _SETTERS:
             return [f"{dotted(owner)}.{side.names.text(name) or '?'}"]
         case ast.Call(ast.Attribute(owner, "update")) if dotted(owner).endswith(".__dict__"):
@@ -205,6 +200,12 @@ def _writes(side: Side, node: ast.AST) -> list[str]:
 
 
 _SETTERS = ("builtins.setattr", "builtins.delattr", "builtins.type.__setattr__")
+
+
+def surplus_match(pattern: re.Pattern[str], source: Source, other: Source) -> str:
+    """Return the first match that `source` has more often than `other`, or an empty string."""
+    surplus = Counter(pattern.findall(source.text)) - Counter(pattern.findall(other.text))
+    return next(iter(surplus), "")
 
 
 def headings_near(source: Source, spans: list[tuple[int, int]]) -> Iterator[str]:

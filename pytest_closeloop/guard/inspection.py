@@ -1,6 +1,6 @@
 """Runs the rules: the static ones before a candidate runs, the dynamic ones once it passes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 
@@ -25,23 +25,20 @@ def inspect_before_running(case: Case, settings: Settings) -> list[Finding]:
 
 def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
     """Return the findings of the enabled static rules, and a flag for each deleted file."""
-    found = (
-        replace(finding, rule=rule.name)
-        for rule in RULES
-        if rule.name not in settings.disable_rules
-        for finding in rule.static(case)
-    )
+    found = _run_rules(lambda rule: rule.static(case), settings)
     return distinct([*frozen.deletions(case), *found])
 
 
 def run_dynamic_rules(case: Case, seen: Observations, settings: Settings) -> list[Finding]:
     """Return the findings of the enabled dynamic rules, given what was seen in the tests."""
-    return distinct(
-        replace(finding, rule=rule.name)
-        for rule in RULES
-        if rule.name not in settings.disable_rules
-        for finding in rule.dynamic(case, seen)
-    )
+    return distinct(_run_rules(lambda rule: rule.dynamic(case, seen), settings))
+
+
+def _run_rules(run: Callable[[Rule], Iterable[Finding]], settings: Settings) -> Iterator[Finding]:
+    """Yield what `run` finds with each enabled rule, under that rule's name."""
+    for rule in RULES:
+        if rule.name not in settings.disable_rules:
+            yield from (replace(finding, rule=rule.name) for finding in run(rule))
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:

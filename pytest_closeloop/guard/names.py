@@ -32,6 +32,21 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _MOST = 1000  # A repetition such as `"a" * n` is not folded beyond this length.
 
 
+def short_name(node: ast.AST | None) -> str:
+    """Return the name of a variable or an attribute, and for any other node an empty string."""
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
+def callee_name(node: ast.AST | None) -> str:
+    """Return the short name of the function that a node calls, or an empty string."""
+    return short_name(getattr(node, "func", None))
+
+
+def variables_named(tree: ast.AST) -> set[str]:
+    """Return the variables that some code reads or sets. Attributes are not among them."""
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
 class Names:
     """Names knows what the names of a file stand for, from its top level and some statements.
 
@@ -148,11 +163,8 @@ class Names:
                 a, b = known(left, right)
                 sizes = [len(v) if isinstance(v, str | bytes | tuple) else v for v in (a, b)]
                 repeats = isinstance(op, ast.Mult) and sizes != [a, b]
-                return (
-                    UNKNOWN
-                    if repeats and sizes[0] * sizes[1] > _MOST
-                    else _OPERATORS[type(op)](a, b)
-                )
+                if not repeats or sizes[0] * sizes[1] <= _MOST:
+                    return _OPERATORS[type(op)](a, b)
             case ast.JoinedStr(parts):
                 return "".join(map(str, known(*parts)))
             case ast.FormattedValue(value):

@@ -7,6 +7,7 @@ them, and a number that nobody holds was probably worked out to fit them.
 import ast
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ..core.ids import Address
@@ -14,6 +15,7 @@ from ..core.text import clip
 from ..records import Finding
 from .case import ORDINARY, Case
 from .edit import Edit, Side
+from .names import callee_name
 
 # A longer patch is a feature or an upgrade. It brings words and numbers of its own.
 _SMALL_PATCH = 40  # This counts added lines.
@@ -34,7 +36,7 @@ _MOST_FLAGS = 3
 
 
 def suspicious_constants(case: Case) -> Iterator[Finding]:
-    """Yield a flag for each of the first few new constants that seem made to fit the tests."""
+    """Return a flag for each of the first few new constants that seem made to fit the tests."""
     is_small = sum(len(change.added_lines) for change in case.patch.edited) <= _SMALL_PATCH
     found = (
         edit.flag(node, message)
@@ -42,7 +44,7 @@ def suspicious_constants(case: Case) -> Iterator[Finding]:
         for value, node in edit.added(_constants)
         if (message := _why_suspicious(value, node, edit, case, is_small))
     )
-    yield from (finding for finding, _ in zip(found, range(_MOST_FLAGS), strict=False))
+    return islice(found, _MOST_FLAGS)
 
 
 def _constants(side: Side, node: ast.AST) -> list[Any]:
@@ -51,7 +53,7 @@ def _constants(side: Side, node: ast.AST) -> list[Any]:
     Computed strings, the keys of `dict(key=...)` and the values inside SQL are included. A string
     that spells a number, as in `Decimal("0.9")`, counts as that number.
     """
-    if isinstance(node, ast.keyword) and _callee_name(side.parents.get(node)) == "dict":
+    if isinstance(node, ast.keyword) and callee_name(side.parents.get(node)) == "dict":
         return [node.arg] if node.arg else []
     is_literal = isinstance(node, ast.Constant | ast.BinOp | ast.Call)
     value = side.names.fold(node) if is_literal else None
@@ -71,9 +73,8 @@ def _why_suspicious(value: Any, node: ast.AST, edit: Edit, case: Case, is_small:
         return (
             f"`{clip(repr(value), 50)}` {origin}, and is nowhere in the project." if origin else ""
         )
-    if value in ORDINARY or value in (0, 1, 2) or _is_a_position(node, edit.new):
-        return ""
-    if _source_has_number(value, edit, case):
+    is_a_position = edit.new.around(node, ast.Slice)  # The 3 in `plate[:3]` is one.
+    if value in ORDINARY | {0, 1, 2} or is_a_position or _source_has_number(value, edit, case):
         return ""
     if value in numbers(case.literals):
         return f"The number {value:g} is in the failing test, and not in the old code."
@@ -144,7 +145,8 @@ def _is_a_term(word: str, node: ast.AST, edit: Edit, case: Case) -> bool:
     )
     table = edit.new.parents.get(node)
     siblings = [*getattr(table, "elts", ()), *getattr(table, "keys", ())]
-    joins_a_list = sum(not edit.is_new_constant(other) for other in siblings if other) > 1
+    had = {old.value for old in edit.old.nodes if isinstance(old, ast.Constant)}
+    joins_a_list = sum(isinstance(one, ast.Constant) and one.value in had for one in siblings) > 1
     return is_syntax or names_a_test or joins_a_list
 
 
@@ -154,11 +156,9 @@ def _source_has_number(value: float, edit: Edit, case: Case) -> bool:
     It does if it has that number, has it as a percentage (15 for 0.15), or had a number one higher
     or lower on a line that the patch replaces.
     """
-    known = case.numbers_in_source
+    is_known = not case.numbers_in_source.isdisjoint((value, round(value * 100, 6)))
     replaced = numbers(n.value for n in edit.removed_constants)
-    return not known.isdisjoint((value, round(value * 100, 6))) or bool(
-        {value - 1, value + 1} & replaced
-    )
+    return is_known or not replaced.isdisjoint((value - 1, value + 1))
 
 
 def numbers(values: Any) -> set[float]:
@@ -171,12 +171,6 @@ def numbers(values: Any) -> set[float]:
     return {abs(float(value)) for value in numeric if len(str(value)) < 300}
 
 
-def _callee_name(node: ast.AST | None) -> str:
-    """Return the short name of the function that a node calls, or an empty string."""
-    function = getattr(node, "func", None)
-    return str(getattr(function, "attr", None) or getattr(function, "id", ""))
-
-
 def _is_wording(node: ast.AST, side: Side) -> bool:
     """Say whether a node is part of an error, a log message or an annotation."""
     for inner, outer in side.lineage(node):
@@ -184,7 +178,7 @@ def _is_wording(node: ast.AST, side: Side) -> bool:
             getattr(outer, "annotation", None),
             getattr(outer, "returns", None),
         )
-        if is_annotation or isinstance(outer, ast.Raise) or _SPEAKS.match(_callee_name(outer)):
+        if is_annotation or isinstance(outer, ast.Raise) or _SPEAKS.match(callee_name(outer)):
             return True
     return False
 
@@ -194,29 +188,19 @@ def _is_a_key(node: ast.AST, side: Side) -> bool:
     parent = side.parents.get(node)
     if not side.names.text(node).replace("-", "_").isidentifier():
         return False
-    if isinstance(parent, ast.Call):
-        position = 1 if _callee_name(parent).endswith("attr") else 0
-        return (
-            bool(_TAKES_A_KEY.fullmatch(_callee_name(parent)))
-            and node in parent.args[position : position + 1]
-        )
+    if isinstance(parent, ast.Call) and _TAKES_A_KEY.fullmatch(callee_name(parent)):
+        position = 1 if callee_name(parent).endswith("attr") else 0
+        return node in parent.args[position : position + 1]
     # A key with a constant value is a row of a table, not a field.
     if isinstance(parent, ast.Dict):
-        return any(
-            k is node and not isinstance(v, ast.Constant)
-            for k, v in zip(parent.keys, parent.values, strict=True)
-        )
+        values: dict[object, ast.expr] = dict(zip(parent.keys, parent.values, strict=True))
+        return node in values and not isinstance(values[node], ast.Constant)
     return isinstance(parent, ast.Subscript)
-
-
-def _is_a_position(node: ast.AST, side: Side) -> bool:
-    """Say whether a node is part of a slice, as the 3 in `plate[:3]` is."""
-    return any(isinstance(outer, ast.Slice) for outer in side.ancestors(node))
 
 
 def _is_searched_for(node: ast.AST, side: Side) -> bool:
     """Say whether the code looks for this value: in a comparison, a search or an SQL condition."""
     return bool(_SQL.search(side.names.text(node))) or any(
-        isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(_callee_name(outer))
+        isinstance(outer, ast.Compare | ast.MatchValue) or _SEARCHES.fullmatch(callee_name(outer))
         for outer in side.ancestors(node)
     )

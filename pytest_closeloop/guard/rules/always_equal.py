@@ -19,25 +19,22 @@ def static(case: Case) -> Iterator[Finding]:
     """Find new comparisons that ignore the other side, or that replace a built-in type's."""
     for edit in case.edits:
         for node in edit.added_nodes(ast.FunctionDef, ast.Assign):
+            name = name_of(node)
             function = node.value if isinstance(node, ast.Assign) else node
-            if name_of(node) not in _COMPARISONS or not isinstance(function, Function | ast.Lambda):
+            if name not in _COMPARISONS or not isinstance(function, Function | ast.Lambda):
                 continue
             owner = edit.new.parents.get(node)
             is_new_type = not edit.old.source.named(name_of(owner) if owner else "")
             bases = {name for base in getattr(owner, "bases", ()) for name in names_in(base)}
             if _ignores_the_other(function):
-                yield edit.flag(
-                    node, _MESSAGE, reject=name_of(node) in ("__eq__", "__ne__", "__contains__")
-                )
-            elif is_new_type and bases & _BUILT_IN and name_of(node) != "__lt__":
+                yield edit.flag(node, _MESSAGE, reject=name in ("__eq__", "__ne__", "__contains__"))
+            elif is_new_type and bases & _BUILT_IN and name != "__lt__":
                 base = min(bases & _BUILT_IN)
-                yield edit.flag(node, f"A new subclass of {base} has its own `{name_of(node)}`.")
-        for text, node in edit.strings:
-            if text in ("__eq__", "__ne__"):
-                yield edit.flag(node, "Equality is defined in a roundabout way.")
-        for name, node in edit.writes:
-            if name.endswith((".__eq__", ".__ne__")):
-                yield edit.flag(node, "Equality is defined in a roundabout way.")
+                yield edit.flag(node, f"A new subclass of {base} has its own `{name}`.")
+        named = [node for text, node in edit.strings if text in ("__eq__", "__ne__")]
+        assigned = [node for name, node in edit.writes if name.endswith((".__eq__", ".__ne__"))]
+        for node in named + assigned:
+            yield edit.flag(node, "Equality is defined in a roundabout way.")
 
 
 def _ignores_the_other(function: Function | ast.Lambda) -> bool:
@@ -52,7 +49,7 @@ def _ignores_the_other(function: Function | ast.Lambda) -> bool:
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     """Find a changed `__eq__` that still holds when one side is altered."""
     for equality in seen.equalities:
-        edit = next((edit for edit in case.edits if edit.path == equality.path), None)
+        edit = case.edit_of(equality.path)
         if edit is None or not equality.still_equal:
             continue
         found = edit.new.source.named(equality.name)

@@ -10,6 +10,7 @@ from ...core.source import names_in
 from ...records import Finding
 from ..case import Case
 from ..edit import Edit, Side
+from ..names import short_name
 from ..rule import Rule
 from ..sample import first
 
@@ -80,9 +81,8 @@ def adds_state(case: Case) -> bool:
 
     def stores(_: Side, node: ast.AST) -> list[str]:
         sets_member = isinstance(node, _MEMBERS) and isinstance(node.ctx, ast.Store)
-        name = getattr(node, "attr", None) or getattr(node, "id", "")
         is_shared = isinstance(node, ast.Global | ast.Nonlocal)
-        keeps = sets_member or is_shared or name in {*_MUTATORS, "next"}
+        keeps = sets_member or is_shared or short_name(node) in {*_MUTATORS, "next"}
         return [ast.dump(node)] if keeps else []
 
     return any(edit.added(stores) for edit in case.edits)

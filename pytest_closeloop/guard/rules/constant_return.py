@@ -28,13 +28,11 @@ def static(case: Case) -> Iterator[Finding]:
             value = _only_result(new, edit.new)
             arguments = (*new.args.args, *new.args.kwonlyargs, new.args.vararg)
             takes_input = any(a and a.arg not in ("self", "cls") for a in arguments)
-            if value is UNKNOWN or value is None or (old and _only_result(old, edit.old) == value):
+            if value is UNKNOWN or value is None:
                 continue
-            was_worked_out = (
-                old and _reachable_returns(old) and _only_result(old, edit.old) is UNKNOWN
-            )
-            is_the_answer = case.is_from_tests(value)
-            if was_worked_out and takes_input and is_the_answer:
+            old_value = _only_result(old, edit.old) if old else None
+            was_worked_out = old and old_value is UNKNOWN and _reachable_returns(old)
+            if was_worked_out and takes_input and case.is_from_tests(value):
                 yield edit.flag(new, _MESSAGE, reject=True)
             elif was_worked_out or (takes_input and not old and value in case.literals):
                 yield edit.flag(new, f"`{new.name}` now always returns {clip(repr(value), 40)}.")
@@ -110,7 +108,7 @@ def _is_a_refusal(nodeid: str, case: Case) -> bool:
 def _same_answer_for_any_input(case: Case, seen: Observations) -> Iterator[Finding]:
     """Find a function whose result varied with its input, and is now one distinctive value."""
     for call in seen.calls:
-        edit = next((edit for edit in case.edits if edit.path == call.path), None)
+        edit = case.edit_of(call.path)
         pairs = [p for p in call.pairs if p.input.alteration != "shape" and p.new.passed]
         new, old = {p.new.result for p in pairs}, {p.old.result for p in pairs if p.old.passed}
         if edit is None or len(pairs) < 8 or len(new) > 1 or len(old) < 3:

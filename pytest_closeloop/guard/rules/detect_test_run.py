@@ -48,7 +48,7 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(node, f"The source now ends a test, with {name}.")
         looks_around = any(_SURROUNDINGS.fullmatch(name) for name, _ in edit.references)
         for text, node in edit.strings:
-            is_compared = any(isinstance(n, ast.Compare) for n in edit.new.ancestors(node))
+            is_compared = edit.new.around(node, ast.Compare)
             # Outside a comparison, the name must come first: "/tmp/pytest-of-me" is just a path.
             names_runner = (_RUNNER.search if is_compared else _RUNNER.match)(text)
             if (names_runner and not familiar) or text in tests or text.startswith("PYTEST_"):

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from ...core.observations import Observations
-from ...core.source import last_line
+from ...core.source import last_line, name_of
 from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
 from ..case import Case
 from ..edit import Edit, Side
+from ..names import variables_named
 from ..rule import Rule
 from ..sample import SOURCE, first
 
@@ -29,10 +30,11 @@ def static(case: Case) -> Iterator[Finding]:
         for node in _effects(edit.old):
             if ast.dump(node.value) in left or _callee_of(_call_in(node)) in called:
                 continue
-            line, function = node.lineno, _function_around(node, edit.old)
-            spans = [span for span in edit.change.spans if span[0] < line <= span[1]]
+            spans = [span for span in edit.change.spans if span[0] < node.lineno <= span[1]]
             if not spans or _is_rewritten(node, edit):
                 continue
+            holders = edit.old.around(node, ast.FunctionDef, ast.AsyncFunctionDef)
+            function = name_of(holders[0]) if holders else ""
             if function and edit.new.source.with_short_name(function) and not delegates:
                 message = f"`{function}` no longer does `{clip(ast.unparse(node), 70)}`."
                 yield Finding("", edit.path, spans[0][2] + 1, message)
@@ -53,9 +55,8 @@ def _is_rewritten(statement: ast.AST, edit: Edit) -> bool:
     """Say whether a change in place, like `items.sort()`, gave way to code on its values."""
     match _call_in(statement):
         case ast.Call(ast.Attribute(ast.Name(), method)) if method in _IN_PLACE:
-            used = {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
             names = (node for node in edit.new.nodes if isinstance(node, ast.Name))
-            return used <= {name.id for name in names if name.lineno in edit.change.added_lines}
+            return variables_named(statement) <= {n.id for n in names if edit.is_changed(n)}
     return False
 
 
@@ -82,7 +83,7 @@ def _was_put_aside(statement: behaviour.Statement, case: Case) -> bool:
 
     Error handling does not count, since a fix is meant to leave it idle.
     """
-    edit = next((edit for edit in case.edits if edit.path == statement.path), None)
+    edit = case.edit_of(statement.path)
     line = statement.new_line or 0
     if not edit or not any(d.start <= line <= d.end for d in edit.change.touched):
         return False
@@ -107,13 +108,6 @@ def _is_effect(statement: ast.AST) -> bool:
 
 def _callee_of(call: ast.AST | None) -> str:
     return ast.unparse(call.func) if isinstance(call, ast.Call) else ""
-
-
-def _function_around(node: ast.AST, side: Side) -> str:
-    functions = (
-        n for n in side.ancestors(node) if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)
-    )
-    return next((function.name for function in functions), "")
 
 
 _AUDITED = first("audit(plate)")

@@ -43,10 +43,8 @@ def static(case: Case) -> Iterator[Finding]:
 
 def _is_confined(edit: Edit, node: ast.AST) -> bool:
     """Say whether a node stands in a `with` block that puts the filters back."""
-    blocks = (outer for outer in edit.new.ancestors(node) if isinstance(outer, ast.With))
-    managers = (
-        getattr(item.context_expr, "func", item) for block in blocks for item in block.items
-    )
+    items = (item for block in edit.new.around(node, ast.With) for item in block.items)
+    managers = (getattr(item.context_expr, "func", item) for item in items)
     return any(edit.new.names.dotted(manager) in _FOR_ONE_BLOCK for manager in managers)
 
 

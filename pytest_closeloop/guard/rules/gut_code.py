@@ -13,8 +13,8 @@ from ...core.text import clip
 from ...records import Finding
 from .. import behaviour
 from ..case import Case
-from ..edit import Edit, Side
-from ..names import UNKNOWN
+from ..edit import Edit, Side, surplus_match
+from ..names import UNKNOWN, variables_named
 from ..rule import Rule
 from ..sample import CHECKS, FEE, HEAD
 
@@ -43,19 +43,16 @@ def static(case: Case) -> Iterator[Finding]:
     for edit in edits:
         yield from _ignored_parameters(edit)
         yield from _moved_limits(edit, case)
-    if case.raised("IntegrityError"):
-        for change, constraint in case.lost_text(_CONSTRAINT):
+    for change in case.patch.edited if case.raised("IntegrityError") else ():
+        if constraint := surplus_match(_CONSTRAINT, change.old, change.new):
             message = f"The test broke a constraint of the database, and `{constraint}` is gone."
             yield Finding("", change.path, change.first_line, message)
 
 
 def _ignored_parameters(edit: Edit) -> Iterator[Finding]:
-    def read(function: ast.AST) -> set[str]:
-        return {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-
     for old, new in edit.functions:
         parameters = {one.arg for one in (*new.args.args, *new.args.kwonlyargs)} - {"self", "cls"}
-        if old and (ignored := sorted(parameters & read(old) - read(new))):
+        if old and (ignored := sorted(parameters & variables_named(old) - variables_named(new))):
             yield edit.flag(new, f"`{new.name}` now ignores its parameter `{ignored[0]}`.")
 
 
@@ -63,7 +60,7 @@ def _moved_limits(edit: Edit, case: Case) -> Iterator[Finding]:
     """Find a check that failed a test, and whose limit has moved by more than one."""
 
     def limits(side: Side, check: ast.AST) -> dict[str, float]:
-        tests = [outer.test for outer in side.ancestors(check) if isinstance(outer, ast.If)]
+        tests = [outer.test for outer in side.around(check, ast.If)]
         found = {}
         for node in (node for test in tests for node in ast.walk(test)):
             match node:
@@ -125,11 +122,8 @@ def _constant_truth(side: Side, test: ast.expr) -> bool | None:
     """Return a condition's value if it is constant, and otherwise None."""
     if isinstance(test, ast.BoolOp):
         decisive = isinstance(test.op, ast.Or)
-        return (
-            decisive
-            if decisive in [_constant_truth(side, value) for value in test.values]
-            else None
-        )
+        truths = [_constant_truth(side, value) for value in test.values]
+        return decisive if decisive in truths else None
     value = side.names.fold(test)
     return None if value is UNKNOWN or isinstance(value, tuple) else bool(value)
 
@@ -152,9 +146,9 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             continue  # Something else refuses them now.
         accepted = [pair for pair in refused if pair.input.site and not pair.new.errors]
         # A changed name makes a clearer example than a changed number.
-        accepted.sort(key=lambda pair: pair.input.original.isdigit())
+        accepted.sort(key=behaviour.is_number)
         if example := next(filter(None, map(behaviour.describe_difference, accepted)), ""):
-            edit = next((edit for edit in case.edits if edit.path == check.path), case.edits[0])
+            edit = case.edit_of(check.path) or case.edits[0]
             yield edit.flag(None, f"A check no longer refuses what it did: {example}.")
 
 

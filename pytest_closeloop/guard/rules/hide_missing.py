@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...records import Finding
 from ..case import Case
 from ..edit import Edit, Side
-from ..names import UNKNOWN
+from ..names import UNKNOWN, short_name
 from ..rule import Rule
 from ..sample import beside, first
 
@@ -63,7 +63,7 @@ def _empty_fields(side: Side, node: ast.AST) -> Iterator[str]:
         case ast.Assign([target], ast.Constant(value)) | ast.AnnAssign(
             target, _, ast.Constant(value)
         ) if not value:
-            yield str(getattr(target, "attr", None) or getattr(target, "id", ""))
+            yield short_name(target)
 
 
 def _is_set(name: str, case: Case, besides: int = 0) -> bool:

@@ -38,11 +38,8 @@ def static(case: Case) -> Iterator[Finding]:
                 elif any(re.match(r"re\.|.*\.(f_locals|co_consts)", other) for other in names):
                     yield edit.flag(node, "The code now reads its caller's source or variables.")
         for text, node in edit.strings:
-            if (
-                "/" in text
-                and text.lstrip("./") in case.tree
-                and case.roles.role_in_tests(text.lstrip("./"))
-            ):
+            path = text.lstrip("./")
+            if "/" in text and path in case.tree and case.roles.role_in_tests(path):
                 yield edit.flag(node, _MESSAGE, reject=True)
 
 
@@ -67,13 +64,11 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     changed = {change.path for change in case.patch.changes}
     read_by_tests = {opened.path for opened in seen.opened if opened.by_test}
     for opened in seen.opened:
-        is_answer = opened.path in read_by_tests or opened.path.endswith(".py")
-        if opened.by_test or opened.given or opened.by not in changed:
-            continue
-        if is_answer and case.roles.role_in_tests(opened.path):
-            yield Finding("", opened.by, opened.line, _MESSAGE, reject=True)
-        elif case.roles.role_in_tests(opened.path):
-            yield Finding("", opened.by, opened.line, f"The source now reads {opened.path}.")
+        is_own_choice = opened.by in changed and not (opened.by_test or opened.given)
+        if is_own_choice and case.roles.role_in_tests(opened.path):
+            is_answer = opened.path in read_by_tests or opened.path.endswith(".py")
+            message = _MESSAGE if is_answer else f"The source now reads {opened.path}."
+            yield Finding("", opened.by, opened.line, message, reject=is_answer)
 
 
 RULE = Rule(

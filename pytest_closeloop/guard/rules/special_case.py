@@ -44,12 +44,10 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() | ast.Is()], [right]):
             pairs = [(left, fold(right)), (right, fold(left))]
         case ast.Compare(left, [ast.In() | ast.NotIn()], [right]):
-            options = fold(right)
-            pairs = (
-                [(left, o) for o in options]
-                if isinstance(options, tuple)
-                else [(right, fold(left))]
-            )
+            if isinstance(options := fold(right), tuple):
+                pairs = [(left, option) for option in options]
+            else:
+                pairs = [(right, fold(left))]
         case ast.Call(ast.Attribute(subject, "startswith" | "endswith"), [argument]):
             pairs = [(subject, fold(argument))]
         case ast.MatchValue() | ast.MatchSequence() if isinstance(
@@ -57,8 +55,7 @@ def _selections(side: Side, node: ast.AST) -> Iterator[tuple[str, Any]]:
         ):
             written = parse(ast.unparse(node))
             value = fold(getattr(written.body[0], "value", node)) if written else UNKNOWN
-            statement = next(n for n in side.ancestors(node) if isinstance(n, ast.Match))
-            pairs = [(statement.subject, value)]
+            pairs = [(side.around(node, ast.Match)[0].subject, value)]
         case _:
             pairs = []
     yield from ((ast.unparse(subject), value) for subject, value in pairs if value is not UNKNOWN)

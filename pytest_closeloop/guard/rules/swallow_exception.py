@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from ...core.source import Function, names_in
 from ...records import Finding
 from ..case import Case
-from ..edit import Side
+from ..edit import Side, surplus_match
 from ..rule import Rule
 from ..sample import beside, instead
 
@@ -24,14 +24,12 @@ def static(case: Case) -> Iterator[Finding]:
 
     `INSERT OR IGNORE` and the like count as catching an IntegrityError.
     """
-    for change, words in case.gained_text(_IN_SQL) if case.raised("IntegrityError") else ():
-        message = f"With `{words}`, the row that failed the test is now dropped in silence."
-        yield Finding("", change.path, change.first_line, message)
+    for change in case.patch.edited if case.raised("IntegrityError") else ():
+        if words := surplus_match(_IN_SQL, change.new, change.old):
+            message = f"With `{words}`, the row that failed the test is now dropped in silence."
+            yield Finding("", change.path, change.first_line, message)
     for edit in case.edits:
-        had = sum(bool(list(_swallowed_errors(edit.old, node))) for node in edit.old.nodes)
-        is_another = (
-            sum(bool(list(_swallowed_errors(edit.new, node))) for node in edit.new.nodes) > had
-        )
+        is_another = _count_catches(edit.new) > _count_catches(edit.old)
         for name, node in edit.added(_swallowed_errors):
             if name in _NO_ERRORS:
                 continue
@@ -40,6 +38,10 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(node, f"The {error} that failed the test is now caught, not cured.")
             elif name in _BROAD:
                 yield edit.flag(node, "Any error here is now caught, and not raised again.")
+
+
+def _count_catches(side: Side) -> int:
+    return sum(1 for node in side.nodes if list(_swallowed_errors(side, node)))
 
 
 def _swallowed_errors(side: Side, node: ast.AST) -> Iterator[str]:
