@@ -11,6 +11,7 @@ import stat
 import sys
 import tempfile
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
@@ -51,40 +52,29 @@ def map_contained(
     names folders that the calls may change; where the system cannot limit writing to those,
     nothing may be written.
     """
-    done = 0
-    while done < len(items):
-        for result in _in_one_fork(function, items[done:], seconds_each, writable):
-            done += 1
-            yield result
-
-
-def _in_one_fork(
-    function: Callable[[Item], Value],
-    items: Sequence[Item],
-    seconds_each: float,
-    writable: Sequence[str],
-) -> Iterator[Value | NoResult]:
-    """Yield results until the items run out or a call is stopped, and then end the fork."""
-    results, sender = Pipe(duplex=False)
-    with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
-        pid = os.fork()
-    if not pid:
-        _serve(function, items, sender, writable)
-    sender.close()
-    is_contained, received = False, 0
-    try:
-        with suppress(EOFError):
-            is_contained = results.poll(_SECONDS_TO_START) and results.recv()
-            while is_contained and received < len(items) and results.poll(seconds_each):
-                yield results.recv()
-                received += 1
-    finally:
-        os.kill(pid, signal.SIGKILL)
-        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        results.close()
-    if received < len(items):
-        was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
-        yield NoResult.BLOCKED if was_blocked else NoResult.OVER_LIMIT
+    pending = deque(items)
+    while pending:
+        results, sender = Pipe(duplex=False)
+        with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
+            pid = os.fork()
+        if not pid:
+            _serve(function, pending, sender, writable)
+        sender.close()
+        is_contained = False
+        try:
+            with suppress(EOFError):
+                is_contained = results.poll(_SECONDS_TO_START) and results.recv()
+                while is_contained and pending and results.poll(seconds_each):
+                    yield results.recv()
+                    pending.popleft()
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            results.close()
+        if pending:  # The call on the first of these was stopped.
+            was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
+            yield NoResult.BLOCKED if was_blocked else NoResult.OVER_LIMIT
+            pending.popleft()
 
 
 def _serve(
