@@ -36,13 +36,13 @@ def _list(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
         except SessionError as error:
             print(error, file=sys.stderr)
     if args.json:
-        return _print_json([asdict(result) | {"running": running} for result, running in results])
-    for result, running in results:
-        state = "running" if running else result.stop
-        terminal.say(f"{result.id}  {state:<14}  {wording.headline(result)}")
-    if not results:
+        _print_json([asdict(result) | {"running": running} for result, running in results])
+    elif not results:
         terminal.say("No session yet. Run `pytest --closeloop` first.")
-    return None
+    else:
+        for result, running in results:
+            state = "running" if running else result.stop
+            terminal.say(f"{result.id}  {state:<14}  {wording.headline(result)}")
 
 
 def _show(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:

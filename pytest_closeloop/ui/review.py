@@ -23,7 +23,7 @@ def review(terminal: Terminal, session: Session) -> SessionResult:
     for place, number in enumerate(offered, 1):
         terminal.rule(f"fix {place} of {len(offered)}")
         show_fix(terminal, result.fixes[number])
-        answer = _choose(terminal, "Apply this fix? [y]es, [n]o, [s]kip, [q]uit:", "ynsq") or "q"
+        answer = _choose(terminal, "Apply this fix? [y]es, [n]o, [s]kip, [q]uit:", "ynsq")
         if answer == "q":
             break
         if answer == "y":
@@ -60,16 +60,16 @@ def may_run(terminal: Terminal, diff: str, hazards: Sequence[Finding] = ()) -> b
     answer = _choose(
         terminal, "Run this candidate in the scratch copy? [y]es, [n]o, [q]uit:", "ynq"
     )
-    if answer in ("q", None):
+    if answer == "q":
         raise KeyboardInterrupt
     return answer == "y"
 
 
-def _choose(terminal: Terminal, question: str, letters: str) -> str | None:
-    """Ask until the answer is one of `letters`, and return it. Return None at the end of input."""
+def _choose(terminal: Terminal, question: str, letters: str) -> str:
+    """Ask until the answer is one of `letters`, and return it. The end of input is "q"."""
     words = {"yes": "y", "accept": "y", "no": "n", "reject": "n", "skip": "s", "quit": "q"}
     while (answer := terminal.ask(question)) is not None:
         letter = words.get(answer.lower(), answer.lower())
         if len(letter) == 1 and letter in letters:
             return letter
-    return None
+    return "q"

@@ -155,22 +155,14 @@ def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, .
     own = [(frame, line or 0) for frame, line in live if locate(frame.f_code.co_filename)]
     distinct = list({(id(frame.f_code), line): (frame, line) for frame, line in own}.values())
     kept = distinct[:2] + distinct[2:][-8:]
-    return tuple(
-        Frame(
-            locate(frame.f_code.co_filename),
-            line,
-            frame.f_code.co_qualname,
-            linecache.getline(frame.f_code.co_filename, line).strip()[:300],
-            _describe_variables(frame, summaries)
-            if _is_worth_values(frame, index, len(kept))
-            else {},
-        )
-        for index, (frame, line) in enumerate(kept)
-    )
-
-
-def _is_worth_values(frame: FrameType, index: int, total: int) -> bool:
-    return frame.f_code.co_name != "<module>" and (index == 0 or index >= total - 3)
+    frames = []
+    for index, (frame, line) in enumerate(kept):
+        code = frame.f_code
+        text = linecache.getline(code.co_filename, line).strip()[:300]
+        is_worth_values = code.co_name != "<module>" and (index == 0 or index >= len(kept) - 3)
+        values = _describe_variables(frame, summaries) if is_worth_values else {}
+        frames.append(Frame(locate(code.co_filename), line, code.co_qualname, text, values))
+    return tuple(frames)
 
 
 def _describe_variables(frame: FrameType, summaries: Summaries) -> dict[str, str]:

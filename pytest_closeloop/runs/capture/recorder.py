@@ -30,8 +30,8 @@ class _Unfinished:
     status: Status = "skipped"
     seconds: float = 0.0
     failure: Failure | None = None
-    # Each subtest has a digest of its description, and an outcome.
-    subtests: list[tuple[int, str]] = field(default_factory=list)
+    # This maps each outcome to a digest of the description of each subtest that had it.
+    subtests: dict[str, list[int]] = field(default_factory=dict)
 
 
 class Recorder:
@@ -70,7 +70,7 @@ class Recorder:
         if is_subtest:
             # Quotes are dropped, since a report from an xdist worker has its values quoted twice.
             description = re.sub(r"[\\'\"]", "", ascii(vars(report)["context"]))
-            test.subtests.append((zlib.crc32(description.encode()), report.outcome))
+            test.subtests.setdefault(report.outcome, []).append(zlib.crc32(description.encode()))
         if report.failed and not test.failure:
             test.status, test.failure = "failed", replace(_failure(report, seen), nodeid=nodeid)
         elif not test.failure and not is_subtest:
@@ -102,11 +102,7 @@ _NOTHING = Observed()
 def _subtests(test: _Unfinished) -> Subtests | None:
     if not (test.failure and test.subtests):
         return None
-    passed, failed = (
-        tuple(key for key, outcome in test.subtests if outcome == wanted)
-        for wanted in ("passed", "failed")
-    )
-    return Subtests(passed, failed)
+    return Subtests(tuple(test.subtests.get("passed", ())), tuple(test.subtests.get("failed", ())))
 
 
 def _failure(report: pytest.TestReport | pytest.CollectReport, seen: Observed) -> Failure:

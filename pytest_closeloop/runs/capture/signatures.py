@@ -47,8 +47,7 @@ def _function_in(module: object, qualified_name: str) -> FunctionType | None:
         found = inspect.getattr_static(found, part, None)
     if type(found) in (staticmethod, classmethod):
         found = getattr(found, "__func__", None)
-    is_it = type(found) is FunctionType and found.__qualname__ == qualified_name
-    return found if is_it and isinstance(found, FunctionType) else None
+    return found if type(found) is FunctionType and found.__qualname__ == qualified_name else None
 
 
 def _signature(function: FunctionType) -> str:

@@ -71,11 +71,9 @@ class Summaries:
             brackets = _SEQUENCES[base]
             items = self._write_parts(parts, "", base.__len__(value), room, depth)
             items += "," * (base is tuple and tuple.__len__(value) == 1)
-            return (
-                _with_type_name(kind, brackets[0] + items + brackets[1])
-                if items or kind is not set
-                else "set()"
-            )
+            if kind is set and not items:
+                return "set()"
+            return _with_type_name(kind, brackets[0] + items + brackets[1])
         if base is not None and (room >= ROOMY or _package(base) not in _ARRAY_MODULES):
             return str(base.__repr__(value))
         if base is not None or _package(kind) in ("unittest", "_pytest"):

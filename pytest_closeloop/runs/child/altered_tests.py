@@ -157,13 +157,11 @@ class VariantSource:
             constants = {name_of(s): s for s in code.module.body if isinstance(s, ast.Assign)}
             for name in dict.fromkeys(names_in(code.node)):
                 if name in constants:
-                    found.setdefault(
-                        constants[name], _Code(constants[name], code.module, code.namespace)
-                    )
-                elif helper := self._code_of(
-                    code.namespace.get(name) or getattr(owner, name, None)
-                ):
-                    found.setdefault(helper.node, helper)
+                    named: _Code | None = _Code(constants[name], code.module, code.namespace)
+                else:
+                    named = self._code_of(code.namespace.get(name) or getattr(owner, name, None))
+                if named:
+                    found.setdefault(named.node, named)
         return list(found.values())
 
     def _vary_parameters(self) -> Iterator[list[Variant]]:
