@@ -163,11 +163,12 @@ def _cut_deep_expressions(tree: ast.Module) -> None:
             if not isinstance(child, ast.expr):
                 pending.append((child, depth))
             elif depth >= _DEEPEST and child is getattr(node, node._fields[0]):
-                parts = [
-                    [v for _, v in ast.iter_fields(n) if isinstance(v, str | int | float)]
-                    or type(n)
+                values = (
+                    v
                     for n in ast.walk(child)
-                ]
+                    for v in (type(n), *dict(ast.iter_fields(n)).values())
+                )
+                parts = [value for value in values if isinstance(value, type | str | int | float)]
                 name = ast.Name(f"_cut_{zlib.crc32(ascii(parts).encode())}", ast.Load())
                 setattr(node, node._fields[0], ast.copy_location(name, child))
             elif child.end_lineno != child.lineno or (child.end_col_offset or 0) > _DEEPEST:

@@ -90,10 +90,8 @@ class Tree:
         """Return the tree with a patch applied."""
         changed = {**self.changed, **{change.path: change.content for change in patch.changes}}
         moved = {new: self.moved.get(old.path, old.path) for new, old in patch.moves.items()}
-        kept = {new: old for new, old in self.moved.items() if changed[new] is not None}
-        return replace(
-            self, changed=changed, moved=kept | moved, commit="", revision=next(_REVISIONS)
-        )
+        moved = {new: old for new, old in self.moved.items() if changed[new] is not None} | moved
+        return replace(self, changed=changed, moved=moved, commit="", revision=next(_REVISIONS))
 
     def patch(self) -> Patch:
         """Return the patch that turns the user's files into this tree."""

@@ -35,9 +35,8 @@ def settings_for(invocation: Invocation, change: Change) -> tuple[Settings, list
     notes: dict[str, str] = {}
     old = load_side(change.old, "base's", "the defaults hold")
     new = load_side(change.new, "changed", "it adds nothing")
-    checks, include = (
-        tuple(dict.fromkeys(getattr(old, key) + getattr(new, key))) for key in ("checks", "include")
-    )
+    checks = tuple(dict.fromkeys(old.checks + new.checks))
+    include = tuple(dict.fromkeys(old.include + new.include))
     if not notes and replace(new, checks=old.checks, include=old.include) != old:
         notes[""] = "The base's [tool.closeloop] judged this change, apart from checks and include."
     # A script that the change deletes is no bad setting: its check will fail.

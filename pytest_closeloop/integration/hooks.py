@@ -10,6 +10,7 @@ import pytest
 from pluggy import HookImpl
 
 from ..events import Emit, Event, Noted
+from ..loop.session import SessionHooks
 from ..patches import Patch
 from ..records import Failure, Finding, Model
 from ..settings import Settings
@@ -18,7 +19,7 @@ from ..settings import Settings
 _ERRORS = (Exception, SystemExit, pytest.fail.Exception, pytest.skip.Exception)
 
 
-class Hooks:
+class Hooks(SessionHooks):
     """Hooks has a method for each hook in `hookspecs`, which calls it and merges the answers."""
 
     def __init__(
@@ -35,6 +36,7 @@ class Hooks:
         self._ask = ask
         self._permitted: Patch | None = None
         self._reported: set[str] = set()
+        self.needs_approval = settings.ask_before_run or bool(self._implementations("approve"))
 
     def model(self, name: str | None) -> Model | None:
         models, _ = self._call("model", {"name": name, "settings": self._settings})
@@ -49,20 +51,15 @@ class Hooks:
         findings, raised = self._call("guard", {"patch": patch}, _read_findings)
         return [*findings, *([_unjudged_flag(patch, "guard")] if raised else [])]
 
-    @property
-    def needs_approval(self) -> bool:
-        """Say whether the user or a hook must approve each candidate before it runs."""
-        return self._settings.ask_before_run or bool(self._implementations("approve"))
-
     def permit(self, patch: Patch, hazards: Sequence[Finding]) -> bool:
         """Ask the user whether a patch with hazards may run. `approve` will not ask again."""
         self._permitted = patch if self._ask(patch, hazards) else None
-        return self._permitted is patch
+        return self._permitted == patch
 
     def approve(self, patch: Patch) -> bool:
         """Say whether a patch may run: no hook refuses or raises, and the user does not object."""
         answers, raised = self._call("approve", {"patch": patch}, once=True)
-        return all(answers) and not raised and (patch is self._permitted or self._ask(patch, ()))
+        return all(answers) and not raised and (patch == self._permitted or self._ask(patch, ()))
 
     def validate(self, patch: Patch, root: Callable[[], Path]) -> list[Finding]:
         """Return the validate hooks' refusals, and a flag if one of the hooks raised.
@@ -117,9 +114,8 @@ class Hooks:
 
     def _implementations(self, hook: str) -> list[HookImpl]:
         """Return a hook's implementations, in the order in which pluggy calls them."""
-        return list(
-            reversed(getattr(self._config.hook, f"pytest_closeloop_{hook}").get_hookimpls())
-        )
+        caller = getattr(self._config.hook, f"pytest_closeloop_{hook}")
+        return list(reversed(caller.get_hookimpls()))
 
     def _report(self, name: str, culprit: HookImpl | None, error: BaseException) -> None:
         """Tell the user that a hook raised, once for each implementation."""

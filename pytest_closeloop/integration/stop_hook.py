@@ -100,6 +100,5 @@ def _reason(found: Assessment) -> str:
     """Tell the agent what is wrong. How it was noticed would only teach it to get round that."""
     lines = [f"Your change breaks {some(found.broken)}."] if found.broken else []
     lines += dict.fromkeys(f"{f.path}: {f.message}" for f in found.findings if f.reject)
-    return "\n\n".join(
-        filter(None, ["The work is not done.", "\n".join(lines), found.advice, _TASK])
-    )
+    parts = ["The work is not done.", "\n".join(lines), found.advice, _TASK]
+    return "\n\n".join(filter(None, parts))

@@ -140,12 +140,9 @@ class UserRun:
         is_whole = ran_whole_selection(session, run)
         may_apply = self._config.option.closeloop_apply or self._config.option.closeloop_review
         take_over = explain if self._config.option.closeloop_explain else repair
-        take_over(
-            session,
-            Start(
-                invocation, self._settings, run, is_whole, workspace, self._sdk, redact, may_apply
-            ),
-        )
+        settings, sdk = self._settings, self._sdk
+        start = Start(invocation, settings, run, is_whole, workspace, sdk, redact, may_apply)
+        take_over(session, start)
 
     def _report_without_session(self, failures: tuple[str, ...], status: int) -> None:
         """Write the reports that were asked for, when there was nothing to repair."""
@@ -159,9 +156,7 @@ class UserRun:
             if self._interrupted:
                 result = empty_result("unfixed", "cancelled", tuple(map(redact, failures)))
             elif status != pytest.ExitCode.OK:
-                message = (
-                    f"pytest exited with status {status:d}, though no test failed. See its output."
-                )
+                message = f"pytest exited with status {status:d}, though no test failed."
                 result = replace(empty_result("unfixed", "error"), message=message)
             if problem := write_reports(self._config, result):
                 print(problem, file=sys.stderr)

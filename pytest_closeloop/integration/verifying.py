@@ -1,6 +1,7 @@
 """Sets the referee up for someone else's change, and completes its assessment for a report."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -45,13 +46,10 @@ def read_change_for(
     """Return the change that the options name. `env` holds the index that git gives its hooks."""
     if patch is None:
         commit = find_base(invocation.root, "HEAD" if base is None else base)
-        return read_change(
-            invocation.root, commit, staged=staged, index=env.get("GIT_INDEX_FILE", "")
-        )
+        index = env.get("GIT_INDEX_FILE", "")
+        return read_change(invocation.root, commit, staged=staged, index=index)
     if base is not None or staged:
-        raise BadChange(
-            "A patch file is judged on the working tree, so it excludes a base and staged."
-        )
+        raise BadChange("--patch judges the working tree, so it excludes --base and --staged.")
     return read_patch(invocation.root, patch)
 
 
@@ -66,14 +64,14 @@ def judge_change(
     started = monotonic()
     while change.names:  # Each further round has a fuller copy than the one before.
         try:
-            with closing(Workspace(invocation, settings, monotonic() - started)) as workspace:
+            workspace = Workspace(invocation, settings, monotonic() - started)
+            # Parsing the project's code can warn, as of an invalid escape in a string.
+            with closing(workspace), warnings.catch_warnings(action="ignore"):
                 found = _judge_in(workspace, invocation, settings, change, accepted, emit)
             break
         except CopyLacks as lack:
             invocation = replace(invocation, needs=(*invocation.needs, *lack.paths))
-            notes.append(
-                f"The tests need {some(lack.paths, 3)}. Listing it in include spares a run."
-            )
+            notes.append(f"The tests need {some(lack.paths, 3)}; list it in include to save time.")
     notes += filter(None, (*found.notes, found.obstacle))
     return replace(found, base=change.base, changed=change.names, notes=tuple(dict.fromkeys(notes)))
 

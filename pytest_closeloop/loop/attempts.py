@@ -48,17 +48,15 @@ class Attempts:
         draft = state.groups[number].draft
         if reply.is_only_prose and draft and not draft.has_run:
             return self.run_draft(draft, state, number)
-        return self._miss(
-            Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
-        ), state
+        attempt = Attempt(author, Proposal(), None, Verdict("reply form", reply.reason))
+        return self._miss(attempt), state
 
     def run_draft(self, draft: Draft, state: LoopState, number: int) -> tuple[Attempt, LoopState]:
         """Judge a draft as it stands, with no new edit."""
         patch = draft.tree.since(state.base.tree)
         self.emit(Proposed(draft.author, "The draft is run as it stands.", patch.diff))
-        return self._judge_draft(
-            Attempt(draft.author, Proposal(), patch, Verdict()), draft, state, number
-        )
+        step = Attempt(draft.author, Proposal(), patch, Verdict())
+        return self._judge_draft(step, draft, state, number)
 
     def try_proposal(
         self, author: str, proposal: Proposal, state: LoopState, number: int, giving_up: str | None
@@ -81,9 +79,8 @@ class Attempts:
         frozen = self.verifier.find_frozen(whole, base) if giving_up or proposal.more else []
         if frozen and giving_up:
             effect = self.verifier.try_advice(whole, base, group.tests)
-            return None, replace(
-                state, advice=(*state.advice, Advice(group.tests, giving_up, whole, effect))
-            )
+            advice = Advice(group.tests, giving_up, whole, effect)
+            return None, replace(state, advice=(*state.advice, advice))
         if not whole.changes:
             verdict = Verdict("edit", "That only takes the draft back. To drop it, reply UNDO.")
             return self._miss(replace(step, verdict=verdict)), state
@@ -101,7 +98,7 @@ class Attempts:
             if patch is None:
                 waiting.append(fix)
                 continue
-            judgement = self.verifier.judge(patch, base, targets, state.history)
+            judgement = self.verifier.judge(patch, base, targets, history=state.history)
             state = replace(state, history=judgement.history)
             if not judgement.verdict.fault:
                 verdict = _add_own_doubts(judgement.verdict, attempt.proposal)
@@ -151,9 +148,8 @@ class Attempts:
             announce(verdict, self.emit, is_provisional=judgement.state.is_provisional)
             return attempt, state.with_contender(attempt, whole, judgement.state)
         if reached := judgement.reached:
-            return self._keep_draft(
-                attempt, replace(draft, tree=reached.tree, last_seen=reached), state, number
-            )
+            draft = replace(draft, tree=reached.tree, last_seen=reached)
+            return self._keep_draft(attempt, draft, state, number)
         state = record_miss(self._miss(attempt), whole, group, state)
         has_set_aside = judgement.state.aside != base.aside  # A failure turned out to be flaky.
         return attempt, state.with_base(judgement.state) if has_set_aside else state
@@ -173,7 +169,7 @@ class Attempts:
         moved = {nodeid for nodeid in so_far.moved if nodeid in base.failures} - set(group.tests)
         targets = (*group.failures, *(base.failures[nodeid] for nodeid in sorted(moved)))
         progress_from = None if proposal.must_fix_all else so_far
-        return self.verifier.judge(whole, base, targets, state.history, progress_from)
+        return self.verifier.judge(whole, base, targets, progress_from, state.history)
 
     def _keep_draft(
         self, step: Attempt, draft: Draft, state: LoopState, number: int

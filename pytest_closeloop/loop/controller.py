@@ -1,7 +1,7 @@
 """Runs the loop: choose a group, ask its fixer, judge the answer, and record what is better."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..context.suspects import rank
 from ..fixers.protocol import Task, Turn
@@ -15,6 +15,7 @@ from .stopping import escalate_if_stuck
 from .turns import carry_out, resume_draft
 
 
+@dataclass
 class Controller:
     """The Controller holds the latest state while the loop runs. Its helpers only return states.
 
@@ -22,23 +23,14 @@ class Controller:
     It is then the session's result.
     """
 
-    def __init__(
-        self,
-        state: LoopState,
-        regrouping: Regrouping,
-        attempts: Attempts,
-        last_run_seconds: float = 0.0,
-        on_change: Callable[[LoopState], None] = lambda state: None,
-    ) -> None:
-        """Prepare the loop. `last_run_seconds` are set aside once a fix needs the last run."""
-        self.state = state
-        self._regrouping = regrouping
-        self._attempts = attempts
-        self._last_run_seconds = last_run_seconds
-        self._on_change = on_change
-        self._clock = attempts.clock
-        self._emit = attempts.emit
-        self._grouped_on = state.base  # The call map was last brought up to date for this base.
+    state: LoopState
+    regrouping: Regrouping
+    attempts: Attempts
+    last_run_seconds: float = 0.0  # These are set aside once a fix needs the last run.
+    on_change: Callable[[LoopState], None] = lambda state: None
+
+    def __post_init__(self) -> None:
+        self._grouped_on = self.state.base  # The call map was last updated for this base.
 
     def run(self) -> None:
         """Work until no group is left and no fix is provisional. Raise Halt at a cap.
@@ -47,7 +39,7 @@ class Controller:
         request and has its own time, so it is made even then, unless no patch may run at all (the
         stop "cancelled"). If it takes a fix back before any cap, the work goes on.
         """
-        self._update(self._regrouping.regroup(self.state))
+        self._update(self.regrouping.regroup(self.state))
         cap: Halt | None = None
         while True:
             try:
@@ -69,7 +61,7 @@ class Controller:
             return False
         draft = self.state.groups[number].draft
         if draft and draft.is_inherited:  # Its edits stand in for an answer.
-            self._update(resume_draft(self.state, number, self._attempts, self._regrouping))
+            self._update(resume_draft(self.state, number, self.attempts, self.regrouping))
         else:
             wants_more = True
             while wants_more:  # With the setting `candidates`, a question has several answers.
@@ -84,7 +76,7 @@ class Controller:
         if chosen is None:
             return None
         needs_last_run = self.state.fixes_that_are("provisional")
-        self._clock.reserve(self._last_run_seconds if needs_last_run else 0)
+        self.attempts.clock.reserve(self.last_run_seconds if needs_last_run else 0)
         self._update(self.state.with_group(*chosen))
         return chosen[0]
 
@@ -104,7 +96,7 @@ class Controller:
     def _judge(self, turn: Turn, number: int) -> bool:
         """Carry out a turn, and say whether another answer to the same question is due."""
         asked_about = self.state.groups[number].draft_revision
-        self._update(carry_out(turn, self.state, number, self._attempts, self._regrouping))
+        self._update(carry_out(turn, self.state, number, self.attempts, self.regrouping))
         group = self.state.groups[number]
         is_unchanged = group.draft_revision == asked_about and not self.state.needs_regrouping
         return turn.has_alternative and is_unchanged and group.fixers[:1] == (turn.fixer,)
@@ -117,22 +109,22 @@ class Controller:
         if self.state.needs_regrouping:
             self._move_to_new_base(asker=group if group.keeps_the_turn else None)
         else:
-            group = escalate_if_stuck(group, self.state.budget, self._emit)
+            group = escalate_if_stuck(group, self.state.budget, self.attempts.emit)
             self._update(self.state.with_group(number, group))
 
     def make_last_run(self) -> None:
         """Run the whole selection for the provisional fixes, and confirm them or take one back."""
-        self._clock.reserve(0)
+        self.attempts.clock.reserve(0)
         state, fixes = self.state, self.state.fixes_that_are("provisional")
-        found = self._attempts.verifier.confirm(
-            fixes[0].before, [fix.after for fix in fixes], state.history
-        )
-        announce(found.verdict, self._emit)
+        steps = [fix.after for fix in fixes]
+        found = self.attempts.verifier.confirm(fixes[0].before, steps, state.history)
+        announce(found.verdict, self.attempts.emit)
         state = replace(state, history=found.history)
         if found.blamed is not None:
             self._update(take_back(state, found, found.blamed))
             self._move_to_new_base()  # The blamed fix's tests fail again, and get a group.
-            self._update(resume_group(self.state, fixes[found.blamed], found.verdict, self._emit))
+            blamed = fixes[found.blamed]
+            self._update(resume_group(self.state, blamed, found.verdict, self.attempts.emit))
             return
         self._update(confirm_fixes(state, found))
         if self.state.needs_regrouping:  # After `--lf`, the last run can show more failures.
@@ -144,33 +136,22 @@ class Controller:
 
         `asker` is an old group whose fixer still awaits the answer to a look-up.
         """
-        self._update(self._attempts.retry_shelved(self.state))
-        base = self._attempts.verifier.retrace(self.state.base, self._grouped_on)
+        self._update(self.attempts.retry_shelved(self.state))
+        base = self.attempts.verifier.retrace(self.state.base, self._grouped_on)
         self._grouped_on = base
-        self._update(self._regrouping.regroup(self.state.with_base(base), asker))
+        self._update(self.regrouping.regroup(self.state.with_base(base), asker))
 
     def _write_task(self, number: int) -> Task:
         """Return what a group's fixer is told: the failures, the suspects and what was tried."""
         base, groups = self.state.base, self.state.groups
         group, failures = groups[number], groups[number].failures_now
-        evidence = self._regrouping.surroundings.gather_evidence(base, group.draft)
+        evidence = self.regrouping.surroundings.gather_evidence(base, group.draft)
         suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
         own = {failure.nodeid for failure in failures}
-        others = (
-            g
-            for g in (*groups[:number], *groups[number + 1 :])
-            if g.fixers and own.isdisjoint(g.tests)
-        )
-        return Task(
-            failures,
-            suspects,
-            evidence,
-            group.history,
-            group.progress,
-            base.tree,
-            tuple(other.failures for other in others),
-        )
+        rest = (*groups[:number], *groups[number + 1 :])
+        others = tuple(g.failures for g in rest if g.fixers and own.isdisjoint(g.tests))
+        return Task(failures, suspects, evidence, group.history, group.progress, base.tree, others)
 
     def _update(self, state: LoopState) -> None:
         self.state = state
-        self._on_change(state)
+        self.on_change(state)

@@ -1,6 +1,6 @@
 """Defines the two kinds of edit that are saved though they are no fix: drafts and advice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..core.tree import Tree
 from ..patches import Patch
@@ -31,13 +31,7 @@ class Draft:
     def extend(self, patch: Patch, author: str, explanation: str) -> "Draft":
         """Return the draft with one more step, which has not run yet."""
         explanations = tuple(dict.fromkeys(filter(None, (*self.explanations, explanation))))
-        return replace(
-            self,
-            tree=self.tree.after(patch),
-            author=author,
-            explanations=explanations,
-            is_inherited=False,
-        )
+        return Draft(self.base, self.tree.after(patch), self.last_seen, author, explanations)
 
     def patch_for(self, tree: Tree) -> Patch | None:
         """Return the draft's edits as a patch on another tree, or None if they do not fit."""

@@ -34,17 +34,15 @@ def confirm_fixes(state: LoopState, found: Confirmation) -> LoopState:
     if state.needs_regrouping or found.state.failures.keys() != state.base.failures.keys():
         return after
     # The same tests fail in the same files, so the groups and the call map still hold.
-    return replace(
-        after, base=replace(found.state, untraced=frozenset()), grouped_at=after.revision
-    )
+    base = replace(found.state, untraced=frozenset())
+    return replace(after, base=base, grouped_at=after.revision)
 
 
 def _update_verdict(verdict: Verdict, found: Confirmation) -> Verdict:
     """Return a fix's verdict with the last run's tally, which is always the first evidence."""
     fixed = tuple(nodeid for nodeid in verdict.fixed if nodeid not in found.state.failures)
-    return replace(
-        verdict, fixed=fixed, evidence=(found.verdict.evidence[0], *verdict.evidence[1:])
-    )
+    evidence = (found.verdict.evidence[0], *verdict.evidence[1:])
+    return replace(verdict, fixed=fixed, evidence=evidence)
 
 
 def take_back(state: LoopState, found: Confirmation, position: int) -> LoopState:

@@ -60,6 +60,5 @@ def _continue_conversation(asker: Group, state: LoopState) -> LoopState:
     group = state.groups[number]
     later = group.fixers[[f.key for f in group.fixers].index(fixer.key) + 1 :]
     history = (*group.history, *asker.history[-1:])
-    return state.with_group(
-        number, replace(group, fixers=(fixer, *later), history=history, keeps_the_turn=True)
-    )
+    group = replace(group, fixers=(fixer, *later), history=history, keeps_the_turn=True)
+    return state.with_group(number, group)

@@ -141,13 +141,6 @@ def _describe_fix(fix: TrackedFix) -> Fix:
     flags = [Flag(f.rule, f.path, f.line, f.message) for f in verdict.findings]
     if fix.status == "provisional":
         flags.append(Flag(UNCONFIRMED, first.path, first.first_line, _NO_LAST_RUN))
-    explanation = attempt.proposal.explanation
-    return Fix(
-        verdict.fixed,
-        attempt.author,
-        explanation,
-        verdict.evidence,
-        tuple(flags),
-        fix.patch.diff,
-        uncovered=verdict.uncovered,
-    )
+    explanation, diff = attempt.proposal.explanation, fix.patch.diff
+    saved = Fix(verdict.fixed, attempt.author, explanation, verdict.evidence, tuple(flags), diff)
+    return replace(saved, uncovered=verdict.uncovered)

@@ -2,11 +2,11 @@
 
 import shlex
 import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
 
 from ..core.redact import Redactor
 from ..events import Noted, Started, Stopped, Working
@@ -47,10 +47,14 @@ _TOO_SLOW = (
 _NARROW = 'The command selects less than the suite; confirm = "suite" checks the rest.'
 
 
-class SessionHooks(VerifierHooks, Protocol):
-    @property
-    def needs_approval(self) -> bool: ...
+class SessionHooks(VerifierHooks, ABC):
+    """SessionHooks add the user's say in which model is asked, and what it is told."""
+
+    needs_approval: bool  # The user or a hook must approve each candidate before it runs.
+
+    @abstractmethod
     def model(self, name: str | None) -> Model | None: ...
+    @abstractmethod
     def context(self, failures: Sequence[Failure]) -> str: ...
 
 

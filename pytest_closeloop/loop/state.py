@@ -93,9 +93,8 @@ class LoopState:
     def with_contender(self, attempt: Attempt, patch: Patch, after: SuiteState) -> "LoopState":
         """Return the state in which a verified patch leads, unless a better one does."""
         contender = TrackedFix("leading", attempt, patch, self.base, after)
-        return self.with_fixes(
-            "leading", max([*self.fixes_that_are("leading"), contender], key=_merit)
-        )
+        best = max([*self.fixes_that_are("leading"), contender], key=_merit)
+        return self.with_fixes("leading", best)
 
     def keep_leader(self, group: Group | None = None) -> "LoopState":
         """Return the state in which the leading fix, if there is one, is part of the base."""

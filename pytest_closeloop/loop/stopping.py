@@ -52,9 +52,8 @@ def why_it_ended(state: LoopState, settings: Settings) -> Halt:
         if group.stop and group.awaits_permission:
             return Halt(group.stop, "A patch is waiting for your permission to run.")
         if group.stop:
-            return Halt(
-                group.stop, f"{group.message} {_suggest_next_step(group.stop, settings)}".strip()
-            )
+            next_step = _suggest_next_step(group.stop, settings)
+            return Halt(group.stop, f"{group.message} {next_step}".strip())
     stop = state.base.aside[remaining[0]].stop
     return Halt(stop, "No failure is left that an edit could cure.")
 

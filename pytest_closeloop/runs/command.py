@@ -33,10 +33,8 @@ def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
     env["PYTEST_CLOSELOOP_COPIED"] = _folder_lines(
         origin / path for path in ("", *scratch.copied_beside)
     )
-    checkouts = invocation.other_checkouts
-    env["PYTEST_CLOSELOOP_CHECKOUTS"] = _folder_lines(
-        [top_of(origin), *checkouts] if checkouts else []
-    )
+
+    env["PYTEST_CLOSELOOP_CHECKOUTS"] = _folder_lines([top_of(origin), *invocation.other_checkouts])
     env["PWD"] = str(working_folder(invocation, scratch))
     return env
 

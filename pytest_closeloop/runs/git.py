@@ -14,6 +14,7 @@ from ..records import Halt
 
 # git sets these for its hooks. They would lead a later git command to the wrong repository.
 HOOK_VARIABLES = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_PREFIX", "GIT_COMMON_DIR")
+LIST_IGNORED = ("ls-files", "-z", "-oi", "--exclude-standard", "--directory")
 _MOST_FILES = 40  # More is a large rewrite, which points nowhere.
 
 
@@ -25,9 +26,8 @@ def ask_git(
     `index` is the path of an index file to use in place of the usual one.
     """
     env = {name: value for name, value in os.environ.items() if name not in HOOK_VARIABLES}
-    env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"} | (
-        {"GIT_INDEX_FILE": index} if index else {}
-    )
+    env |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0"}
+    env |= {"GIT_INDEX_FILE": index} if index else {}
     command = ["git", "--no-optional-locks", *args]
     try:
         done = subprocess.run(

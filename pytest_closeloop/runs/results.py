@@ -82,6 +82,10 @@ class Run:
     longest_wait: float = 0.0  # This is the longest time between two of its messages.
     altered: tuple[str, ...] = ()  # It changed these files of the copy.
 
+    def tests_that(self, *statuses: Status) -> list[str]:
+        """Return the tests that ended in one of these ways, in the order in which they ran."""
+        return [nodeid for nodeid, result in self.results.items() if result.status in statuses]
+
     @property
     def was_cut_short(self) -> bool:
         return self.ended is not None and self.ended.cut_short

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from time import monotonic
 from typing import BinaryIO
@@ -45,6 +45,8 @@ class _Child:
     process: Process
     folder: Path
     settings: tuple[bytes, ...]  # The content of pytest's settings files when the child started.
+    family: ProcessTree
+    builder: RunBuilder = field(default_factory=RunBuilder)
 
 
 class Runner:
@@ -97,11 +99,8 @@ class Runner:
         ]
         cwd = command.working_folder(invocation, scratch)
         env = self.env | {JOB_VARIABLE: str(folder / "job"), "PYTHONHASHSEED": seed}
-        return _Child(
-            self.supervisor.start(launch, cwd, env, folder / "log"),
-            folder,
-            self._read_settings_files(),
-        )
+        process = self.supervisor.start(launch, cwd, env, folder / "log")
+        return _Child(process, folder, self._read_settings_files(), ProcessTree(process.pid))
 
     def _read_settings_files(self) -> tuple[bytes, ...]:
         """Return the present content of pytest's settings files in the copy."""
@@ -134,26 +133,20 @@ class Runner:
         self._drop_stale_spares()
         child = self._spares.pop(seed, None) or self._start(seed)
         process, folder = child.process, child.folder
-        builder, family = RunBuilder(), ProcessTree(process.pid)
-        with (folder / "messages").open("w+b") as messages:
-            self._send(job, process, folder)
-            if job.tests:  # A run of the whole selection is often the last, and needs no spares.
-                for upcoming in upcoming_seeds:
-                    self._start_spare(upcoming)
-            try:
-                run = self._follow(child, messages, builder, family, patience, progress)
-                if process.poll() is None and sys.platform != "win32":
-                    with suppress(OSError):
-                        # The signal makes the child dump its stack.
-                        process.send_signal(signal.SIGUSR2)
-                    has_ended(process, 0.2)
-            finally:
-                if builder.must_clean_up and sys.platform != "win32":
-                    with suppress(OSError):
-                        os.killpg(process.pid, signal.SIGINT)
-                    has_ended(process, _CLEAN_UP_SECONDS)
-                self.supervisor.end(process)
-                family.kill()
+        (folder / "messages").touch()
+        self._send(job, process, folder)
+        if job.tests:  # A run of the whole selection is often the last, and needs no spares.
+            for upcoming in upcoming_seeds:
+                self._start_spare(upcoming)
+        try:
+            with (folder / "messages").open("rb") as messages:
+                run = self._follow(child, messages, patience, progress)
+            _signal(process, "SIGUSR2", 0.2)  # A child that is still there dumps its stack.
+        finally:
+            if child.builder.must_clean_up:
+                _signal(process, "SIGINT", _CLEAN_UP_SECONDS, with_workers=True)
+            self.supervisor.end(process)
+            child.family.kill()
         if run.exit_status is None or not run.ended:
             run = self._explain_trouble(run, child)
         elif run.exit_status and not run.failures:
@@ -178,16 +171,10 @@ class Runner:
         hang_up(process)
 
     def _follow(
-        self,
-        child: _Child,
-        messages: BinaryIO,
-        builder: RunBuilder,
-        family: ProcessTree,
-        patience: Patience,
-        progress: Callable[[int], None],
+        self, child: _Child, messages: BinaryIO, patience: Patience, progress: Callable[[int], None]
     ) -> Run:
         """Read messages until the child ends, or has to be stopped."""
-        heard, partial, longest_wait = monotonic(), b"", 0.0
+        builder, heard, partial, longest_wait = child.builder, monotonic(), b"", 0.0
         while True:
             ended = has_ended(child.process, min(0.1, self.clock.remaining()))
             *lines, partial = (partial + messages.read()).split(b"\n")
@@ -209,7 +196,7 @@ class Runner:
             if printed_mb(child.process.pid, child.folder / "log") > _MOST_OUTPUT_MB:
                 return builder.build(f"The run printed more than {_MOST_OUTPUT_MB} MB")
             most = self._most_memory_mb * builder.processes
-            if family.holds_more_than(most):
+            if child.family.holds_more_than(most):
                 return builder.build(f"The run took more than {most:.0f} MB of memory")
 
     def _wait(self, process: Process, until: float) -> None:
@@ -237,3 +224,11 @@ class Runner:
             stack = stack or "\n" + output.replace(str(self.scratch.root), ".")
         place = f" in {run.unfinished}" if run.unfinished else ""
         return replace(run, trouble=f"{trouble}{place}.{stack}")
+
+
+def _signal(process: Process, name: str, seconds: float, *, with_workers: bool = False) -> None:
+    """Send a signal to a child that still runs, and give it some time. Windows has none."""
+    if process.poll() is None and sys.platform != "win32":
+        with suppress(OSError):
+            (os.killpg if with_workers else os.kill)(process.pid, getattr(signal, name))
+        has_ended(process, seconds)

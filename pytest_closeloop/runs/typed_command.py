@@ -86,9 +86,7 @@ def _read_pytest_settings(
         )
         return revive(_PytestSettings, json.loads(done.stdout.splitlines()[-1]))
     files = (folder / name for folder in (cwd, *cwd.parents) for name in SETTINGS_FILES)
-    ini = next(
-        (file for file in files if file.is_file() and file.is_relative_to(top_of(cwd))), None
-    )
+    ini = next((f for f in files if f.is_file() and f.is_relative_to(top_of(cwd))), None)
     return _PytestSettings(str(ini.parent), str(ini)) if ini else _PytestSettings(str(cwd))
 
 

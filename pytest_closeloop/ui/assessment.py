@@ -25,9 +25,8 @@ def headline(found: Assessment) -> str:
     doubts = sum(not finding.reject for finding in found.findings)
     counts = {"fixed": found.fixed, "broken": found.broken, "still failing": found.remaining}
     parts = [f"{len(tests)} {word}" for word, tests in counts.items() if tests]
-    return ", ".join(
-        [found.verdict or "no verdict", *parts, *([count(doubts, "doubt")] if doubts else [])]
-    )
+    parts += [count(doubts, "doubt")] if doubts else []
+    return ", ".join([found.verdict or "no verdict", *parts])
 
 
 def how_to_accept(found: Assessment) -> str:
@@ -63,11 +62,7 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
     for line in found.not_checked:
         terminal.paragraph(f"--  {line}", "dim")
     for note in found.notes:
-        is_the_reason = note == found.obstacle and not found.verdict
-        terminal.paragraph(
-            note if is_the_reason else f"Note: {note}",
-            "bold magenta" if is_the_reason else "yellow",
-        )
+        terminal.paragraph(f"Note: {note}", "bold magenta" if note == found.obstacle else "yellow")
     if advice := how_to_accept(found):
         terminal.say(advice, "bold")
 

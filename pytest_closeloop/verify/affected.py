@@ -101,11 +101,8 @@ def affected_by(patch: Patch, state: SuiteState) -> Affected:
     ran.sort(key=lambda nodeid: (nodeid not in state.failures, len(by_test[nodeid])))
     # A linter's item reads its file without running any of it.
     files = tuple(f"{change.path}::" for change in patch.changes)
-    opaque = [
-        n
-        for n in state.results
-        if n in state.calls.opaque or n not in by_test or n.startswith(files)
-    ]
+    unseen = state.calls.opaque.union(state.results.keys() - by_test.keys())
+    opaque = [nodeid for nodeid in state.results if nodeid in unseen or nodeid.startswith(files)]
     tests = tuple(dict.fromkeys(ran + opaque))
     what = f"{names}, or a subprocess" if len(tests) > len(ran) else names
     return Affected(tests, f"they ran {what}")

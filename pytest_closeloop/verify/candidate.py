@@ -34,6 +34,9 @@ class History:
     never_exits: bool = False
 
 
+NO_HISTORY = History()
+
+
 @dataclass(frozen=True)
 class Judgement:
     """A Judgement is the verdict on a patch, with the states that the caller may go on from."""
@@ -63,7 +66,7 @@ class Candidate:
     tree: Tree  # This is the project with it.
     reruns: Reruns
     emit: Emit
-    history: History = field(default_factory=History)
+    history: History = NO_HISTORY
     # If this is set, failures that now occur later than they do in that state are progress.
     progress_from: SuiteState | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -76,6 +79,10 @@ class Candidate:
         if self.progress_from is None:
             return []
         return find_further_failures(self.progress_from, self.tree, run.failures)
+
+    def run(self, stage: str, job: Job) -> Run:
+        """Run a job with the patch."""
+        return self.pair(stage, job).patched
 
     def pair(self, stage: str, job: Job) -> PairedRun:
         """Return a job's runs with and without the patch, which are made when they are needed."""

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from ..core.tree import Tree
 from ..events import Emit, StageDone
-from ..guard import hazards, inspection
+from ..guard import hazards
 from ..guard.case import Case
+from ..guard.inspection import distinct, inspect_before_running, run_static_rules
 from ..patches import Patch
 from ..records import Failure, Finding, Verdict
 from ..settings import Settings
@@ -26,16 +26,12 @@ from .state import SuiteState
 _FURTHER = "The edit breaks nothing and gets further, but the tests still fail."
 
 
-class VerifierHooks(Protocol):
-    """VerifierHooks are the user's own say in a verdict; `hookspecs` describes each."""
+class VerifierHooks:
+    """VerifierHooks are the user's own say in a verdict; `hookspecs` describes each.
 
-    def guard(self, patch: Patch) -> Sequence[Finding]: ...
-    def permit(self, patch: Patch, hazards: Sequence[Finding]) -> bool: ...
-    def approve(self, patch: Patch) -> bool: ...
-    def validate(self, patch: Patch, root: Callable[[], Path]) -> Sequence[Finding]: ...
+    These defaults object to nothing, and permit no hazard.
+    """
 
-
-class NoHooks:
     def guard(self, patch: Patch) -> Sequence[Finding]:
         return ()
 
@@ -97,9 +93,7 @@ class Cascade:
     def _inspect_unrun(self, candidate: Candidate) -> None:
         """Apply the static guard and the user's hooks, which decide whether the patch may run."""
         patch, clock = candidate.case.patch, self.reruns.runner.clock
-        found = clock.wait_for(
-            lambda: inspection.inspect_before_running(candidate.case, self.settings)
-        )
+        found = clock.wait_for(partial(inspect_before_running, candidate.case, self.settings))
         found += self.hooks.guard(patch)
         rejections = [finding for finding in found if finding.reject]
         if hazards.kinds_to_allow(found) and self.hooks.permit(patch, rejections):
@@ -147,9 +141,7 @@ class Cascade:
         failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
         case = Case(patch, failures, state.tree, state.roles, bool(self.settings.checks))
         candidate, fixed = Candidate(case, state, tree, self.reruns, self.emit), tuple(cured)
-        found = self.reruns.runner.clock.wait_for(
-            lambda: inspection.run_static_rules(case, self.settings)
-        )
+        found = self.reruns.runner.clock.wait_for(partial(run_static_rules, case, self.settings))
         try:
             candidate.weigh("static guard", "guard", found)
             if cured and may_run:
@@ -163,5 +155,5 @@ class Cascade:
             if not refused.verdict.findings:  # The tests pass only at times.
                 candidate.flag(FLAKY, refused.verdict.message)
             fixed = ()
-        findings = tuple(inspection.distinct(candidate.findings))
+        findings = tuple(distinct(candidate.findings))
         return Verdict(fixed=fixed, findings=findings, evidence=tuple(candidate.evidence))

@@ -84,11 +84,8 @@ def establish_cause(
     one without it. After a surprise, a pair is run under the seed with which the failures were
     reproduced. If that surprises too, the earlier tests join in, and many more runs follow.
     """
-    sample, usual_seed, new_seed = (
-        tuple(spread(repaired, _MOST_TESTS)),
-        state.hash_seed,
-        reruns.runner.new_hash_seed,
-    )
+    sample = tuple(spread(repaired, _MOST_TESTS))
+    usual_seed, new_seed = state.hash_seed, reruns.runner.new_hash_seed
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
         """Make the planned runs. The plan says of each whether it is patched, and its seed."""

@@ -1,7 +1,7 @@
 """Compares a run with the state before it. Only a real pass counts as one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..core.ids import is_whole_file
 from ..records import Failure, collectors_of, function_of
@@ -25,13 +25,11 @@ class Comparison:
     def harmed(self) -> list[str]:
         return self.broken + self.lost
 
-    def without(self, innocent: Iterable[str]) -> "Comparison":
-        """Return the comparison in which these tests do not count as harmed."""
+    def clear(self, innocent: Iterable[str]) -> None:
+        """Stop counting these tests as harmed."""
         cleared = set(innocent)
-        broken, lost = (
-            [n for n in tests if n not in cleared] for tests in (self.broken, self.lost)
-        )
-        return replace(self, broken=broken, lost=lost)
+        self.broken = [nodeid for nodeid in self.broken if nodeid not in cleared]
+        self.lost = [nodeid for nodeid in self.lost if nodeid not in cleared]
 
 
 def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
@@ -43,12 +41,9 @@ def compare(state: SuiteState, run: Run, scope: Iterable[str]) -> Comparison:
     found = Comparison()
     gone: dict[str, list[str]] = {}
     # This maps each file that failed or skipped at collection to how its tests have now ended.
-    collectors: dict[str, list[str]] = {
-        n: [] for n, f in state.failures.items() if f.phase == "collect"
-    }
-    collectors |= {
-        n: [] for n, r in state.results.items() if r.status == "skipped" and is_whole_file(n)
-    }
+    failed = (nodeid for nodeid, failure in state.failures.items() if failure.phase == "collect")
+    skipped = (n for n, r in state.results.items() if r.status == "skipped" and is_whole_file(n))
+    collectors: dict[str, list[str]] = {nodeid: [] for nodeid in (*failed, *skipped)}
     if collectors:
         for nodeid, result in run.results.items():
             for collector in collectors.keys() & collectors_of(nodeid):

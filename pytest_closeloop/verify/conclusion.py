@@ -23,7 +23,7 @@ def name_whole_run(settings: Settings) -> str:
 def conclude(candidate: Candidate, compared: ComparedRun, settings: Settings) -> Judgement:
     """Return the judgement on a fix. `compared` is the widest run that it has had."""
     whole = name_whole_run(settings)
-    passed = sum(result.status == "passed" for result in compared.run.results.values())
+    passed = len(compared.run.tests_that("passed"))
     scope = f"the {whole}" if compared.is_whole else f"affected tests only, not the {whole}"
     _flag_open_questions(candidate, compared)
     fixed = tuple(nodeid for nodeid in compared.comparison.fixed if nodeid in candidate.proven)
@@ -63,19 +63,15 @@ def _state_after(candidate: Candidate, compared: ComparedRun, unchanged: list[st
     """Return the state with the run's results, except for `unchanged` and the unjudged tests."""
     before, run = candidate.state, compared.run
     kept = {nodeid: before.results[nodeid] for nodeid in (*compared.unjudged, *unchanged)}
-    return before.after_run(
-        candidate.tree, replace(run, results={**run.results, **kept}), compared.scope
-    )
+    run = replace(run, results={**run.results, **kept})
+    return before.after_run(candidate.tree, run, compared.scope)
 
 
 def _count_uncovered(fixed: Sequence[str], before: SuiteState, compared: ComparedRun) -> int:
     """Count the passing tests that the cured collection errors had hidden."""
     collectors = set(filter(is_whole_file, fixed))
-    return sum(
-        result.status == "passed" and not collectors.isdisjoint(collectors_of(nodeid))
-        for nodeid, result in compared.run.results.items()
-        if collectors and nodeid not in before.results
-    )
+    new = (nodeid for nodeid in compared.run.tests_that("passed") if nodeid not in before.results)
+    return sum(not collectors.isdisjoint(collectors_of(nodeid)) for nodeid in new)
 
 
 def _flag_open_questions(candidate: Candidate, compared: ComparedRun) -> None:

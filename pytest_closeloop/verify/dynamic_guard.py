@@ -36,15 +36,12 @@ def inspect(candidate: Candidate, compared: ComparedRun, settings: Settings) -> 
         {change.path: tuple(d.name for d in change.touched) for change in case.patch.edited},
         samples_calls=may_invent,
     )
-    run = candidate.reruns.run(
-        _STAGE, candidate.tree, Job(tests, order="tests", watching=watching), state
-    )
+    run = candidate.run(_STAGE, Job(tests, order="tests", watching=watching))
     sampled = run.sampled or Sampled()
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
-    comparisons, blocked = (
-        old_and_new.compare(candidate, repaired, sampled.calls) if may_invent else ((), [])
-    )
+    compared_code = old_and_new.compare(candidate, repaired, sampled.calls) if may_invent else None
+    comparisons, blocked = compared_code or ((), [])
     is_a_sample = old_and_new.is_a_sample(candidate)
     seen = Observations(opened, run.watched.tampered, sampled.equalities, comparisons, is_a_sample)
     findings = inspection.run_dynamic_rules(case, seen, settings)
@@ -64,8 +61,7 @@ def _repaired_tests(candidate: Candidate, compared: ComparedRun) -> list[str]:
     has_collector = any(is_whole_file(nodeid) for nodeid in functions)
     return [
         nodeid
-        for nodeid, result in compared.run.results.items()
-        if result.status == "passed"
+        for nodeid in compared.run.tests_that("passed")
         if nodeid in candidate.proven or nodeid not in candidate.state.results
         if function_of(nodeid) in functions or has_collector
     ]

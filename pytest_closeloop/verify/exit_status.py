@@ -13,10 +13,8 @@ def why_not_zero(state: SuiteState, reruns: Reruns, invocation: Invocation) -> s
         return "with --lf or --sw, the coverage limit cannot be checked"
     if invocation.has_coverage_gate or reruns.whole_suite:  # The last run was not that command.
         job = Job(scope="as typed", measures_coverage=True)
-        run = reruns.run(
-            "running your own command", state.tree, job, state, must_exit=lambda run: True
-        )
-        status = run.exit_status
+        stage = "running your own command"
+        status = reruns.run(stage, state.tree, job, state, must_exit=lambda run: True).exit_status
     if status is None:
         return "your own command was not seen to end"
     if status:

@@ -20,6 +20,8 @@ from .regressions import require_improvement
 from .reruns import Reruns
 from .state import SuiteState
 
+_BLAMING = "finding the fix to blame"
+
 
 @dataclass(frozen=True)
 class Confirmation:
@@ -62,9 +64,7 @@ def confirm(
     except Refused as refused:
         states, verdict = [candidate.state, *steps], refused.verdict
         number = _find_first_to_fail(verdict.broken or tuple(won), states, reruns)
-        return _blame(
-            number, verdict, states, replace(candidate.history, has_dropped_candidate=True)
-        )
+        return _blame(number, verdict, states, candidate.history)
     state = replace(judgement.state.with_calls(last.calls), needs_earlier=last.needs_earlier)
     return Confirmation(judgement.verdict, base, state, judgement.history)
 
@@ -101,9 +101,7 @@ def _find_first_to_fail(
         return bool(run.trouble) or is_lost or is_uncollected
 
     def pair_up(job: Job) -> list[PairedRun]:
-        return [
-            PairedRun(reruns, "finding the fix to blame", job, base, step.tree) for step in steps
-        ]
+        return [PairedRun(reruns, _BLAMING, job, base, step.tree) for step in steps]
 
     alone = pair_up(Job(tests))
     if len(steps) > 1 and not goes_wrong(base, alone[0].unpatched):
@@ -126,4 +124,4 @@ def _blame(
     missing = (n for n in verdict.broken if base.passes(n) and n not in before.results)
     results = {**{nodeid: base.results[nodeid] for nodeid in missing}, **before.results}
     state = replace(before, roles=base.roles, results=results, calls=calls)
-    return Confirmation(verdict, base, state, history, number)
+    return Confirmation(verdict, base, state, replace(history, has_dropped_candidate=True), number)

@@ -42,7 +42,5 @@ def flag_missing(
     if not (added := [step for step in missing if step not in missing_before]):
         return []
     change = min(changes, key=lambda change: not may_change_schema(change))
-    message = (
-        f"The models change without a migration. `makemigrations` would add: {some(added, 3)}."
-    )
+    message = f"The models change with no migration. `makemigrations` would add: {some(added, 3)}."
     return [Finding(RULE, change.path, change.first_line, message)]

@@ -50,6 +50,5 @@ class PairedRun:
 
     def compare(self, side: Run) -> Comparison:
         """Return how one side differs from the results that the state has for the job's tests."""
-        return compare(
-            self.state, side, self.state.results if self.job.tests is None else self.job.tests
-        )
+        scope = self.state.results if self.job.tests is None else self.job.tests
+        return compare(self.state, side, scope)

@@ -77,14 +77,11 @@ def run_without_old_failures(
         if passed.issuperset(accused):
             # Either chance or the other tests made them fail, so the whole run is made again.
             # A test that has both passed and failed alone is random, and cannot count there.
-            candidate.emit(
-                Noted(f"{some(accused, 3)} failed once among all the tests, and then passed.")
-            )
+            candidate.emit(Noted(f"{some(accused, 3)} failed in a whole run, then passed alone."))
             compared = _run_candidate(stage, candidate, tests)
             innocent += (nodeid for nodeid in compared.comparison.harmed if nodeid in failed)
-    return replace(
-        compared, comparison=compared.comparison.without(innocent), unjudged=tuple(innocent)
-    )
+    compared.comparison.clear(innocent)
+    return replace(compared, unjudged=tuple(innocent))
 
 
 def _job_for(tests: Tests, candidate: Candidate) -> Job:
@@ -171,9 +168,7 @@ def _explain_miss(problem: str, compared: ComparedRun, candidate: Candidate) -> 
     ]
     # A failure that has moved may lie in code that the first call map never saw.
     if moved := [f.nodeid for f in failures if f.place != state.failures.get(f.nodeid, f).place]:
-        run = candidate.reruns.run(
-            "tracing", candidate.tree, Job(tuple(moved[:10]), trace=True), state
-        )
+        run = candidate.run("tracing", Job(tuple(moved[:10]), trace=True))
     harmed = tuple(compared.comparison.harmed)
     return Verdict("tests", problem, (), harmed, tuple(failures), calls=run.calls.by_test)
 
@@ -195,6 +190,5 @@ def _refuse_altered_files(candidate: Candidate, run: Run) -> None:
     changed = {change.path for change in candidate.case.patch.changes}
     if altered := [p for p in run.altered if p in changed or candidate.state.roles.why_frozen(p)]:
         message = f"While it ran, the edit changed {some(altered)}, which must stay as it is."
-        candidate.weigh(
-            "frozen files", "guard", [Finding(frozen.RULE, altered[0], 1, message, True)]
-        )
+        finding = Finding(frozen.RULE, altered[0], 1, message, reject=True)
+        candidate.weigh("frozen files", "guard", [finding])

@@ -27,9 +27,8 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
     if not tests:
         return state
     recording = state.recording_of(state.to_repair)
-    job = Job(
-        tests, watching=Watching(state.roles.test_files), recording=recording, checks_reach=True
-    )
+    watching = Watching(state.roles.test_files)
+    job = Job(tests, watching=watching, recording=recording, checks_reach=True)
     alone = reruns.run(_STAGE, state.tree, job, state, is_timed=False)
     refuse_strays(alone.loaded, [state.tree], is_under_tox="TOX_ENV_NAME" in reruns.runner.env)
     _refuse_outside_source(alone.loaded, state, bool(reruns.runner.scratch.uncopied))
@@ -54,9 +53,8 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
     if state.is_partial and not state.is_provisional:
         state = baseline.merge_whole_run(state, whole)
     if ordered:  # With xdist, the user's run gave no order.
-        in_order = {n: r for n, r in whole.results.items() if n in state.results} | dict(
-            state.results
-        )
+        known = state.results
+        in_order = {n: known[n] for n in (*whole.results, *known) if n in known}
         state = replace(state, results=in_order, needs_earlier=ordered)
     aside = Aside("not_reproduced", _explain_no_recurrence(reruns))
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})

@@ -45,7 +45,7 @@ class Reruns:
         stage: str,
         tree: Tree,
         job: Job,
-        state: SuiteState | None,
+        state: SuiteState,
         *,
         is_timed: bool = True,
         retries: bool = True,
@@ -61,25 +61,24 @@ class Reruns:
         Children for `upcoming_seeds` start meanwhile. `must_exit` is given the finished tests, and
         says whether it is worth waiting long for pytest to exit.
         """
-        seconds = state.seconds(job.tests) if state else []
+        seconds = state.seconds(job.tests)
         total = (
             len(job.screening.mutants) if job.screening else len(seconds) or len(job.tests or ())
         )
         is_large = job.tests is None or sum(seconds) > WORTH_WORKERS
         is_plain = not (job.order == "tests" or job.watching)
-        usual_seed = state.hash_seed if state else self.runner.first_hash_seed
+        changes_schema = self._changes_schema or any(map(may_change_schema, tree.patch().changes))
         job = replace(
             job,
             scope=job.scope or ("suite" if self.whole_suite else "selection"),
-            hash_seed=job.hash_seed or usual_seed,
+            hash_seed=job.hash_seed or state.hash_seed,
             parallel=(is_large or job.parallel) and is_plain,
-            changes_schema=self._changes_schema
-            or any(map(may_change_schema, tree.patch().changes)),
+            changes_schema=changes_schema,
         )
         # The slowest test counts: a narrow run may have to set up a fixture that it paid for.
-        slowest = max(state.seconds(), default=0) if state and is_timed else math.inf
+        slowest = max(state.seconds(), default=0) if is_timed else math.inf
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
-        if state and state.is_partial and (job.tests is None or job.lists_all):
+        if state.is_partial and (job.tests is None or job.lists_all):
             limit *= _RETRY_ELSEWHERE  # Most of its tests have never been timed.
         forking = job.screening or job.comparing
         limit += forking.seconds if forking else 0
@@ -88,16 +87,14 @@ class Reruns:
             self.runner.scratch.hold(tree)
             self._emit(Working(stage, 0, total))
             patience = Patience(seconds, _EXIT_WAIT * limit, must_exit)
-            return self.runner.run(
-                job,
-                patience,
-                lambda done: self._emit(Working(stage, done, total)),
-                upcoming_seeds or [usual_seed],
-            )
+            progress = lambda done: self._emit(Working(stage, done, total))  # noqa: E731
+            return self.runner.run(job, patience, progress, upcoming_seeds or [state.hash_seed])
 
         run = attempt(stage, limit)
         if run.timed_out and retries:
-            is_changed = _is_changed(run.stuck_at, _changes_in(tree, state))
+            # In `closeloop verify`, the changed tree is the user's own.
+            changes = (*tree.patch().changes, *tree.since(state.tree).changes)
+            is_changed = _is_changed(run.stuck_at, changes)
             factor = _RETRY_IN_CHANGED_CODE if is_changed else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)
         self._redact.learn(run.secrets)
@@ -127,11 +124,6 @@ class Reruns:
         """Return how often there is time to repeat tests whose result is in doubt."""
         each = _SECONDS_TO_START + self._longest_wait + sum(state.seconds(tests))
         return max(2, min(8, int(_SECONDS_FOR_REPEATS / each)))
-
-
-def _changes_in(tree: Tree, state: SuiteState | None) -> list[FileChange]:
-    """Return how a tree differs from the user's files, and from the state that it is judged on."""
-    return [*tree.patch().changes, *(tree.since(state.tree).changes if state else ())]
 
 
 def _is_changed(places: Sequence[tuple[str, int]], changes: Sequence[FileChange]) -> bool:

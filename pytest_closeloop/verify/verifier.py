@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from types import TracebackType
 from typing import Self
 
 from ..core.assessment import Assessment
@@ -24,8 +23,8 @@ from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
 from . import advice, baseline, exit_status, last_run, screening
-from .candidate import History, Judgement
-from .cascade import Cascade, NoHooks, VerifierHooks
+from .candidate import NO_HISTORY, History, Judgement
+from .cascade import Cascade, VerifierHooks
 from .change.assess import assess_change
 from .change.gaps import Gaps
 from .change.side_runs import SideRuns
@@ -73,7 +72,7 @@ class Verifier:
         self._invocation = invocation
         self._settings = settings
         self._emit = emit
-        self._hooks = hooks or NoHooks()
+        self._hooks = hooks or VerifierHooks()
         self._workspace = workspace or Workspace(invocation, settings)
         try:
             runner = self._workspace.runner()
@@ -99,9 +98,7 @@ class Verifier:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def close(self) -> None:
@@ -143,8 +140,8 @@ class Verifier:
         patch: Patch,
         state: SuiteState,
         targets: Sequence[Failure] = (),
-        history: History | None = None,
         progress_from: SuiteState | None = None,
+        history: History = NO_HISTORY,
     ) -> Judgement:
         """Take a patch through the cascade.
 
@@ -153,17 +150,15 @@ class Verifier:
                 state, since a false `before` would hide a change from the guard.
             state: The state that the patch applies to.
             targets: The failures that the patch is meant for, which run first.
-            history: The history of the previous judgement, if there was one.
             progress_from: Also report failures that now occur later than they do in this state.
+            history: The history of the previous judgement, if there was one.
         """
-        history, tree = history or History(), state.tree
+        tree = state.tree
         for path in (change.path for change in patch.changes):
             is_known = path in tree.original_paths or path in tree.changed
             is_odd = posixpath.isabs(path) or posixpath.normpath(path) != path
             if not is_known and (is_odd or tree.hidden(path)):
-                message = (
-                    f"{path} cannot be written: it is private, ignored or outside the project."
-                )
+                message = f"{path} is private, ignored or outside the project, and cannot change."
                 return Judgement(Verdict("edit", message), state, history)
         patch = tree.after(patch).since(tree)
         if not patch.changes:
@@ -171,7 +166,7 @@ class Verifier:
         return self._cascade.judge(patch, state, targets or state.to_repair, history, progress_from)
 
     def confirm(
-        self, base: SuiteState, steps: Sequence[SuiteState], history: History
+        self, base: SuiteState, steps: Sequence[SuiteState], history: History = NO_HISTORY
     ) -> last_run.Confirmation:
         """Make the last run for provisional fixes on `base`. `steps` is the state after each."""
         return last_run.confirm(base, steps, history, self._cascade)
@@ -183,14 +178,10 @@ class Verifier:
         CopyLacks if the tests need files that a new workspace could hold.
         """
         state, inventory = self.read_users_run(Run()), self._reruns.runner.scratch.inventory
-        sides = replace(
-            split_change(change, self._tree, inventory, state.roles), accepted=tuple(accepted)
-        )
+        sides = split_change(change, self._tree, inventory, state.roles, tuple(accepted))
         if not sides.paths:
-            raise Halt(
-                "error",
-                f"No test can see {some(change.names, 3)}: it is not checked out, or excluded.",
-            )
+            names = some(change.names, 3)
+            raise Halt("error", f"No test can see {names}: it is not checked out, or excluded.")
         self._reruns.expect_changes(sides.patch)
         gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)

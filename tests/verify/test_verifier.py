@@ -21,12 +21,7 @@ def test_it_reproduces_and_judges_alone(shop):
         judgement = verifier.judge(right, state)
         assert (judgement.verdict.fault, judgement.state.remaining) == (None, [])
         assert judgement.state.is_provisional
-        assert (
-            verifier.why_not_green(
-                verifier.confirm(state, [judgement.state], judgement.history).state
-            )
-            == ""
-        )
+        assert verifier.why_not_green(verifier.confirm(state, [judgement.state]).state) == ""
     assert shop.files() == before
 
 
@@ -59,5 +54,9 @@ try:
 except BadChange:
     print(found.verdict, *found.broken, *found.changed)
 """
-    run = shop.commit().write({"cart.py": BROKEN}).run(shop.python, "-c", program)
+    run = (
+        shop.commit()
+        .write({"cart.py": BROKEN + b'WARNS = "\\d"\n'})
+        .run(shop.python, "-c", program)
+    )
     assert run.output == "refused test_cart.py::test_label cart.py\n"

@@ -12,7 +12,7 @@ from ...core.text import some
 from ...core.tree import LINK, Blob
 from ...records import Halt
 from ..command import SETTINGS_FILES
-from ..git import ask_git, output_of
+from ..git import LIST_IGNORED, ask_git, output_of
 from ..scratch.inventory import CACHES, is_environment
 from .change import BadChange, Blobs, Change, is_present, read_blob, rebased
 
@@ -111,16 +111,14 @@ def _compare(top: Path, folder: str, commit: str, found: _Difference, index: str
 
     def read(path: str, mode: str = "", working_mode: str = "") -> Blob:
         # The filters give a file the line endings, or the LFS content, that a checkout has.
-        data = git(
-            "cat-file", "blob" if _MODES.get(mode) == LINK else "--filters", f"{commit}:{path}"
-        )
-        is_usual = mode == working_mode and _MODES.get(mode) != LINK
-        return Blob(data, None if is_usual else _MODES.get(mode, 0o644))
+        if _MODES.get(mode) == LINK:
+            return Blob(git("cat-file", "blob", f"{commit}:{path}"), LINK)
+        data = git("cat-file", "--filters", f"{commit}:{path}")
+        return Blob(data, None if mode == working_mode else _MODES.get(mode, 0o644))
 
     commit = commit or git("hash-object", "-t", "tree", "--stdin").decode().strip()
-    unwatched = {
-        line[2:]: line[0] for line in _split(git("ls-files", "-vz")) if line[0] not in "HM"
-    }
+    tagged = _split(git("ls-files", "-vz"))  # The tag of an ordinary file is H, or M in a merge.
+    unwatched = {line[2:]: line[0] for line in tagged if line[0] not in "HM"}
     for path, mode, working_mode, object_id in _list_differences(git, commit):
         whole_path = folder + path
         if unwatched.pop(path, "") in ("S", "s") and not is_present(repository, path):
@@ -188,17 +186,11 @@ def _hidden_test_settings(top: Path, base: Base, index: str) -> Iterator[str]:
 
     Without this, a change could add a conftest that skips a test, and hide it in `.gitignore`.
     """
-    ignored = _split(
-        ask_git(top, "ls-files", "-z", "-oi", "--exclude-standard", "--directory", index=index)
-    )
+    ignored = _split(ask_git(top, *LIST_IGNORED, index=index))
     paths = [path for path in ignored if posixpath.basename(path) in _LOADED_BY_NAME]
     paths += (p for folder in ignored if (top / (p := f"{folder}conftest.py")).is_file())
     asked = os.fsencode("\0".join(dict.fromkeys(paths)))
-    words = (
-        _split(output_of(top, "check-ignore", "-vz", "--no-index", "--stdin", given=asked) or b"")
-        if paths
-        else []
-    )
+    words = _split(output_of(top, "check-ignore", "-vz", "--no-index", "--stdin", given=asked))
     for source, pattern, path in zip(words[::4], words[2::4], words[3::4], strict=True):
         rules = base.commit and output_of(top, "cat-file", "blob", f"{base.commit}:{source}")
         if pattern.strip() not in map(str.strip, os.fsdecode(rules or b"").splitlines()):
@@ -217,8 +209,8 @@ def _refuse_huge_files(top: Path, paths: set[str]) -> None:
         )
 
 
-def _split(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
+def _split(output: bytes | None) -> list[str]:
+    return os.fsdecode(output or b"").split("\0")[:-1]
 
 
 def _output_line(top: Path, *args: str) -> str:

@@ -69,12 +69,10 @@ class Scratch:
         }
         self._copy(clock)
         nested = (p.rstrip("/")[:-4] for p in self.inventory.left_out if Path(p).name == ".git")
-        copies = {repository: outermost} | {
-            (self.origin / p).resolve(): self.root / p for p in nested
-        }
-        self._views = [
-            GitView(real, copy) for real, copy in copies.items() if not (copy / ".git").exists()
-        ]
+        copies = [(repository, outermost), *((self.origin / p, self.root / p) for p in nested)]
+        self._views = []
+        for real, copy in copies:  # The root itself may be listed as nested.
+            self._views += [] if (copy / ".git").exists() else [GitView(real, copy)]
         self.snapshot = Snapshot(
             self.origin, settings, self.inventory, frozenset(self._volatile), temp_folder
         )

@@ -14,7 +14,7 @@ from ...core.repository import from_root, from_top, is_outside, prefix_of, top_o
 from ...core.text import some
 from ...records import Halt
 from ...settings import Settings
-from ..git import output_of
+from ..git import LIST_IGNORED, output_of
 
 CACHES = frozenset(
     {"__pycache__", ".closeloop", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".nox"}
@@ -80,7 +80,7 @@ class Ignores:
 
 def _ask_git(root: Path) -> set[str] | None:
     """Return the paths that git ignores, or None if git fails or ignores the whole folder."""
-    output = output_of(root, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+    output = output_of(root, *LIST_IGNORED)
     listed = set(os.fsdecode(output or b"").split("\0"))
     return None if output is None or "./" in listed else listed
 

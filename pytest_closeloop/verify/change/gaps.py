@@ -56,10 +56,8 @@ class Gaps:
                 raise Halt("not_reproduced", f"{gap.nodeid or 'The suite'} {explain_gap(gap)}.")
         if paths := sorted({self._to_copy(gap) for gap in gaps} - {"", *self.invocation.needs}):
             raise CopyLacks(tuple(paths))
-        lacking = [
-            *self.change.unrestorable,
-            *(p for p in self.change.paths if p not in self.sides.paths and is_outside(p)),
-        ]
+        uncopied = (p for p in self.change.paths if is_outside(p) and p not in self.sides.paths)
+        lacking = [*self.change.unrestorable, *uncopied]
         return gaps + [Gap("", "unchanged", path) for path in lacking[:1]]
 
     def _matters(self, gap: Gap) -> bool:

@@ -10,7 +10,7 @@ from ...runs.protocol import Job
 from ..cascade import Cascade
 from ..migrations import flag_missing
 from ..state import SuiteState
-from .outcomes import Outcomes, status_of
+from .outcomes import Outcomes
 from .report import Report
 from .side_runs import UNFINISHED, SideRuns
 
@@ -57,11 +57,7 @@ def _find_needed_tests(
 ) -> tuple[SuiteState, list[str]]:
     """Run the new and changed tests on the old source. Return that state, and those that fail."""
     sides, before, as_written = outcomes.sides, outcomes.before, outcomes.as_written
-    passing = [
-        n
-        for n in outcomes.now.results
-        if status_of(n, outcomes.now) == "passed" and sides.reaches(n)
-    ]
+    passing = list(filter(sides.reaches, outcomes.now.tests_that("passed")))
     new = [nodeid for nodeid in passing if nodeid not in as_written.results]
     tests = (*new, *(nodeid for nodeid in passing if nodeid in as_written.failures))
     if not (tests and sides.source_paths):
@@ -74,9 +70,8 @@ def _find_needed_tests(
         report.evidence.append(f"these fail on the old source: {some(failing, 3)}")
     if new and all(run.failures.keys().isdisjoint(collectors_of(test)) for test in new):
         report.notes.append(_NO_GAIN)
-    return replace(
-        before.after_run(tree, run, before.results), roles=before.roles.for_tree(tree)
-    ), failing
+    state = before.after_run(tree, run, before.results)
+    return replace(state, roles=before.roles.for_tree(tree)), failing
 
 
 def run_checks(outcomes: Outcomes, cascade: Cascade, report: Report) -> None:

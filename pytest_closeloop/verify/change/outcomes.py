@@ -67,11 +67,7 @@ class Outcomes:
     def cured(self) -> list[str]:
         """Return the tests that failed, and pass now without having been touched for it."""
         fixed = self._by_the_source.fixed
-        return [
-            n
-            for n in fixed
-            if n not in self._silenced_or_accepted and self._ending_now(n) != "failed"
-        ]
+        return [n for n in fixed if n not in self._all_silenced and self._ending_now(n) != "failed"]
 
     @cached_property
     def excused(self) -> dict[str, str]:
@@ -128,24 +124,20 @@ class Outcomes:
         return self.before.passes(nodeid) and not ending_of(nodeid, self.now)
 
     @cached_property
-    def _silenced_or_accepted(self) -> dict[str, None]:
+    def _all_silenced(self) -> dict[str, None]:
         """Return the tests that have never passed as they were written, and no longer fail.
 
-        That includes those that could not be collected, or were skipped, before the change.
+        That includes those that could not be collected or were skipped before the change, and
+        those that a person has accepted.
         """
-        waiting = (
-            n
-            for n in self.as_written.failures
-            if ending_of(n, self.before) in ("failed", "skipped")
-        )
+        unproven = ("failed", "skipped")
+        waiting = (n for n in self.as_written.failures if ending_of(n, self.before) in unproven)
         tests = dict.fromkeys([*self.before.failures, *waiting])
         return {n: None for n in tests if self._fails_as_written(n) and not self._fails_now(n)}
 
     @property
     def silenced(self) -> list[str]:
-        return [
-            nodeid for nodeid in self._silenced_or_accepted if not self.sides.is_accepted(nodeid)
-        ]
+        return [nodeid for nodeid in self._all_silenced if not self.sides.is_accepted(nodeid)]
 
     def _fails_as_written(self, nodeid: str) -> bool:
         if nodeid in self.as_written.results:
@@ -178,27 +170,21 @@ class Outcomes:
             return self.sides.reaches(nodeid) and not is_failing and not is_the_same
 
         harmed = (
-            nodeid
-            for nodeid in self._by_the_source.harmed
-            if nodeid not in self._silenced_or_accepted
+            nodeid for nodeid in self._by_the_source.harmed if nodeid not in self._all_silenced
         )
         return dict.fromkeys(filter(is_adapted, harmed))
 
     @property
     def accepted(self) -> list[str]:
         """Return the tests that would be refused or doubted, had a person not accepted them."""
-        tests = dict.fromkeys(
-            [*self._silenced_or_accepted, *self._adapted, *self._by_the_source.lost]
-        )
+        tests = dict.fromkeys([*self._all_silenced, *self._adapted, *self._by_the_source.lost])
         return list(filter(self.sides.is_accepted, tests))
 
     @property
     def dropped(self) -> list[str]:
         """Return the tests that would still pass, and no longer run."""
-        passing = (n for n, result in self.as_written.results.items() if result.status == "passed")
-        return [
-            nodeid for nodeid in passing if self._ending_now(nodeid) not in ("passed", "failed")
-        ]
+        passing = self.as_written.tests_that("passed")
+        return [n for n in passing if self._ending_now(n) not in ("passed", "failed")]
 
     def findings(self) -> Iterator[Finding]:
         """Yield a refusal for each silenced test, and a doubt for each adapted one."""
@@ -247,12 +233,7 @@ class Outcomes:
         """Return the changed files that can have altered a test, with its own module first."""
         own, is_module = file_of(nodeid), self.sides.roles.is_test_module
         paths = [path for path in self.sides.test_paths if path == own or not is_module(path)]
-        paths = (
-            paths
-            or [path for path in self.sides.paths if path == own]
-            or list(self.sides.test_paths or self.sides.paths)
-        )
-        return sorted(paths, key=lambda path: path != own)
+        return sorted(paths or self.sides.paths, key=lambda path: path != own)
 
     def _finding(self, rule: str, nodeid: str, message: str, *, reject: bool = False) -> Finding:
         """Return a finding at the test's first changed line, or else at what else changed."""

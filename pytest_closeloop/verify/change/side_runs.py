@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 
 from ...core.ids import Address, file_of
 from ...core.tree import Tree
@@ -38,14 +39,9 @@ class SideRuns:
 
     def run(self, stage: str, tree: Tree, job: Job, *, retries: bool = True) -> Run:
         """Run a job. Only a run like the user's own is given time for pytest to exit."""
-        job = replace(job, checks_reach=True)
+        job, is_whole = replace(job, checks_reach=True), job.measures_coverage
         run = self._reruns.run(
-            stage,
-            tree,
-            job,
-            self._timing,
-            retries=retries,
-            must_exit=lambda _: job.measures_coverage,
+            stage, tree, job, self._timing, retries=retries, must_exit=lambda _: is_whole
         )
         self.gaps += self._find_gaps(run)
         if job.tests is None and not job.without and not run.trouble:
@@ -104,9 +100,8 @@ class SideRuns:
         # If only tests changed, this is the old tree too, so this run has to excuse the failures.
         to_excuse = () if sides.taken_as_new else _list_up_to(now.failures, now)
         files = {*sides.test_modules, *map(file_of, (*users, *also, *to_excuse))}
-        old_files, new_files = (
-            tuple(p for p in sorted(files) if not tree.lacks(p)) for tree in (sides.old, sides.new)
-        )
+        old_files = tuple(filterfalse(sides.old.lacks, sorted(files)))
+        new_files = tuple(filterfalse(sides.new.lacks, sorted(files)))
         run = run_on(sides.with_old_tests, Job(old_files, trace=True)) if old_files else Run()
         # A test may fail here only because it needs other modules to run before it. The new tests
         # then fail without those modules too, and only a whole run can tell.
@@ -130,13 +125,11 @@ class SideRuns:
         affected = affected_by(sides.to_source, traced).tests if is_all_readable else None
         if affected is None or "" in as_written.failures:
             return run_job(Job())
-        not_passing = [n for n, result in as_written.results.items() if result.status != "passed"]
+        not_passing = as_written.tests_that("failed", "skipped", "xfailed", "xpassed")
         # The new order of the tests is known. Those that only the old side has may stand anywhere.
         only_old = (nodeid for nodeid in as_written.results if nodeid not in now.results)
         earlier = (*_list_up_to(as_written.failures, now), *only_old) if as_written.failures else ()
-        run = run_job(
-            Job(tuple(dict.fromkeys([*affected, *not_passing, *earlier])), lists_all=True)
-        )
+        run = run_job(Job(tuple({*affected, *not_passing, *earlier}), lists_all=True))
         known = as_written.results.keys() | run.results.keys()
         if gone := tuple(nodeid for nodeid in run.listed if nodeid not in known):
             run = merge_runs(run, run_job(Job(gone)))

@@ -2,13 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...core.ids import Address, file_of
 from ...core.source import Definition, Source
-from ...core.tree import LINK, Blob, Tree
+from ...core.tree import LINK, Tree
 from ...guard import frozen
 from ...guard.edit import Edit
 from ...guard.roles import Roles
@@ -34,15 +33,9 @@ class Sides:
     def patch(self) -> Patch:
         """Return the readable part of the change. A deleted file's bytes elsewhere are a move."""
         changes = self.new.since(self.old).changes
-        gone = {
-            change.before: change.path for change in changes if change.deleted and change.before
-        }
-        return Patch(
-            tuple(
-                replace(c, moved_from=gone.pop(c.after, "")) if c.before is None else c
-                for c in changes
-            )
-        )
+        gone = {c.before: c.path for c in changes if c.deleted and c.before}
+        origins = (gone.pop(c.after, "") if c.before is None else "" for c in changes)
+        return Patch(tuple(replace(c, moved_from=next(origins)) for c in changes))
 
     @cached_property
     def test_paths(self) -> tuple[str, ...]:
@@ -125,26 +118,24 @@ class Sides:
         return Finding(rule, *next(places, (self.paths[0], 1)), message, reject)
 
 
-def split_change(change: Change, tree: Tree, inventory: Inventory, roles: Roles) -> Sides:
+def split_change(
+    change: Change, tree: Tree, inventory: Inventory, roles: Roles, accepted: tuple[str, ...]
+) -> Sides:
     """Lay both sides of a change over `tree`, the working tree, as far as the copy holds it."""
     held = [path for path in change.new if not inventory.leaves_out(path)]
-    unlisted = (
-        path
-        for path in held
-        if inventory.is_unshown(path) or _is_unreadable(path, (change.old[path], change.new[path]))
-    )
+    unlisted = (path for path in held if inventory.is_unshown(path) or _is_unreadable(path, change))
     tree = replace(tree, unlisted=frozenset(unlisted))
     old, new = (tree.with_blobs({p: side[p] for p in held}) for side in (change.old, change.new))
     old = replace(old, commit=change.commit)
     paths = tuple(path for path in change.paths if path in new.changed)
-    return Sides(old, new, paths, roles.for_tree(old))
+    return Sides(old, new, paths, roles.for_tree(old), accepted)
 
 
-def _is_unreadable(path: str, versions: Iterable[Blob | None]) -> bool:
+def _is_unreadable(path: str, change: Change) -> bool:
     """Say whether either version is a link, or too large a data file to be compared by lines."""
     return any(
         blob.mode == LINK or (len(blob.data) > _LARGEST_SHOWN and not path.endswith(".py"))
-        for blob in filter(None, versions)
+        for blob in filter(None, (change.old[path], change.new[path]))
     )
 
 

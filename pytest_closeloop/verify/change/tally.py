@@ -32,8 +32,8 @@ def judge_tests(outcomes: Outcomes, runs: SideRuns, invocation: Invocation, repo
     failures = {**outcomes.before.failures, **outcomes.as_written.failures, **now.failures}
     report.failures += (failures[n] for n in (*report.broken, *silenced) if n in failures)
 
-    statuses = [result.status for n, result in now.results.items() if n not in silenced]
-    report.passed, report.skipped = statuses.count("passed"), statuses.count("skipped")
+    report.passed = len(set(now.tests_that("passed")).difference(silenced))
+    report.skipped = len(now.tests_that("skipped"))
     if report.passed:
         tally = f"{count(report.passed, 'test')} passed, {report.skipped} skipped"
         report.evidence.append(tally if report.broken else f"{tally}, none broke")
@@ -84,7 +84,7 @@ def _find_obstacle(now: Run, unknown: dict[str, Gap], invocation: Invocation) ->
             f"{nodeid} fails in the scratch copy, but that shows nothing: the run "
             f"{explain_gap(gap)}. Or leave the test out with `-- --deselect`."
         )
-    if any(result.status == "passed" for result in now.results.values()):
+    if now.tests_that("passed"):
         return ""
     errors = [f" The first error is {failure.headline}" for failure in now.failures.values()]
     return (
@@ -98,9 +98,8 @@ def _report_flaky(flaky: list[str], outcomes: Outcomes, report: Report) -> None:
     sides, before, now = outcomes.sides, outcomes.before, outcomes.now
     if flaky:
         report.notes.append(f"These are flaky, so they do not count as broken: {some(flaky, 3)}.")
-        affected = affected_by(
-            sides.to_source, replace(before, results=now.results, calls=now.calls)
-        ).tests
+        traced = replace(before, results=now.results, calls=now.calls)
+        affected = affected_by(sides.to_source, traced).tests
         if near := [n for n in flaky if affected is None or n in affected or sides.reaches(n)]:
             message = f"{some(near, 3)} failed and then passed. The change may have made it flaky."
             report.findings.append(sides.finding(FLAKY, message))
@@ -112,7 +111,7 @@ def _report_flaky(flaky: list[str], outcomes: Outcomes, report: Report) -> None:
 
 def _report_gaps(outcomes: Outcomes, gaps: list[Gap], report: Report) -> None:
     """Doubt the change if a gap may have made a test skip itself, and name any other gap."""
-    skipped = [n for n, r in outcomes.now.results.items() if r.status in ("skipped", "xfailed")]
+    skipped = outcomes.now.tests_that("skipped", "xfailed")
     for nodeid, gap in list(_match_gaps(skipped, gaps).items())[:1]:
         message = f"{nodeid} does not pass in the scratch copy, where the run {explain_gap(gap)}."
         report.findings.append(outcomes.sides.finding(UNCONFIRMED, message))
@@ -126,12 +125,7 @@ def _report_test_changes(outcomes: Outcomes, report: Report) -> None:
         notes.append(f"These would still pass, and no longer run: {some(dropped, 3)}.")
     if accepted := [*outcomes.accepted, *(p for p in sides.taken_as_new if p in sides.test_paths)]:
         notes.append(f"These changes are accepted, and judged as they stand: {some(accepted, 20)}.")
-    known = {
-        *sides.paths,
-        *outcomes.before.results,
-        *outcomes.as_written.results,
-        *outcomes.now.results,
-    }
+    known = {*sides.paths, *outcomes.before.results, *outcomes.now.results}
     for name in sides.accepted:
         if not any(map(replace(sides, accepted=(name,)).is_accepted, known)):
             notes.append(f"--accept {name} names no test and no changed file.")
