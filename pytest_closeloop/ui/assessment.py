@@ -1,6 +1,5 @@
 """Presents the result of `closeloop verify` on a terminal, as JSON, and as Markdown."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ from .diff import show_diff
 from .markdown import as_block, as_code, as_list
 from .parsed_diff import FileDiff, parse_diff
 from .terminal import Terminal
+from .wording import accept_flags
 
 _MOST_ACCEPTED, _MOST_FILES = 5, 8
 _LONGEST_HUNK = 60  # A hunk that covers more lines is not printed.
@@ -34,7 +34,7 @@ def how_to_accept(found: Assessment) -> str:
     names = found.to_accept
     if len(names) > _MOST_ACCEPTED:
         names = tuple(dict.fromkeys(file_of(name) for name in names))
-    flags = " ".join(f"--accept {shlex.quote(name)}" for name in names)
+    flags = accept_flags(names)
     return f"If those tests were wrong or had to change, add: {flags}" if flags else ""
 
 

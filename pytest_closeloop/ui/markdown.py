@@ -40,7 +40,7 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
     for edits in result.unverified:
         yield f"### {wording.unverified_title(edits.kind)}"
         yield as_block(edits.diff, "diff")
-        yield as_block(f"{edits.finding}\n{wording.how_to_use(result, edits.kind)}")
+        yield as_block(f"{edits.finding}\n{wording.how_to_use(result, edits)}")
     yield from map(as_block, result.notes)
     yield f"Cost: {as_code(wording.cost(result))}"
     if result.patch and not result.applied:

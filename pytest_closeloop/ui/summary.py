@@ -59,7 +59,7 @@ def show_unverified(
     show_diff(terminal, files, most=most)
     terminal.paragraph(edits.finding)
     if result.draft if edits.kind == "draft" else result.advice:
-        terminal.say(wording.how_to_use(result, edits.kind))
+        terminal.say(wording.how_to_use(result, edits))
     terminal.say()
 
 

@@ -1,11 +1,13 @@
 """Builds the phrases that the summary, the live display, the log and the Markdown share."""
 
+import shlex
 from collections.abc import Sequence
 
 from ..core.ids import is_whole_file
 from ..core.text import count, some
 from ..events import Drafted
-from ..sessions.result import SessionResult
+from ..sessions.result import SessionResult, Unverified
+from .parsed_diff import parse_diff
 
 
 def headline(result: SessionResult) -> str:
@@ -51,13 +53,18 @@ def unverified_title(kind: str) -> str:
     return "Advice, never applied: the model would change what is frozen"
 
 
-def how_to_use(result: SessionResult, kind: str) -> str:
+def how_to_use(result: SessionResult, edits: Unverified) -> str:
     """Say what the user can do with the saved draft or advice."""
-    if kind == "draft":
+    if edits.kind == "draft":
         return f"The next run goes on from it. It is saved as {result.draft}"
     after = ", after the fix" if result.patch and not result.applied else ""
     applying = f"If you agree{after}: {git_apply(result, result.advice or '')}"
-    return f"{applying}\nTo judge the result, give the changed files to: closeloop verify --accept"
+    paths = [file.path for file in parse_diff(edits.diff) if file.path]
+    return f"{applying}\nTo judge the result: closeloop verify {accept_flags(paths)}"
+
+
+def accept_flags(names: Sequence[str]) -> str:
+    return " ".join(f"--accept {shlex.quote(name)}" for name in names)
 
 
 def git_apply(result: SessionResult, path: str) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.harness import replace
 from support.judging import git, pytest_options, verify
 from support.shop import APPLY, BROKEN, CART, CURED, GREEN, RIGHT, TESTS
 
@@ -27,6 +28,14 @@ def test_refusal_names_the_flag_and_accepting_one_test_covers_no_other(repo):
         run.status,
         run.output.splitlines()[-1].endswith(": --accept test_cart.py::test_label"),
     ) == (1, True)
+
+
+def test_loops_advice_is_sound_with_the_command_that_it_prints(repo):
+    repo.write({"test_cart.py": TESTS.replace("850", "851")}).commit()
+    run = repo.loop([replace("test_cart.py", "== 851", "== 850") + "GIVE UP: The test is wrong."])
+    assert repo.run("git", "apply", run.report["advice"]).status == 0
+    command = run.output.partition("To judge the result: ")[2].splitlines()[0]
+    assert "verify: sound" in repo.run(*command.split()).output
 
 
 def test_accepted_test_must_still_pass_and_a_typo_is_named(repo):
