@@ -15,8 +15,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
+from functools import partial
 from multiprocessing.connection import Connection, Pipe
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from . import linux
 
@@ -24,6 +25,7 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 CAN_CONTAIN = hasattr(os, "fork")
+CAN_CONTAIN_IMPORTS = linux.IS_SUPPORTED  # Elsewhere a fork can open no file, not even a module.
 _SECONDS_TO_START = 10
 _LARGEST_FILE = 50 * 2**20
 _EFFECTS = (
@@ -31,6 +33,14 @@ _EFFECTS = (
     *("os.chmod", "os.chown", "os.utime", "os.kill", "os.system", "os.exec", "os.spawn"),
     *("os.posix_spawn", "os.fork", "subprocess.", "socket.", "ctypes.", "open"),
 )
+# These audit events change a path. Each is given with the positions of its paths and its `dir_fd`.
+_CHANGES: dict[str, tuple[tuple[int, int | None], ...]] = {
+    **dict.fromkeys(("open", "sqlite3.connect", "os.truncate", "os.setxattr"), ((0, None),)),
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.chmod", "os.utime"), ((0, -1),)),
+    **dict.fromkeys(("os.rename", "os.link"), ((0, 2), (1, 3))),
+    "os.chown": ((0, -1),),
+    "os.symlink": ((1, -1),),
+}
 
 
 class NoResult(Enum):
@@ -44,14 +54,18 @@ def map_contained(
     function: Callable[[Item], Value],
     items: Sequence[Item],
     seconds_each: float,
-    writable: Sequence[str] = (),
+    writable: Sequence[str] | None = (),
 ) -> Iterator[Value | NoResult]:
     """Call a function on each item in a contained fork, and yield the results.
 
     After a call that is stopped, a new fork takes the rest. Results must be picklable. `writable`
     names folders that the calls may change; where the system cannot limit writing to those,
-    nothing may be written.
+    nothing may be written. With None for `writable`, the user has waived containment, and only the
+    time limit holds.
     """
+    if writable is None and not CAN_CONTAIN:
+        yield from map(function, items)
+        return
     pending = deque(items)
     while pending:
         results, sender = Pipe(duplex=False)
@@ -81,11 +95,12 @@ def _serve(
     function: Callable[[Item], Value],
     items: Sequence[Item],
     sender: Connection,
-    writable: Sequence[str],
+    writable: Sequence[str] | None,
 ) -> NoReturn:
     """Contain this fork, send the results, and exit. If it cannot be contained, call nothing."""
     try:
-        _contain(sender.fileno(), writable)
+        if writable is not None:
+            _contain(sender.fileno(), writable)
         sender.send(True)
         for item in items:
             sender.send(function(item))
@@ -102,6 +117,9 @@ def _contain(kept: int, writable: Sequence[str]) -> None:
     if not linux.restrict(connections, writable):
         limits[resource.RLIMIT_NOFILE] = 0
         sys.addaudithook(_stop_at_an_effect)
+    elif writable:
+        folders = tuple(os.path.join(os.path.realpath(folder), "") for folder in writable)
+        sys.addaudithook(partial(_stop_at_a_change_outside, folders))
     for limit, most in limits.items():
         with suppress(ValueError):  # The user's own limit is lower.
             resource.setrlimit(limit, (most, most))
@@ -141,3 +159,23 @@ def _disconnect(kept: int) -> list[int]:
 def _stop_at_an_effect(event: str, _: object) -> None:
     if event.startswith(_EFFECTS):
         os._exit(signal.SIGSYS)
+
+
+def _stop_at_a_change_outside(folders: tuple[str, ...], event: str, args: tuple[Any, ...]) -> None:
+    """End the fork if Python is about to change a path outside these folders.
+
+    The kernel would only refuse the call. The code would then go on with an error that it does not
+    get for the user, and its result would be taken for a real one.
+    """
+    if event == "open" and (isinstance(args[0], int) or not args[2] & linux.WRITING):
+        return
+    for place, folder in _CHANGES.get(event, ()):
+        name, descriptor = args[place], -1 if folder is None else args[folder]
+        name = f"/dev/fd/{name}" if isinstance(name, int) else os.fsdecode(name)
+        if event == "sqlite3.connect":  # The name may be a URI.
+            name = "" if "memory" in name.rpartition("/")[2] else name.removeprefix("file:")
+        start = f"/dev/fd/{descriptor}" if descriptor >= 0 else "."
+        path = os.path.realpath(os.path.join(start, name))
+        is_no_change = path == os.devnull or (event == "os.mkdir" and os.path.isdir(path))
+        if name and not is_no_change and not f"{path}/".startswith(folders):
+            os._exit(signal.SIGSYS)

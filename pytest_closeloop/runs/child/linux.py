@@ -12,6 +12,7 @@ import os
 import signal
 import struct
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,10 +28,13 @@ _CHANGE_PATHS = """
     mkdirat:258:34 rmdir:84 link:86 linkat:265:37 symlink:88 symlinkat:266:36 mknod:133
     mknodat:259:33
 """
-_CHANGE_METADATA = """
-    chmod:90 fchmod:91:52 fchmodat:268:53 fchmodat2:452:452 chown:92 lchown:94 fchown:93:55
-    fchownat:260:54 utime:132 utimes:235 futimesat:261 utimensat:280:88 setxattr:188:5
-    lsetxattr:189:6 removexattr:197:14 lremovexattr:198:15
+_CHANGE_MODES_AND_TIMES = """
+    chmod:90 fchmod:91:52 fchmodat:268:53 fchmodat2:452:452 utime:132 utimes:235 futimesat:261
+    utimensat:280:88
+"""
+_CHANGE_OWNERS = """
+    chown:92 lchown:94 fchown:93:55 fchownat:260:54 setxattr:188:5 lsetxattr:189:6
+    removexattr:197:14 lremovexattr:198:15
 """
 _USE_A_DESCRIPTOR = """
     read:0:63 write:1:64 readv:19:65 writev:20:66 pread64:17:67 pwrite64:18:68 sendto:44:206
@@ -45,7 +49,7 @@ _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _TRAP, _FAIL_WITH = 0x7FFF0000, 0x30000, 0x50000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 _CLONE_THREAD = 0x10000
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MOST_CONNECTIONS = 100  # A jump spans at most 255 instructions.
 # An instruction is an operation, a jump if true, a jump if false and an operand.
 Instruction = tuple[int, int, int, int]
@@ -54,7 +58,10 @@ Instruction = tuple[int, int, int, int]
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _MAKE_AND_REMOVE, _MOVE = 0x2, 0x1FF0, 0x2000
 
-_SPARE_MEMORY = 512 * 2**20
+_SPARE_MEMORY = 2**30
+_THREAD_STACK = 2 * 2**20  # Stacks count as memory, and the usual 8 MB would allow few threads.
+
+IS_SUPPORTED = sys.platform == "linux" and os.uname().machine in _COLUMNS and sys.maxsize > 2**32
 
 
 def restrict(connections: Sequence[int], writable: Sequence[str]) -> bool:
@@ -62,7 +69,7 @@ def restrict(connections: Sequence[int], writable: Sequence[str]) -> bool:
 
     Afterwards, using one of the descriptors in `connections` ends the process.
     """
-    if sys.platform != "linux" or os.uname().machine not in _COLUMNS or sys.maxsize < 2**32:
+    if not IS_SUPPORTED:
         return False
     libc = ctypes.CDLL(None)
     for number in (signal.SIGSYS, signal.SIGSEGV):
@@ -89,9 +96,11 @@ def _limit_memory(libc: ctypes.CDLL) -> None:
         if rights.endswith(b"s") and b"w" in rights:
             start, end = (int(address, 16) for address in span.split(b"-"))
             _call(libc.mprotect, start, end - start, mmap.PROT_READ)
-    most = int(Path("/proc/self/statm").read_bytes().split()[0]) * mmap.PAGESIZE + _SPARE_MEMORY
+    threading.stack_size(_THREAD_STACK)
+    # RLIMIT_AS would also count the 64 MB of addresses that malloc reserves for each thread.
+    most = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + _SPARE_MEMORY
     with suppress(ValueError):  # The user's own limit is lower.
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
 
 
 def _limit_writing(libc: ctypes.CDLL, folders: Sequence[str]) -> bool:
@@ -120,12 +129,14 @@ def _build_filter(connections: Sequence[int], may_write: bool) -> Iterator[Instr
             allow,
         ],
     }
-    if may_write:  # Landlock judges the paths, but does not cover modes, owners and times.
-        rules[_CHANGE_METADATA] = [(_RETURN, 0, 0, _FAIL_WITH | errno.EPERM)]
+    # Landlock judges the paths, but does not cover modes, times and owners. `shutil.copy2` needs
+    # the first two, so those are left to the audit hook in `containment`.
+    if may_write:
+        rules[_CHANGE_OWNERS] = [(_RETURN, 0, 0, _FAIL_WITH | errno.EPERM)]
     else:
-        rules[_CHANGE_PATHS] = rules[_CHANGE_METADATA] = [trap]
+        rules[_CHANGE_PATHS + _CHANGE_MODES_AND_TIMES + _CHANGE_OWNERS] = [trap]
         for call, flags in (("open:2", 1), ("openat:257:56", 2)):
-            rules[call] = [_load_argument(flags), (_IF_ANY_BIT, 0, 1, _WRITING), trap, allow]
+            rules[call] = [_load_argument(flags), (_IF_ANY_BIT, 0, 1, WRITING), trap, allow]
     yield _LOAD, 0, 0, 0  # This loads the number of the system call.
     for calls, steps in rules.items():
         numbers = _numbers_of(calls)
