@@ -6,7 +6,14 @@ from pathlib import Path
 
 from .core.assessment import Assessment
 from .events import Event
-from .integration.verifying import judge_change, read_change_for, resolve_accepted, without_verdict
+from .integration.verifying import (
+    Wishes,
+    judge_change,
+    read_change_for,
+    resolve_accepted,
+    without_verdict,
+)
+from .patches import Patch
 from .records import Halt
 from .runs.changes.change import BadChange
 from .runs.typed_command import invocation_for
@@ -23,6 +30,9 @@ def verify(
     staged: bool = False,
     args: Sequence[str] = (),
     accept: Sequence[str] = (),
+    challenge: bool = False,
+    allow: Sequence[str] = (),
+    may_run: Callable[[Patch], bool] | None = None,
     env: Mapping[str, str] | None = None,
     on_event: Callable[[Event], None] = lambda event: None,
 ) -> Assessment:
@@ -38,6 +48,9 @@ def verify(
         staged: Judge the index, without unstaged and untracked files.
         args: Arguments for pytest.
         accept: Paths or node ids of tests whose change a person has agreed to.
+        challenge: Also ask the configured model for challenge tests, and run them.
+        allow: Kinds to add to the setting `allow`, such as "services".
+        may_run: With `ask_before_run`, a function that says whether the challenge tests may run.
         env: The environment of the tests and the settings. The default is this process's.
         on_event: A function that hears the progress, as in `pytest_closeloop.events`.
 
@@ -58,6 +71,5 @@ def verify(
         change = read_change_for(invocation, base, file, staged=staged, env=env)
     except Halt as halt:
         return without_verdict(str(halt))
-    return judge_change(
-        invocation, change, resolve_accepted(accept, folder, invocation.root), on_event
-    )
+    accepted = resolve_accepted(accept, folder, invocation.root)
+    return judge_change(invocation, change, Wishes(accepted, challenge, allow, may_run), on_event)

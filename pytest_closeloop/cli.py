@@ -18,7 +18,7 @@ from .sessions import apply, journal, store, transaction
 from .sessions.store import SessionError
 from .settings import SettingsError
 from .ui import review, wording
-from .ui.diff import describe_flag
+from .ui.diff import show_flag
 from .ui.log import show_log
 from .ui.markdown import markdown
 from .ui.summary import show_summary
@@ -78,10 +78,10 @@ def _review(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
 def _apply(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     """Write the patch to your files."""
     session = store.find(root, args.id)
-    is_as_tested = apply.is_untouched(session)
-    result = apply.apply(session)
+    is_as_tested = apply.is_untouched(session) or session.result().applied
+    result = apply.apply(session, with_tests=args.tests)
     for flag in result.flags:
-        terminal.paragraph(describe_flag(flag), "bold yellow")
+        show_flag(terminal, flag)
     review.announce_applied(terminal, result)
     if not is_as_tested:
         terminal.say(
@@ -135,7 +135,7 @@ _COMMANDS: dict[Command, list[tuple[str, str]]] = {
     _show: [_JSON, ("--markdown", "print a report for a pull request or a job summary")],
     _log: [_JSON, ("--full", "include each exact prompt and raw reply")],
     _review: [],
-    _apply: [],
+    _apply: [("--tests", "also add the challenge tests that pass, as a new file")],
     _revert: [],
     _doctor: [],
     _clean: [("--all", "also remove those with a patch on offer")],

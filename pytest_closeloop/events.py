@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from .records import ChallengeTest
+
 
 @dataclass(frozen=True)
 class Event:
@@ -95,6 +97,13 @@ class Judged(Event):
     fixed: tuple[str, ...] = ()
     uncovered: int = 0  # Tests that pass, and that a collection error in `fixed` had hidden.
     is_provisional: bool = False  # The last run has yet to confirm the fix, and may refuse it.
+
+
+@dataclass(frozen=True)
+class Challenged(Event):
+    """Challenge tests have run on the old code and on a patch."""
+
+    tests: tuple[ChallengeTest, ...]
 
 
 @dataclass(frozen=True)

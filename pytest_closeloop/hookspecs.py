@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 def pytest_closeloop_model(name: str | None, settings: Settings) -> Model | None:
     """Supply the model: an object whose `complete(request)` returns a `str` or a `Reply`.
 
-    Called once for `model` (None if that is unset) and once for each name in `escalate_to`
-    that is reached. The first result that is not None replaces the endpoint. The caps hold:
-    `complete` runs in a thread, and is abandoned when time is up.
+    Called once for `model` (None if that is unset) and once for each other model that
+    is reached, from `escalate_to` or `challenge_model`. The first result that is not None replaces
+    the endpoint. The caps hold: `complete` runs in a thread, and is abandoned when time is up.
     """
 
 
@@ -52,6 +52,8 @@ def pytest_closeloop_guard(patch: Patch) -> Iterable[Finding] | None:
 @pytest.hookspec
 def pytest_closeloop_approve(patch: Patch) -> bool | None:
     """Return False to keep a candidate from running. Called once the guard has passed it.
+
+    A module of challenge tests is put to it too, as a patch that adds that file.
 
     Every implementation is asked, and one False is enough. Raising counts as False.
     """

@@ -7,7 +7,11 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 # A Stage names the step at which an attempt missed.
-Stage = Literal["endpoint", "reply form", "edit", "guard", "approval", "tests", "checks"]
+Stage = Literal[
+    "endpoint", "reply form", "edit", "guard", "approval", "tests", "checks", "challenge"
+]
+# An Ending says how a challenge test ended on one version of the code.
+Ending = Literal["passed", "failed", "not run"]
 # An Outcome says how much a session fixed. "green" means that there was nothing to fix.
 Outcome = Literal["fixed", "partial", "unfixed", "green"]
 # A Stop says why a session ended.
@@ -226,6 +230,19 @@ class Verdict:
     calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     inconclusive: bool = False  # The miss may not be the patch's fault, so it is not remembered.
     uncovered: int = 0  # Tests that pass now, and that a collection error in `fixed` had hidden.
+
+
+@dataclass(frozen=True)
+class ChallengeTest:
+    """A ChallengeTest is a test that a model wrote, and how it ends without and with a patch."""
+
+    name: str  # The name of its function.
+    before: Ending
+    after: Ending
+    source: str
+    detail: str = ""  # How it fails with the patch, or why it was not run.
+    objection: str = ""  # Why the fixer holds the test to be wrong.
+    changed_patch: bool = False  # The fixer changed its patch so that this test would pass.
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from .core.platforms import find_program, words_of
 DEFAULT_MODEL = "gpt-6.2-sol"
 OPENAI_URL = "https://api.openai.com/v1"
 HAZARDS = ("delete", "process", "network", "eval")
+SERVICES = "services"  # With this kind in `allow`, challenge tests run uncontained.
 # Each of the guard's rules is a module of that name. Listing them imports none.
 OPTIONAL_RULES = tuple(
     file.stem.replace("_", "-")
@@ -71,6 +72,14 @@ def _switch(value: Any) -> bool:
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise ValueError("must be true or false")
     return word in ("true", "yes", "on", "1")
+
+
+def _auto_or_switch(value: Any) -> str:
+    """Read "auto", "on" or "off". People also write the last two as true and false."""
+    try:
+        return "on" if _switch(value) else "off"
+    except ValueError:
+        return str(_one_of("auto", "on", "off")(value))
 
 
 def _url(value: Any) -> str:
@@ -151,8 +160,10 @@ class Settings:
     checks: tuple[tuple[str, ...], ...] = _setting((), _list_of(_list_of(_command)))
     protect: tuple[str, ...] = _setting((), _list_of(_text))
     editable: tuple[str, ...] = _setting((), _list_of(_text))
-    allow: tuple[str, ...] = _setting((), _list_of(_one_of(*HAZARDS)))
+    allow: tuple[str, ...] = _setting((), _list_of(_one_of(*HAZARDS, SERVICES)))
     disable_rules: tuple[str, ...] = _setting((), _list_of(_one_of(*OPTIONAL_RULES)))
+    challenge: str = _setting("auto", _auto_or_switch)
+    challenge_model: str | None = _setting(None, _text)
     replay: bool = _setting(True, _switch)
     hang_seconds: float = _setting(8, _positive)
     ask_before_run: bool = _setting(False, _switch)
@@ -168,7 +179,7 @@ class Settings:
     def uses_endpoint(self, env: Mapping[str, str]) -> bool:
         """Say whether a model may be reached over HTTP, as opposed to by `model_command` alone."""
         if self.model_command:
-            return bool(self.escalate_to)
+            return bool(self.escalate_to or self.challenge_model)
         return bool(self.model or self.base_url or self.api_key_env or env.get("OPENAI_API_KEY"))
 
     def uses_model(self, env: Mapping[str, str]) -> bool:
@@ -234,13 +245,13 @@ def load(
     return Settings(**values, origins={key: origin for key, (_, origin) in given.items()})
 
 
-def with_allowed(settings: Settings, flags: Iterable[str]) -> Settings:
-    """Return the settings with the kinds in `--closeloop-allow` added to `allow`.
+def with_allowed(settings: Settings, flags: Iterable[str], origin: str) -> Settings:
+    """Return the settings with the kinds in the flag `origin` added to `allow`.
 
     The other flags replace their setting instead.
     """
     kinds = [kind.strip() for flag in flags for kind in flag.split(",") if kind.strip()]
-    return replace(settings, allow=(*settings.allow, *_read("allow", kinds, "--closeloop-allow")))
+    return replace(settings, allow=(*settings.allow, *_read("allow", kinds, origin)))
 
 
 def _read(key: str, value: Any, origin: str) -> Any:

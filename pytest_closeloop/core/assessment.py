@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..records import Failure, Finding
+from ..records import ChallengeTest, Failure, Finding
+
+
+@dataclass(frozen=True)
+class Cost:
+    """A Cost is what asking a model took. The fields are those of a session's result."""
+
+    models: tuple[str, ...]
+    iterations: int  # The number of requests.
+    tokens: int
+    cost_usd: float | None
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,8 @@ class Assessment:
     diff: str = ""  # The change's diff, without key files, git-ignored files and links.
     failures: tuple[Failure, ...] = ()  # The failures behind a refusal.
     advice: str = ""  # A description of the first of `failures`, and its likeliest places.
+    challenge: tuple[ChallengeTest, ...] = ()
+    cost: Cost | None = None  # It is None unless challenge tests were asked for.
 
     @property
     def is_refused(self) -> bool:

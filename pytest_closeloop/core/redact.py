@@ -18,7 +18,18 @@ PLACEHOLDER = re.compile(r"REDACTED_[0-9a-f]{8}")
 _TELLING = 10  # A text does not share this many characters in a row with a secret by chance.
 # Fields with these names hold words, ids and paths that we chose, and are never redacted.
 # Otherwise SECRET=success in the environment would garble a result's `stop`.
-_OUR_OWN_FIELDS = {"stop", "outcome", "state", "fault", "rule", "patch", "id"}
+_OUR_OWN_FIELDS = {
+    "stop",
+    "outcome",
+    "state",
+    "fault",
+    "rule",
+    "patch",
+    "id",
+    "new_tests",
+    "before",
+    "after",
+}
 T = TypeVar("T")
 Span = tuple[int, int]
 

@@ -71,6 +71,7 @@ class Task:
     progress: Progress = field(default_factory=Progress)  # That of the fixer being asked.
     base: Tree | None = None  # The files with the fixes so far but, unlike `tree`, no draft.
     others: tuple[tuple[Failure, ...], ...] = ()  # The other groups that are still open.
+    challenge: str = ""  # If the draft is a fix, this shows the challenge tests that it fails.
 
     @property
     def tests(self) -> tuple[str, ...]:

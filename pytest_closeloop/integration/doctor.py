@@ -52,7 +52,7 @@ def run_doctor(terminal: Terminal, root: Path) -> int:
         run_command = partial(run_in_an_empty_folder, root, os.environ, clock)
         models = Models(settings, sdk, lambda name: None, clock, announce, run_command)
         try:
-            for name in models.names:
+            for name in dict.fromkeys([*models.names, *filter(None, [settings.challenge_model])]):
                 _try_model(terminal, models, name, sdk, Budget(settings))
         except (Halt, Overflow) as error:
             terminal.paragraph(redact(str(error)), "bold red")

@@ -16,8 +16,9 @@ from ..core.text import clip, some
 from ..patches import digest
 from ..runs.typed_command import invocation_for
 from ..ui.assessment import headline, how_to_accept
+from ..ui.wording import cost
 from .base_settings import settings_for
-from .verifying import judge_change, read_change_for, resolve_accepted
+from .verifying import Wishes, judge_change, read_change_for, resolve_accepted
 
 _LONGEST = 9000  # Agents cut a text of more characters than this.
 _TASK = "Fix the cause in the source. If a test is itself wrong, restore it and tell the user why."
@@ -59,14 +60,17 @@ def _answer(session: str, options: Namespace) -> dict[str, str]:
     if (version := change.fingerprint) == memory.accepted:
         return {}
     accepted = resolve_accepted(options.accept, Path.cwd(), root)
-    found = judge_change(invocation, change, accepted, lambda event: None)
+    wishes = Wishes(accepted, options.challenge, options.allow)
+    found = judge_change(invocation, change, wishes, lambda event: None)
     if found.verdict is None:
         return let_go(f"has no verdict. {found.obstacle}")
     if found.verdict != "refused":
         file.write_text(json.dumps(asdict(HookMemory(accepted=version))))
-        doubts = [f"{f.path}:{f.line}: {f.message.partition(chr(10))[0]}" for f in found.findings]
-        is_news = doubts or found.remaining
-        return let_go("\n".join([f"says {headline(found)}.", *doubts])) if is_news else {}
+        news = [f"{f.path}:{f.line}: {clip(f.message, 1200)}" for f in found.findings]
+        news += [note for note in found.notes if "challenge" in note]
+        news += [f"The challenge took {cost(found.cost)}."] if found.cost else []
+        is_news = news or found.remaining
+        return let_go("\n".join([f"says {headline(found)}.", *news])) if is_news else {}
     settings, refusals = settings_for(invocation, change)[0], (*memory.refusals, _gist(found))
     is_stuck = _stale(refusals) >= settings.no_progress_after
     if is_stuck or len(refusals) > settings.max_iterations:

@@ -78,7 +78,7 @@ class UserRun:
         }
         try:
             settings = load(config.rootpath, self._env, flags)
-            settings = with_allowed(settings, option.closeloop_allow or ())
+            settings = with_allowed(settings, option.closeloop_allow or (), "--closeloop-allow")
             if not option.closeloop_explain:  # That needs neither a key nor the checks.
                 settings.check_against(config.rootpath, self._env)
             elif any(getattr(option, f"closeloop_{name}") for name in _NEED_A_SESSION):

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..api import Assessment, BadChange, SettingsError, verify
+from ..patches import Patch
+from ..ui import review
 from ..ui.assessment import as_data, as_markdown, show_assessment
 from ..ui.live import LiveDisplay
-from ..ui.terminal import Terminal, wants_colour
+from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
 from . import stop_hook
 from .verifying import without_verdict
 
@@ -27,7 +29,8 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> _Parser:
     parser = _Parser(
         "closeloop verify",
-        description="Judge a change that someone else made. It asks no model and changes no file.",
+        description="Judge a change that someone else made. "
+        "It changes no file, and asks a model only with --challenge.",
     )
     what, form = parser.add_mutually_exclusive_group(), parser.add_mutually_exclusive_group()
     what.add_argument("--base", metavar="REF", help="compare with the merge base of REF and HEAD")
@@ -39,6 +42,16 @@ def _parser() -> _Parser:
         action="append",
         default=[],
         help="agree that these tests were wrong or had to change; repeatable",
+    )
+    parser.add_argument(
+        "--challenge", action="store_true", help="also run tests that a model writes"
+    )
+    parser.add_argument(
+        "--allow",
+        metavar="KIND[,KIND]",
+        action="append",
+        default=[],
+        help="add to the setting allow",
     )
     parser.add_argument("--strict", action="store_true", help="exit 1 on a doubt too")
     form.add_argument("--json", action="store_true", help="print JSON")
@@ -83,6 +96,11 @@ def _verify(args: argparse.Namespace, errors: Terminal) -> int:
 def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
     """Return the assessment. A crash of ours gives no verdict: status 1 would blame the change."""
     display = LiveDisplay(errors, verbosity=0, shows_notes=False)
+
+    def may_run(patch: Patch) -> bool:
+        with display.paused():
+            return review.may_run(errors, patch.diff)
+
     display.start()
     try:
         return verify(
@@ -92,6 +110,9 @@ def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
             staged=args.staged,
             args=args.pytest_args,
             accept=args.accept,
+            challenge=args.challenge,
+            allow=args.allow,
+            may_run=None if why_nobody_can_answer(os.environ) else may_run,
             on_event=display.hear,
         )
     except (BadChange, SettingsError):

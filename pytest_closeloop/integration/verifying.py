@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
 
@@ -18,6 +18,7 @@ from ..core.sensitive import in_env_file, in_variables
 from ..core.text import some
 from ..events import Emit, Event, Noted
 from ..loop.surroundings import surroundings_of
+from ..patches import Patch
 from ..records import Halt, Invocation
 from ..runs.changes.change import BadChange, Change
 from ..runs.changes.from_git import find_base, read_change
@@ -25,14 +26,29 @@ from ..runs.changes.from_patch import read_patch
 from ..runs.scratch.inventory import is_private
 from ..runs.scratch.secrets import code_search, in_env_files
 from ..runs.workspace import Workspace
-from ..settings import Settings
+from ..settings import Settings, SettingsError, with_allowed
+from ..verify.cascade import VerifierHooks
 from ..verify.change.gaps import CopyLacks
 from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .base_settings import settings_for
+from .verify_challenge import add_challenge
 
 _ADVICE = 5000  # This many characters describe the failures behind a refusal.
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".f90")
+
+
+@dataclass(frozen=True)
+class Wishes(VerifierHooks):
+    """Wishes are what the caller asks for beyond the settings. `api.verify` explains each."""
+
+    accepted: Sequence[str] = ()
+    challenge: bool = False
+    allow: Sequence[str] = ()
+    may_run: Callable[[Patch], bool] | None = None
+
+    def approve(self, patch: Patch) -> bool:
+        return self.may_run is None or self.may_run(patch)
 
 
 def read_change_for(
@@ -53,12 +69,18 @@ def read_change_for(
     return read_patch(invocation.root, patch)
 
 
-def judge_change(
-    invocation: Invocation, change: Change, accepted: Sequence[str], emit: Emit
-) -> Assessment:
+def judge_change(invocation: Invocation, change: Change, wishes: Wishes, emit: Emit) -> Assessment:
     """Return the assessment of a change. Whatever prevents a verdict becomes its `obstacle`."""
     settings, notes = settings_for(invocation, change)
-    notes = [*change.notes, *notes]
+    settings, notes = with_allowed(settings, wishes.allow, "--allow"), [*change.notes, *notes]
+    if wishes.challenge:
+        _require_a_model(settings, invocation)
+        wishes = replace(wishes, may_run=wishes.may_run if settings.ask_before_run else None)
+        if settings.ask_before_run and not wishes.may_run:
+            wishes = replace(wishes, challenge=False)
+            notes.append(
+                "The change was not challenged. ask_before_run is set, and nobody can answer."
+            )
     found = Assessment(evidence=("nothing has changed, so no test ran",))
     invocation = replace(invocation, needs=tuple(filter(is_outside, change.paths)))
     started = monotonic()
@@ -67,7 +89,7 @@ def judge_change(
             workspace = Workspace(invocation, settings, monotonic() - started)
             # Parsing the project's code can warn, as of an invalid escape in a string.
             with closing(workspace), warnings.catch_warnings(action="ignore"):
-                found = _judge_in(workspace, invocation, settings, change, accepted, emit)
+                found = _judge_in(workspace, invocation, settings, change, wishes, emit)
             break
         except CopyLacks as lack:
             invocation = replace(invocation, needs=(*invocation.needs, *lack.paths))
@@ -76,12 +98,21 @@ def judge_change(
     return replace(found, base=change.base, changed=change.names, notes=tuple(dict.fromkeys(notes)))
 
 
+def _require_a_model(settings: Settings, invocation: Invocation) -> None:
+    if not settings.uses_model(invocation.env):
+        raise SettingsError(
+            "--challenge needs a model. Set OPENAI_API_KEY or CLOSELOOP_BASE_URL, or commit "
+            "base_url or model_command under [tool.closeloop]."
+        )
+    replace(settings, checks=()).check_against(invocation.root, invocation.env)
+
+
 def _judge_in(
     workspace: Workspace,
     invocation: Invocation,
     settings: Settings,
     change: Change,
-    accepted: Sequence[str],
+    wishes: Wishes,
     emit: Emit,
 ) -> Assessment:
     """Return the assessment, redacted, from one scratch copy."""
@@ -97,12 +128,19 @@ def _judge_in(
         emit(redact.record(event))
 
     try:
-        verifier = Verifier(invocation, settings, workspace=workspace, redact=redact, emit=announce)
-        found, state = verifier.assess(change, accepted)
+        verifier = Verifier(
+            invocation, settings, workspace=workspace, hooks=wishes, redact=redact, emit=announce
+        )
+        assessed = verifier.assess(change, wishes.accepted)
+        found, state = assessed.found, assessed.state
         advice = _describe_failures(found, invocation.root, verifier, state)
         not_checked = (*found.not_checked, *_list_unchecked(change, settings, verifier, state))
     except Halt as halt:
         return redact.record(Assessment(obstacle=str(halt)))
+    if wishes.challenge:
+        found = add_challenge(assessed, invocation, settings, verifier, redact, announce)
+    elif assessed.sides.to_source.changes and not found.is_refused:
+        not_checked += ("No challenge tests ran, because only --challenge asks a model for them.",)
     found = replace(found, notes=(*found.notes, *notes), not_checked=not_checked, advice=advice)
     return redact.record(found)
 

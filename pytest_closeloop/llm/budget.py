@@ -33,6 +33,14 @@ class Budget:
     def iterations_left(self) -> int:
         return self.settings.max_iterations - self.iterations
 
+    def out_of_requests(self) -> Halt:
+        """Return the ending of a session that has no request left."""
+        return Halt(
+            "max_iterations",
+            f"The cap of max_iterations = {self.settings.max_iterations} is reached. Raise it, or "
+            "run again: the next session is told what was tried.",
+        )
+
     def characters_left(self, price: Price | None) -> int:
         """Return how many characters of prompt the rest of the budget would pay for."""
         tokens: float = self.settings.max_tokens - self.tokens
@@ -49,11 +57,7 @@ class Budget:
         """
         settings = self.settings
         if self.iterations_left <= 0:
-            raise Halt(
-                "max_iterations",
-                f"The cap of max_iterations = {settings.max_iterations} is reached. Raise it, or "
-                "run again: the next session is told what was tried.",
-            )
+            raise self.out_of_requests()
         prompt = self._prompt_tokens(characters)
         shortest_reply = max(min(_SHORTEST_REPLY, wanted), self._overrun)
         room = settings.max_tokens - self.tokens - prompt

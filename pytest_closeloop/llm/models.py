@@ -69,6 +69,10 @@ class Models:
             self._connections[wanted] = self._open(wanted)
         return self._connections[wanted]
 
+    def named(self, name: str) -> dict[str | None, Connection]:
+        """Return the open connection that has this name, if any, under the name that opened it."""
+        return {wanted: one for wanted, one in self._connections.items() if one.name == name}
+
     def _open(self, wanted: str | None) -> Connection:
         """Find a model, work out its price and prompt size, and announce it to the user."""
         settings, is_first = self._settings, wanted == self._settings.model

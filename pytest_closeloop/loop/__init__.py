@@ -6,7 +6,8 @@ Start reading at `controller`, and then `state`. The controller's helpers are:
   gets) and `stopping` (when a fixer has had its chance), for choosing;
 - `surroundings` (the evidence for a brief), for asking;
 - `turns` (a reply's actions), `attempts` (from a proposal to a verdict) and `drafts`, for judging;
-- `last_run` (confirming fixes, or taking one back), for recording.
+- `last_run` (confirming fixes, or taking one back), for recording;
+- `challenging` (asking for challenge tests) and `mending` (answering them), after the last run.
 
 `session` sets all this up and saves each state through `result` and `unfixed`. `announcer` passes
 events on. `explaining` runs only the first steps, for `--closeloop-explain`.

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..context.suspects import rank
-from ..fixers.protocol import Task, Turn
+from ..fixers.protocol import Turn
 from ..records import Halt
 from .attempts import Attempts, announce
+from .challenging import Challenging
 from .groups import Group, choose_group
 from .last_run import confirm_fixes, resume_group, take_back
 from .regrouping import Regrouping
 from .state import LoopState
 from .stopping import escalate_if_stuck
-from .turns import carry_out, resume_draft
+from .turns import carry_out, resume_draft, write_task
 
 
 @dataclass
@@ -28,6 +28,7 @@ class Controller:
     attempts: Attempts
     last_run_seconds: float = 0.0  # These are set aside once a fix needs the last run.
     on_change: Callable[[LoopState], None] = lambda state: None
+    challenging: Challenging | None = None
 
     def __post_init__(self) -> None:
         self._grouped_on = self.state.base  # The call map was last updated for this base.
@@ -37,7 +38,8 @@ class Controller:
 
         Any other Halt, such as a failing endpoint, counts as a cap here. The last run needs no
         request and has its own time, so it is made even then, unless no patch may run at all (the
-        stop "cancelled"). If it takes a fix back before any cap, the work goes on.
+        stop "cancelled"). If it takes a fix back before any cap, the work goes on. The fixes that
+        it confirms are then challenged, with what is left of the budget.
         """
         self._update(self.regrouping.regroup(self.state))
         cap: Halt | None = None
@@ -51,6 +53,10 @@ class Controller:
             if not self.state.fixes_that_are("provisional") or (cap and cap.stop == "cancelled"):
                 break
             self.make_last_run()
+        if self.challenging and not (cap and cap.stop == "cancelled"):
+            self.attempts.clock.reserve(0)
+            for state in self.challenging.challenge_fixes(self.state, cap):
+                self._update(state)
         if cap and (self.state.fixes_that_are("provisional") or self.state.base.remaining):
             raise cap
 
@@ -75,6 +81,8 @@ class Controller:
         chosen = choose_group(self.state.groups, self.state.budget.iterations_left)
         if chosen is None:
             return None
+        if self.challenging and self.challenging.claims_last_request(self.state, chosen[1]):
+            raise self.state.budget.out_of_requests()
         needs_last_run = self.state.fixes_that_are("provisional")
         self.attempts.clock.reserve(self.last_run_seconds if needs_last_run else 0)
         self._update(self.state.with_group(*chosen))
@@ -82,7 +90,7 @@ class Controller:
 
     def _ask(self, number: int) -> Turn:
         """Let a group's fixer take one turn, and book what that cost."""
-        task, budget = self._write_task(number), self.state.budget
+        task, budget = write_task(self.state, number, self.regrouping), self.state.budget
         group = replace(self.state.groups[number], suspects=task.suspects)
         self._update(self.state.with_group(number, group))  # The hand-over names the suspects.
         turn = group.fixers[0].take_turn(task, budget)
@@ -140,17 +148,6 @@ class Controller:
         base = self.attempts.verifier.retrace(self.state.base, self._grouped_on)
         self._grouped_on = base
         self._update(self.regrouping.regroup(self.state.with_base(base), asker))
-
-    def _write_task(self, number: int) -> Task:
-        """Return what a group's fixer is told: the failures, the suspects and what was tried."""
-        base, groups = self.state.base, self.state.groups
-        group, failures = groups[number], groups[number].failures_now
-        evidence = self.regrouping.surroundings.gather_evidence(base, group.draft)
-        suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
-        own = {failure.nodeid for failure in failures}
-        rest = (*groups[:number], *groups[number + 1 :])
-        others = tuple(g.failures for g in rest if g.fixers and own.isdisjoint(g.tests))
-        return Task(failures, suspects, evidence, group.history, group.progress, base.tree, others)
 
     def _update(self, state: LoopState) -> None:
         self.state = state

@@ -4,13 +4,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..core.text import clip, some
-from ..patches import Patch
+from ..patches import FileChange, Patch
 from ..records import Halt, Outcome
 from ..sessions.memory import file_digests
-from ..sessions.result import Fix, Flag, Held, Ledger, SessionResult, Unverified, empty_result
+from ..sessions.result import (
+    Fix,
+    Flag,
+    Held,
+    Ledger,
+    SavedChallenge,
+    SessionResult,
+    Unverified,
+    empty_result,
+)
 from ..sessions.steps import merge_patches, step_of
 from ..verify.candidate import UNCONFIRMED
+from ..verify.challenge import explain_unrun, flag_for, list_evidence
 from ..verify.state import SuiteState
+from .challenging import ALLOW_FLAG
 from .drafts import Advice, Draft
 from .groups import Group
 from .state import LoopState, TrackedFix
@@ -26,12 +37,14 @@ def patches_of(state: LoopState) -> dict[str, Patch]:
         "fix": base.patch(),
         "draft": merge_patches((patch for _, _, patch in _drafts(state)), base),
         "advice": merge_patches((advice.patch for advice in _advice(state)), base),
+        "tests": _new_tests(state),
     }
 
 
 def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
     """Return the content of `session.json`, as far as the state decides it."""
-    remaining, fixes = tuple(state.base.remaining), tuple(map(_describe_fix, state.kept))
+    remaining, fixes = tuple(state.base.remaining), tuple(_describe_fixes(state))
+    tests = tuple(t for tracked in state.challenges for t in tracked.challenge.tests.values())
     failing = set(remaining)
     unfinished = [group for group in state.groups if not failing.isdisjoint(group.tests)]
     outcome: Outcome = "unfixed" if not fixes else "partial" if remaining else "fixed"
@@ -39,9 +52,14 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
         empty_result(outcome, ending.stop, remaining),
         fixed=tuple(dict.fromkeys(nodeid for fix in fixes for nodeid in fix.tests)),
         unverified=tuple(_unverified(state)),
-        flags=tuple(_flags_in_final_files(state.kept)),
+        flags=tuple(_flags_in_final_files(fixes, state.kept)),
         fixes=fixes,
-        notes=(*describe_set_aside(state.base), *_how_to_permit(state, command)),
+        challenge=tests,
+        notes=(
+            *describe_set_aside(state.base),
+            *_how_to_permit(state, command),
+            *explain_unrun(tests, ALLOW_FLAG),
+        ),
         handover=tuple(line for group in unfinished for line in write_handover(group)),
         iterations=state.budget.iterations,
         tokens=state.budget.tokens,
@@ -65,7 +83,25 @@ def ledger_of(state: LoopState) -> Ledger:
         )
         for group, draft, patch in _drafts(state)
     )
-    return Ledger(steps, state.misses, tuple(held), tuple(drafts))
+    challenges = (
+        SavedChallenge(
+            t.tests, c.module.beside, c.module.text, c.objections, (*c.changed_patch,), c.fitted
+        )
+        for t in state.challenges
+        for c in [t.challenge]
+    )
+    new_tests = step_of(tests) if (tests := _new_tests(state)).changes else None
+    return Ledger(steps, state.misses, tuple(held), tuple(drafts), tuple(challenges), new_tests)
+
+
+def _new_tests(state: LoopState) -> Patch:
+    """Return the patch that adds the passing challenge tests, in the project's line endings."""
+    changes: list[FileChange] = []
+    for challenge in (tracked.challenge for tracked in state.challenges):
+        if passing := challenge.that_end("passed"):
+            newline = state.base.tree.source(challenge.module.beside).newline
+            changes += challenge.module.with_only(passing).as_patch(newline).changes
+    return Patch(tuple(changes))
 
 
 def _drafts(state: LoopState) -> Iterator[tuple[Group, Draft, Patch]]:
@@ -116,11 +152,11 @@ def _how_to_permit(state: LoopState, command: str) -> Iterator[str]:
         yield f"If that is safe here, this verifies it without another request:\n{allowing}"
 
 
-def _flags_in_final_files(kept: Sequence[TrackedFix]) -> Iterator[Flag]:
+def _flags_in_final_files(fixes: Sequence[Fix], kept: Sequence[TrackedFix]) -> Iterator[Flag]:
     """Yield all flags, with the line numbers that they have once every fix is applied."""
-    for number, fix in enumerate(kept):
+    for number, fix in enumerate(fixes):
         later = [change for other in kept[number + 1 :] for change in other.patch.changes]
-        for flag in _describe_fix(fix).flags:
+        for flag in fix.flags:
             for change in (change for change in later if change.path == flag.path):
                 flag = replace(flag, line=change.lines_now(flag.line)[0])
             yield flag
@@ -135,12 +171,31 @@ def describe_set_aside(state: SuiteState) -> Iterator[str]:
         yield f"{some(nodeids, 3)}{': each' if len(nodeids) > 1 else ''} {reason}."
 
 
-def _describe_fix(fix: TrackedFix) -> Fix:
-    """Return a fix as it is saved. One that is still provisional gets a flag that says so."""
-    attempt, verdict, first = fix.attempt, fix.attempt.verdict, fix.patch.changes[0]
-    flags = [Flag(f.rule, f.path, f.line, f.message) for f in verdict.findings]
-    if fix.status == "provisional":
-        flags.append(Flag(UNCONFIRMED, first.path, first.first_line, _NO_LAST_RUN))
-    explanation, diff = attempt.proposal.explanation, fix.patch.diff
-    saved = Fix(verdict.fixed, attempt.author, explanation, verdict.evidence, tuple(flags), diff)
-    return replace(saved, uncovered=verdict.uncovered)
+def _describe_fixes(state: LoopState) -> Iterator[Fix]:
+    """Yield each fix as it is saved, with what its challenge showed.
+
+    One that is still provisional gets a flag that says so.
+    """
+    failing = [
+        (state.fix_in_doubt(tracked, name), tracked.challenge.tests[name])
+        for tracked in state.challenges
+        for name in tracked.challenge.that_end("failed")
+    ]
+    failing.sort(key=lambda pair: pair[1].before != "passed")
+    for number, fix in enumerate(state.kept):
+        attempt, verdict, first = fix.attempt, fix.attempt.verdict, fix.patch.changes[0]
+        doubts = (flag_for(test, fix.patch) for position, test in failing if position == number)
+        flags = [Flag(f.rule, f.path, f.line, f.message) for f in (*doubts, *verdict.findings)]
+        if fix.status == "provisional":
+            flags.append(Flag(UNCONFIRMED, first.path, first.first_line, _NO_LAST_RUN))
+        own = (t.challenge for t in state.challenges if not set(t.tests).isdisjoint(verdict.fixed))
+        evidence = list_evidence([test for challenge in own for test in challenge.tests.values()])
+        yield Fix(
+            verdict.fixed,
+            attempt.author,
+            attempt.proposal.explanation,
+            (*verdict.evidence, *evidence),
+            tuple(flags),
+            fix.patch.diff,
+            uncovered=verdict.uncovered,
+        )

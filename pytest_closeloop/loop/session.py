@@ -29,6 +29,7 @@ from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .announcer import Announcer
 from .attempts import Attempts
+from .challenging import Challenging
 from .controller import Controller
 from .lineup import Lineup
 from .regrouping import Regrouping
@@ -142,9 +143,11 @@ class _Session:
         attempts = Attempts(verifier, memory, start.redact, clock, emit)
         self._state = LoopState(base, Budget(settings))
         on_change = partial(self._save_progress, is_narrow=verifier.leaves_tests_out(base))
-        controller = Controller(
-            self._state, regrouping, attempts, self._estimate_last_run(base), on_change
+        seconds, challenging = (
+            self._estimate_last_run(base),
+            Challenging(services, attempts, regrouping),
         )
+        controller = Controller(self._state, regrouping, attempts, seconds, on_change, challenging)
         controller.run()
         state = controller.state
         if start.may_apply and state.kept and not state.base.remaining:
@@ -218,7 +221,8 @@ class _Session:
                 tuple(replace(one, explanation=redact(one.explanation)) for one in records)
                 for records in (ledger.held, ledger.drafts)
             )
-            ledger = Ledger(ledger.steps, tuple(map(redact.record, ledger.misses)), held, drafts)
+            misses, challenges = redact.record(ledger.misses), redact.record(ledger.challenges)
+            ledger = replace(ledger, misses=misses, held=held, drafts=drafts, challenges=challenges)
             return self._saved.save(result, ledger, patches_of(state))
         if self._saved:
             self._saved.save(result, Ledger(), {})
@@ -244,9 +248,13 @@ class _Session:
 
 
 def _list_patches(state: LoopState) -> list[object]:
-    """Return a list that differs whenever a fix or a draft has changed."""
+    """Return a list that differs whenever a fix or a draft has changed, or been challenged."""
     drafts = [group.draft_revision for group in state.groups if group.draft]
-    return [*((fix.status, fix.after.tree.revision) for fix in state.kept), *drafts]
+    return [
+        *((fix.status, fix.after.tree.revision) for fix in state.kept),
+        *drafts,
+        len(state.challenges),
+    ]
 
 
 def _same_command(start: Start) -> str:

@@ -10,6 +10,7 @@ from ..patches import Patch
 from ..records import Verdict
 from ..sessions.result import Miss
 from ..verify.candidate import History
+from ..verify.challenge import Challenge
 from ..verify.state import SuiteState
 from .drafts import Advice, Draft
 from .groups import Group
@@ -37,6 +38,14 @@ class TrackedFix:
 
 
 @dataclass(frozen=True)
+class TrackedChallenge:
+    """A TrackedChallenge is a module of challenge tests, with the failures that it is about."""
+
+    tests: tuple[str, ...]
+    challenge: Challenge
+
+
+@dataclass(frozen=True)
 class LoopState:
     """A LoopState is a session at one moment. Whatever ends the session, the latest one is saved.
 
@@ -44,7 +53,8 @@ class LoopState:
 
     - `base.tree` is the user's files with the patches of `kept` applied in order.
     - In `kept`, the confirmed fixes come before the provisional ones. A confirmed fix is never
-      taken back, so a test that has passed in a whole run keeps passing.
+      taken back, so a test that has passed in a whole run keeps passing. `mending` may replace one,
+      but only by a confirmed fix with which no more tests fail.
     - At most one fix is leading, and only while its question is open.
     - `revision` grows whenever `base` is replaced. While `grouped_at` is behind it, the groups and
       their drafts describe an older base, and no fixer may be asked.
@@ -60,6 +70,7 @@ class LoopState:
     history: History = field(default_factory=History)  # This is passed to each judgement.
     misses: tuple[Miss, ...] = ()  # These are saved for later sessions to avoid.
     advice: tuple[Advice, ...] = ()
+    challenges: tuple[TrackedChallenge, ...] = ()  # Their new side is `base`.
     # These patches were refused on this base. The key is a patch's fingerprint.
     refused: Mapping[str, Verdict] = field(default_factory=dict)
 
@@ -95,6 +106,27 @@ class LoopState:
         contender = TrackedFix("leading", attempt, patch, self.base, after)
         best = max([*self.fixes_that_are("leading"), contender], key=_merit)
         return self.with_fixes("leading", best)
+
+    def with_challenge(self, number: int, challenge: Challenge) -> "LoopState":
+        changed = replace(self.challenges[number], challenge=challenge)
+        others = self.challenges
+        return replace(self, challenges=(*others[:number], changed, *others[number + 1 :]))
+
+    def fix_in_doubt(self, tracked: TrackedChallenge, name: str) -> int:
+        """Return the position in `kept` of the fix that a failing challenge test is about.
+
+        That is a fix whose code the test ran, and else the one whose tests ran most of the same.
+        """
+        ran = tracked.challenge.calls_of(name)
+
+        def closeness(number: int) -> tuple[bool, bool, int]:
+            fix = self.kept[number]
+            cured, by_test = fix.attempt.verdict.fixed, fix.before.calls.by_test
+            shared = ran.intersection(t for nodeid in cured for t in by_test.get(nodeid, ()))
+            is_subject = not set(cured).isdisjoint(tracked.tests)
+            return not ran.isdisjoint(fix.patch.targets), is_subject, len(shared)
+
+        return max(range(len(self.kept)), key=closeness)
 
     def keep_leader(self, group: Group | None = None) -> "LoopState":
         """Return the state in which the leading fix, if there is one, is part of the base."""

@@ -1,16 +1,29 @@
-"""Carries out the actions of a fixer's turn, and notes in its group what the turn showed."""
+"""Writes the task for a fixer's turn, carries out its actions, and notes what they showed."""
 
 from dataclasses import replace
 
+from ..context.suspects import rank
 from ..events import Drafted, LookedUp
 from ..fixers.progress import verdict_signature
-from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Turn, Undo
+from ..fixers.protocol import Attempt, GiveUp, LookUp, Malformed, Task, Turn, Undo
 from ..records import Proposal
 from .attempts import Attempts
 from .groups import Group
 from .regrouping import Regrouping
 from .state import LoopState
 from .stopping import give_up
+
+
+def write_task(state: LoopState, number: int, regrouping: Regrouping) -> Task:
+    """Return what a group's fixer is told: the failures, the suspects and what was tried."""
+    base, groups = state.base, state.groups
+    group, failures = groups[number], groups[number].failures_now
+    evidence = regrouping.surroundings.gather_evidence(base, group.draft)
+    suspects = tuple(rank(failures, evidence)) if group.suspects is None else group.suspects
+    own = {failure.nodeid for failure in failures}
+    rest = (*groups[:number], *groups[number + 1 :])
+    others = tuple(g.failures for g in rest if g.fixers and own.isdisjoint(g.tests))
+    return Task(failures, suspects, evidence, group.history, group.progress, base.tree, others)
 
 
 def carry_out(

@@ -84,6 +84,14 @@ def status(root: Path, tree: Tree) -> Work:
     return Work(renamed, tuple(deleted), tuple(new), tuple(changed), changes)
 
 
+def messages_since(root: Path, commit: str) -> str:
+    """Return the messages of the commits between one and HEAD, oldest first."""
+    log = commit and output_of(
+        root, "log", "--reverse", "--no-merges", "--format=%B", f"{commit}.."
+    )
+    return (log or b"").decode(errors="replace").strip()
+
+
 def committed(root: Path, path: str) -> bytes | None:
     """Return a file as the last commit has it, perhaps under the name that it had then."""
     if (data := output_of(root, "cat-file", "blob", f"HEAD:./{path}")) is not None:

@@ -7,7 +7,8 @@ standard input. It sends nothing more. The child appends its messages to another
   `Finished` for each test. The job's fields ask for the other messages. The parent's time limit
   counts from the last message of any kind.
 - A `Screening` or `Comparing` job runs tests only in forks, which send nothing themselves. The
-  child sends `Screened` or `TrialsMade` for them, and no `Began` or `Finished`.
+  child sends `Screened` or `TrialsMade` for them, and no `Began` or `Finished`. For a `Challenging`
+  job it passes on its forks' usual messages.
 - `Ended` says that pytest finished its session. If it is missing, the child crashed, was stopped,
   was interrupted or refused its arguments. The earlier messages still hold, but a test without a
   `Finished` has no result, and an exit status of 0 proves nothing.
@@ -30,6 +31,9 @@ from ..core.serialization import revive
 from ..records import Failure
 
 JOB_VARIABLE = "PYTEST_CLOSELOOP_JOB"
+# These stand for the exception of a test that hung or crashed, or that containment stopped.
+UNFINISHED, BLOCKED = "Unfinished", "Blocked"
+
 Status = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 
 
@@ -94,6 +98,16 @@ class Comparing:
 
 
 @dataclass(frozen=True)
+class Challenging:
+    """Challenging asks a child to run a model's test module in forks, in place of the tests."""
+
+    path: str  # The child writes the module here. The job's tests must lie in the same folder.
+    text: str
+    is_contained: bool
+    seconds: float = 0.0  # Each test gets this long, with its fixtures.
+
+
+@dataclass(frozen=True)
 class Job:
     """A Job tells a child which tests to run, how to run them, and what to report."""
 
@@ -115,6 +129,7 @@ class Job:
     recording: Recording | None = None
     screening: Screening | None = None
     comparing: Comparing | None = None
+    challenging: Challenging | None = None
     # The runner fills in the rest when it sends the job.
     random_seed: int | None = None
     may_name_new_tests: bool = False

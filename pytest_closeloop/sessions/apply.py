@@ -50,12 +50,17 @@ def _current_digest(session: Session, path: str) -> str | None:
 
 
 def apply(
-    session: Session, chosen: Collection[int] | None = None, *, only_untouched: bool = False
+    session: Session,
+    chosen: Collection[int] | None = None,
+    *,
+    only_untouched: bool = False,
+    with_tests: bool = False,
 ) -> SessionResult:
     """Write fixes that are on offer to the user's files, and return the updated result.
 
     `chosen` holds the numbers of the fixes; None means all. With `only_untouched`, refuse if a file
-    has changed since the patch was made, even where the patch would still fit.
+    has changed since the patch was made, even where the patch would still fit. `with_tests` adds
+    the challenge tests that pass, even if the fixes are already applied.
     """
     with transaction.exclusive(session.root):
         result = session.result()
@@ -63,15 +68,27 @@ def apply(
         if only_untouched and not is_untouched(session):
             raise SessionError("a file that the patch changes was saved while the loop ran.")
         numbers = [n for n in _fixes_in_state(result, "offered") if chosen is None or n in chosen]
-        if not numbers:
+        tests = _step_of_new_tests(session, result) if with_tests else None
+        if not numbers and not tests:
             states = " or ".join(sorted({fix.state for fix in result.fixes}))
             raise SessionError(f"Every fix of session {session.id} is already {states}.")
         edits = [edit for n in numbers for edit in steps[n].forward]
+        if tests:
+            edits, result = [*edits, *tests.forward], replace(result, new_tests_applied=True)
         return _commit_edits(session, "apply", _with_state(result, numbers, "applied"), edits)
 
 
+def _step_of_new_tests(session: Session, result: SessionResult) -> Step | None:
+    """Return the edits that add the new tests, or None if they are already made."""
+    if not (step := session.ledger().new_tests):
+        raise SessionError(f"Session {session.id} has no new tests. Leave out --tests.")
+    if _fixes_in_state(result, "rejected"):
+        raise SessionError("The new tests need all the fixes, and you rejected one.")
+    return None if result.new_tests_applied else step
+
+
 def revert(session: Session) -> SessionResult:
-    """Take the applied fixes back, last first, and return the result with them on offer again."""
+    """Take the applied tests and fixes back, and return the result with them on offer again."""
     with transaction.exclusive(session.root):
         result = session.result()
         steps = checked_steps(session, result)
@@ -81,6 +98,8 @@ def revert(session: Session) -> SessionResult:
                 f"Session {session.id} is not applied, so there is nothing to revert."
             )
         edits = [edit for n in reversed(numbers) for edit in steps[n].backward]
+        if result.new_tests_applied and (tests := session.ledger().new_tests):
+            edits, result = [*tests.backward, *edits], replace(result, new_tests_applied=False)
         return _commit_edits(session, "revert", _with_state(result, numbers, "offered"), edits)
 
 

@@ -10,7 +10,7 @@ from ..core.ids import file_of
 from ..core.tree import Tree
 from ..patches import Patch
 from . import hunks, store
-from .result import Fix, Held, Ledger, Miss, SessionResult, Step
+from .result import Fix, Held, Ledger, Miss, SavedChallenge, SessionResult, Step
 from .steps import patch_on
 
 _MAX_SESSIONS = 30
@@ -72,6 +72,11 @@ class Memory:
                 patch = patch_on(tree, step)
                 if patch and not self.rejection(patch):
                     yield fix, patch
+
+    def challenge(self, tests: Sequence[str]) -> SavedChallenge | None:
+        """Return the latest challenge tests that were written about any of these tests."""
+        saved = (one for _, ledger in self.sessions for one in ledger.challenges)
+        return next((one for one in saved if not set(tests).isdisjoint(one.tests)), None)
 
     def held_patches(self, tests: Sequence[str], tree: Tree) -> Iterator[tuple[str, Patch]]:
         """Yield the explanation and patch of each edit that awaits permission and still fits.

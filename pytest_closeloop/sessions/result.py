@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..records import Outcome, Stop
+from ..records import ChallengeTest, Outcome, Stop
 from .hunks import FileEdit
 
 FORMAT = 1
@@ -82,6 +82,9 @@ class SessionResult:
     # For each patch's path, the command that applies it.
     git_apply: Mapping[str, str] = field(default_factory=dict)
     resume: str = ""  # If a cap ended the session, the command that continues the work.
+    challenge: tuple[ChallengeTest, ...] = ()
+    new_tests: str | None = None  # The path of `tests.patch`, if any challenge test passes.
+    new_tests_applied: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,18 @@ class Held:
 
 
 @dataclass(frozen=True)
+class SavedChallenge:
+    """A SavedChallenge is a module of challenge tests, for a session that takes up its fixes."""
+
+    tests: tuple[str, ...]  # The failures that it is about.
+    beside: str  # The test module beside which it runs.
+    text: str
+    objections: Mapping[str, str]  # The fixer's, by the name of the challenge test.
+    changed_patch: tuple[str, ...]  # The challenge tests that made the fixer change its patch.
+    fitted: Mapping[str, str]  # The guard's doubt for each test that the patch seems fitted to.
+
+
+@dataclass(frozen=True)
 class Ledger:
     """A Ledger is the content of `ledger.json`: what apply, revert and later sessions need."""
 
@@ -121,6 +136,8 @@ class Ledger:
     misses: tuple[Miss, ...] = ()
     held: tuple[Held, ...] = ()  # Patches that were not run because of a hazard.
     drafts: tuple[Held, ...] = ()
+    challenges: tuple[SavedChallenge, ...] = ()
+    new_tests: Step | None = None  # The edits of `tests.patch`.
 
 
 def empty_result(outcome: Outcome, stop: Stop, remaining: tuple[str, ...] = ()) -> SessionResult:

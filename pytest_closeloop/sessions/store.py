@@ -75,7 +75,7 @@ class Session:
     ) -> SessionResult:
         """Write the result, the ledger and the patches, and return the result with their paths.
 
-        The keys of `patches` are "fix", "draft" and "advice". An empty patch removes its file.
+        The keys of `patches` are file names without `.patch`. An empty patch removes its file.
         """
         prefix = prefix_of(self.root)
         paths = {
@@ -88,6 +88,7 @@ class Session:
             patch=paths.get("fix"),
             draft=paths.get("draft"),
             advice=paths.get("advice"),
+            new_tests=paths.get("tests"),
             git_apply={
                 path: _git_apply_command(path, patches[kind], prefix)
                 for kind, path in paths.items()

@@ -10,10 +10,10 @@ from ..core.text import clip, count, some
 from ..records import Finding
 from ..sessions.result import Flag
 from .diff import show_diff
-from .markdown import as_block, as_code, as_list
+from .markdown import as_block, as_code, as_list, challenge_table
 from .parsed_diff import FileDiff, parse_diff
 from .terminal import Terminal
-from .wording import accept_flags
+from .wording import accept_flags, cost
 
 _MOST_ACCEPTED, _MOST_FILES = 5, 8
 _LONGEST_HUNK = 60  # A hunk that covers more lines is not printed.
@@ -63,6 +63,8 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
         terminal.paragraph(f"--  {line}", "dim")
     for note in found.notes:
         terminal.paragraph(f"Note: {note}", "bold magenta" if note == found.obstacle else "yellow")
+    if found.cost:
+        terminal.paragraph(f"Cost: {cost(found.cost)}", "dim")
     if advice := how_to_accept(found):
         terminal.say(advice, "bold")
 
@@ -97,6 +99,8 @@ def as_data(found: Assessment) -> dict[str, Any]:
         "passed": found.passed,
         "skipped": found.skipped,
         "not_checked": found.not_checked,
+        "challenge": [vars(test) for test in found.challenge],
+        "cost": found.cost and vars(found.cost),
     }
 
 
@@ -117,7 +121,9 @@ def _markdown_paragraphs(found: Assessment) -> Iterator[str]:
     sections = {"Broken": found.broken, "Fixed": found.fixed, "Still failing": found.remaining}
     yield from (f"### {title}\n\n{as_list(tests)}" for title, tests in sections.items() if tests)
     yield from [as_block(found.advice)] if found.advice else ()
+    yield from challenge_table(found.challenge)
     remarks = {"Evidence": found.evidence, "Not checked": found.not_checked, "Notes": found.notes}
     for title, lines in remarks.items():
         yield from (f"{title}:", as_block("\n".join(lines))) if lines else ()
+    yield from [f"Cost: {as_code(cost(found.cost))}"] if found.cost else ()
     yield from [as_block(how_to_accept(found))] if found.to_accept else ()

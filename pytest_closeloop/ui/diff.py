@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from textwrap import indent
 
 from ..sessions.result import Flag
 from .parsed_diff import FileDiff
@@ -19,20 +20,21 @@ def show_diff(
 ) -> None:
     """Print a diff, cut to `most` lines unless that would save only three or fewer.
 
-    A flag whose line is not printed follows the diff, so no flag is ever lost.
+    A flag whose line is not printed follows the diff, so no flag is ever lost. So does a challenge
+    test, which is about the whole patch.
     """
     waiting = list(flags)
     rows = list(_rows(files))
     most = None if most is None or len(rows) <= most + 3 else most
     for text, style, place in rows[:most]:
         terminal.say(text, style)
-        for flag in [flag for flag in waiting if (flag.path, flag.line) == place]:
+        for flag in [flag for flag in waiting if _place_of(flag) == place]:
             terminal.paragraph(f"^ flag ({flag.rule}): {flag.message}", "bold yellow", 2)
             waiting.remove(flag)
     if most is not None:
         terminal.say(f"... {len(rows) - most} more lines: closeloop show", "dim")
     for flag in waiting:
-        terminal.paragraph(describe_flag(flag), "bold yellow")
+        show_flag(terminal, flag)
 
 
 def show_files(terminal: Terminal, files: Sequence[FileDiff]) -> None:
@@ -54,8 +56,17 @@ def show_files(terminal: Terminal, files: Sequence[FileDiff]) -> None:
     terminal.say()
 
 
-def describe_flag(flag: Flag) -> str:
-    return f"flag ({flag.rule}) at {flag.path}:{flag.line}: {flag.message}"
+def show_flag(terminal: Terminal, flag: Flag) -> None:
+    """Print a flag on its own. The lines after its first may be code, so they are not wrapped."""
+    first, _, rest = flag.message.partition("\n")
+    place = f" at {flag.path}:{flag.line}" if _place_of(flag) else ""
+    terminal.paragraph(f"flag ({flag.rule}){place}: {first}", "bold yellow")
+    if rest:
+        terminal.say(indent(rest, "    "), "yellow")
+
+
+def _place_of(flag: Flag) -> tuple[str, int] | None:
+    return None if flag.rule == "challenge" else (flag.path, flag.line)
 
 
 def _rows(files: Sequence[FileDiff]) -> Iterator[tuple[str, str, tuple[str, int | None]]]:

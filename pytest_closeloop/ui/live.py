@@ -10,7 +10,7 @@ from rich.text import Text
 from .. import events
 from ..core.text import clip, count
 from .terminal import Terminal
-from .wording import count_fixed_tests, draft_news, spending
+from .wording import challenge_news, count_fixed_tests, draft_news, spending
 
 _BAR_WIDTH = 12
 _ALWAYS = -9  # A verbosity so low that `-q` and `-qq` do not hide the line.
@@ -88,6 +88,9 @@ class LiveDisplay:
                 self._label = f"attempt {self._attempt}/{self._cap}" if is_asked else fixer
             case events.LookedUp(lookups):
                 self._say(0, f"{self._label}: {', '.join(lookups)}")
+            case events.Challenged(ran):
+                has_failed = any(test.after == "failed" for test in ran)
+                self._say(0, f"challenge tests: {challenge_news(ran)}", "yellow" * has_failed)
             case events.Drafted():
                 self._say(0, f"{self._label}: {draft_news(event)}")
             case events.Noted(message) if self._shows_notes and not self._attempt:

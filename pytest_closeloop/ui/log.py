@@ -10,7 +10,7 @@ from ..core.text import some
 from .diff import show_diff
 from .parsed_diff import parse_diff
 from .terminal import Terminal
-from .wording import draft_news, spending
+from .wording import challenge_news, draft_news, spending
 
 
 def show_log(terminal: Terminal, entries: Sequence[dict[str, Any]], *, full: bool) -> None:
@@ -58,6 +58,11 @@ def _show_event(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.StageDone(stage, passed, detail):
             word, style = ("ok", "") if passed else ("failed", "red")
             row(stage, f"{word} ({detail})" if detail else word, style)
+        case events.Challenged(tests):
+            lines = (
+                f"{t.name}: {t.before} before, {t.after} now. {t.detail}".strip() for t in tests
+            )
+            row("challenge tests", "\n".join([challenge_news(tests), *lines]))
         case events.Drafted():
             row("draft", draft_news(event))
         case events.Judged(None, _, fixed):

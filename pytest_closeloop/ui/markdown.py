@@ -6,6 +6,7 @@ Text from tests and models appears only as code, so that it cannot add links, im
 from collections.abc import Iterator, Sequence
 
 from ..core.text import ticks_around
+from ..records import ChallengeTest
 from ..sessions.result import SessionResult
 from . import wording
 from .terminal import harmless
@@ -29,9 +30,14 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
         yield as_block(fix.diff, "diff")
         for flag in fix.flags:
             place = as_code(f"{flag.path}:{flag.line}")
-            yield f"**Flag** at {place}: {as_code(f'{flag.rule}: {flag.message}')}"
+            first, _, rest = flag.message.partition("\n")
+            yield f"**Flag** at {place}: {as_code(f'{flag.rule}: {first}')}"
+            yield from [as_block(rest)] if rest else ()
         yield "Evidence:"
         yield as_block("\n".join(fix.evidence))
+    yield from challenge_table(result.challenge)
+    for test in (test for test in result.challenge if test.changed_patch):
+        yield from (wording.CHANGED_PATCH, as_block(test.source, "python"))
     if result.remaining:
         yield f"### Still failing\n\n{as_list(result.remaining)}"
     if result.stop != "success":
@@ -45,8 +51,17 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
     yield f"Cost: {as_code(wording.cost(result))}"
     if result.patch and not result.applied:
         yield f"To apply: {as_code(wording.git_apply(result, result.patch))}"
+    if result.new_tests and not result.new_tests_applied:
+        yield f"To add the new tests: {as_code(wording.git_apply(result, result.new_tests))}"
     if result.resume:
         yield f"To go on from here: {as_code(result.resume)}"
+
+
+def challenge_table(tests: Sequence[ChallengeTest]) -> list[str]:
+    """Return the paragraphs on how each challenge test ended, or none if there is no test."""
+    rows = [f"| {as_code(test.name)} | {test.before} | {test.after} |" for test in tests]
+    table = ["| Test | Before | With the patch |", "|---|---|---|", *rows]
+    return ["### Challenge tests, written by a model", "\n".join(table)] if tests else []
 
 
 def as_list(nodeids: Sequence[str]) -> str:

@@ -34,16 +34,29 @@ def review(terminal: Terminal, session: Session) -> SessionResult:
     if not accepted:
         terminal.say("Nothing was applied.")
         return result
-    result = apply.apply(session, accepted)
+    states = {fix.state for number, fix in enumerate(result.fixes) if number not in accepted}
+    with_tests = states <= {"applied"} and _wants_new_tests(terminal, session, result)
+    result = apply.apply(session, accepted, with_tests=with_tests)
     announce_applied(terminal, result)
     return result
+
+
+def _wants_new_tests(terminal: Terminal, session: Session, result: SessionResult) -> bool:
+    """Show the challenge tests that pass, if there are any, and ask whether to add them."""
+    if not result.new_tests or not (file := session.root / result.new_tests).exists():
+        return False
+    terminal.rule("new tests")
+    terminal.paragraph("A model wrote these tests without seeing the patch, and they pass with it.")
+    show_diff(terminal, parse_diff(file.read_text("utf-8", "replace")))
+    return _choose(terminal, "Add them too? [y]es, [n]o:", "ynsq") == "y"
 
 
 def announce_applied(terminal: Terminal, result: SessionResult) -> None:
     """Say how to undo an apply, and warn if only some of the fixes were applied."""
     taken = sum(fix.state == "applied" for fix in result.fixes)
     if taken == len(result.fixes):
-        terminal.say(f"Applied. To undo: closeloop revert {result.id}", "bold green")
+        extra = ", with the new tests" if result.new_tests_applied else ""
+        terminal.say(f"Applied{extra}. To undo: closeloop revert {result.id}", "bold green")
         return
     terminal.say(
         f"Applied {taken} of {len(result.fixes)} fixes. To undo: closeloop revert {result.id}",

@@ -1,5 +1,7 @@
 """Prints the result of a session, cut to fit one screen."""
 
+from textwrap import indent
+
 from ..core.text import clip, count, some
 from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
@@ -25,6 +27,9 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     show_files(terminal, [file for fix in result.fixes for file in parse_diff(fix.diff)])
     for fix in result.fixes:
         show_fix(terminal, fix, most, terse=verbosity < 0)
+    for test in (test for test in result.challenge if test.changed_patch):
+        terminal.paragraph(wording.CHANGED_PATCH, "bold yellow")
+        terminal.say(indent(clip(test.source, 1500), "    "))
     if result.stop != "success":
         terminal.paragraph(f"Stopped ({result.stop}): {result.message}", "bold red")
     if result.remaining:
@@ -42,6 +47,8 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     with_git = wording.git_apply(result, result.patch) if result.patch else ""
     if with_git.startswith("git -C") and not result.applied:
         terminal.say(f"The patch reaches outside this folder. With git: {with_git}")
+    if offer := wording.offer_new_tests(result):
+        terminal.say(offer)
     if result.resume:
         terminal.say(f"To go on from here: {result.resume}", "bold")
     if command := wording.next_command(result):

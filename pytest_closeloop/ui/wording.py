@@ -1,13 +1,19 @@
 """Builds the phrases that the summary, the live display, the log and the Markdown share."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
+from typing import get_args
 
+from ..core.assessment import Cost
 from ..core.ids import is_whole_file
 from ..core.text import count, some
 from ..events import Drafted
+from ..records import ChallengeTest, Ending
 from ..sessions.result import SessionResult, Unverified
 from .parsed_diff import parse_diff
+
+CHANGED_PATCH = "The patch was changed to pass this challenge test. Check that it is right:"
 
 
 def headline(result: SessionResult) -> str:
@@ -46,6 +52,22 @@ def draft_news(event: Drafted) -> str:
     return f"{result}; kept as a draft of {count(len(event.paths), 'file')}"
 
 
+def challenge_news(tests: Sequence[ChallengeTest]) -> str:
+    """Say how the challenge tests ended with the patch, as in "5 passed, 1 failed"."""
+    endings = Counter(test.after for test in tests)
+    return ", ".join(f"{endings[end]} {end}" for end in get_args(Ending) if endings[end])
+
+
+def offer_new_tests(result: SessionResult) -> str:
+    """Return the line that offers `tests.patch`, or nothing if it is not on offer."""
+    if not result.new_tests or result.new_tests_applied or not result.id:
+        return ""
+    tests = count(
+        sum(test.after == "passed" for test in result.challenge), "passing challenge test"
+    )
+    return f"To keep the {tests} as a new file: closeloop apply --tests {result.id}"
+
+
 def unverified_title(kind: str) -> str:
     """Return the heading for a draft or for advice."""
     if kind == "draft":
@@ -78,8 +100,8 @@ def spending(tokens: int, cost_usd: float | None) -> str:
     return f"{count(tokens, 'token')}{cost}"
 
 
-def cost(result: SessionResult) -> str:
-    """Return the requests, tokens, money and time that a session took."""
+def cost(result: SessionResult | Cost) -> str:
+    """Return the requests, tokens, money and time that a session or a challenge took."""
     if not result.iterations and not result.tokens:
         return f"no model request, {result.seconds:.1f} s"
     requests = f"{count(result.iterations, 'request')} to {', '.join(result.models)}"

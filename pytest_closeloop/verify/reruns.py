@@ -80,7 +80,9 @@ class Reruns:
         limit = self._hang_seconds + _SLOWER * (slowest + self._longest_wait)
         if state.is_partial and (job.tests is None or job.lists_all):
             limit *= _RETRY_ELSEWHERE  # Most of its tests have never been timed.
-        forking = job.screening or job.comparing
+        if job.challenging:
+            job = replace(job, challenging=replace(job.challenging, seconds=limit))
+        forking = job.screening or job.comparing or job.challenging
         limit += forking.seconds if forking else 0
 
         def attempt(stage: str, seconds: float) -> Run:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from ..core.assessment import Assessment
+from ..core.challenge_module import ChallengeModule
 from ..core.observations import Calls
 from ..core.redact import Redactor
 from ..core.text import some
-from ..events import Emit, Noted
+from ..core.tree import Tree
+from ..events import Challenged, Emit, Noted
 from ..guard import frozen, hazards
 from ..patches import Patch
 from ..records import Failure, Finding, Halt, Invocation, Verdict
@@ -22,10 +23,11 @@ from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
-from . import advice, baseline, exit_status, last_run, screening
+from . import advice, baseline, challenge, exit_status, last_run, screening
 from .candidate import NO_HISTORY, History, Judgement
 from .cascade import Cascade, VerifierHooks
-from .change.assess import assess_change
+from .challenge import Challenge
+from .change.assess import Assessed, assess_change
 from .change.gaps import Gaps
 from .change.side_runs import SideRuns
 from .change.sides import split_change
@@ -79,7 +81,7 @@ class Verifier:
         except BaseException:
             self.close()
             raise
-        redact = redact or Redactor()
+        self.clock, redact = runner.clock, redact or Redactor()
         if uncopied := runner.scratch.uncopied:
             emit(Noted(_TOO_LARGE.format(some(uncopied, 3))))
         is_narrowed = bool(invocation.named_paths or invocation.has_keyword)
@@ -171,8 +173,8 @@ class Verifier:
         """Make the last run for provisional fixes on `base`. `steps` is the state after each."""
         return last_run.confirm(base, steps, history, self._cascade)
 
-    def assess(self, change: Change, accepted: Sequence[str] = ()) -> tuple[Assessment, SuiteState]:
-        """Judge a change that may touch the tests too, and return the changed tree's state with it.
+    def assess(self, change: Change, accepted: Sequence[str] = ()) -> Assessed:
+        """Judge a change that may touch the tests too.
 
         `accepted` holds the paths and tests whose change a person has agreed to. This raises
         CopyLacks if the tests need files that a new workspace could hold.
@@ -186,8 +188,17 @@ class Verifier:
         gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
         runs = SideRuns(self._reruns, sides, unknown, gaps.check)
-        found, after = assess_change(runs, self._invocation, self._cascade)
-        return replace(found, diff=sides.patch.diff), replace(after, tree=sides.new)
+        return assess_change(runs, self._invocation, self._cascade)
+
+    def admit_challenge(self, module: ChallengeModule, state: SuiteState) -> Challenge:
+        """Return a challenge for a model's tests, which withholds those that may not run."""
+        return challenge.admit(module, state, self._settings, self._hooks.approve)
+
+    def run_challenge(self, tests: Challenge, old: Tree, state: SuiteState) -> Challenge:
+        """Run challenge tests on the old tree and on the state's, and announce their results."""
+        ran = challenge.run_on(tests, old, state.tree, state, self._reruns, self._settings)
+        self._emit(Challenged(tuple(ran.tests.values())))
+        return ran
 
     def find_frozen(self, patch: Patch, state: SuiteState) -> list[Finding]:
         """Return the places where a patch changes what no fix may change, such as a test."""

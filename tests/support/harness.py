@@ -95,7 +95,8 @@ class Project:
     def environment(self, **env: str) -> dict[str, str]:
         kept = {k: v for k, v in os.environ.items() if not k.startswith(NOT_INHERITED)}
         path = f"{Path(self.python).parent}{os.pathsep}{kept['PATH']}"
-        return kept | {"PATH": path, "COLUMNS": "200"} | self.env | env
+        ours = {"PATH": path, "COLUMNS": "200", "CLOSELOOP_CHALLENGE": "off"}
+        return kept | ours | self.env | env
 
     def start(self, *command: str, **env: str) -> subprocess.Popen[str]:
         return subprocess.Popen(

@@ -39,6 +39,32 @@ class ModelServices:
     clock: Clock
     emit: Emit
 
+    def prepare(
+        self,
+        connection: Connection,
+        conversation: Conversation,
+        tests: tuple[str, ...],
+        temperature: float,
+        budget: Budget,
+        *,
+        is_brief: bool = False,
+    ) -> Request:
+        """Build a request with its secrets redacted, and announce it with an `Asked` event."""
+        messages = tuple(Message(m.role, self.redact(m.content)) for m in conversation.messages)
+        request = self.models.request(connection, messages, temperature, budget, brief=is_brief)
+        self.emit(
+            Asked(
+                budget.iterations + 1,
+                connection.name,
+                tests,
+                conversation.strategy,
+                tuple(f"{excerpt.target} ({excerpt.reason})" for excerpt in conversation.shown),
+                "\n\n".join(f"[{message.role}]\n{message.content}" for message in messages),
+                temperature,
+            )
+        )
+        return request
+
 
 @dataclass(frozen=True)
 class ModelFixer:
@@ -174,6 +200,10 @@ class ModelFixer:
             tries = restarts or len(remembered)
             if brief := talk.start_short(task, size, tries, extra):
                 chosen, restarts = brief, tries
+        if task.challenge:
+            chosen = replace(
+                chosen.ending_with(task.challenge), strategy="a failing challenge test"
+            )
         if answers.text:
             chosen = chosen.ending_with(f"# What you asked to see\n\n{answers.text}")
         return replace(chosen, shown=(*chosen.shown, *answers.shown), restarts=restarts)
@@ -194,25 +224,12 @@ class ModelFixer:
     def _prepare_request(
         self, task: Task, conversation: Conversation, temperature: float, budget: Budget
     ) -> Request:
-        """Build the request with its secrets redacted, and announce it with an `Asked` event."""
-        services, connection = self.services, self._connection
         if budget.iterations_left == 1 and not conversation.short:
             conversation = conversation.ending_with(prompts.LAST_REPLY)
-        messages = tuple(Message(m.role, services.redact(m.content)) for m in conversation.messages)
         is_brief = conversation.short and not self.thinks
-        request = services.models.request(connection, messages, temperature, budget, brief=is_brief)
-        services.emit(
-            Asked(
-                budget.iterations + 1,
-                connection.name,
-                task.tests,
-                conversation.strategy,
-                tuple(f"{excerpt.target} ({excerpt.reason})" for excerpt in conversation.shown),
-                "\n\n".join(f"[{message.role}]\n{message.content}" for message in messages),
-                temperature,
-            )
+        return self.services.prepare(
+            self._connection, conversation, task.tests, temperature, budget, is_brief=is_brief
         )
-        return request
 
     def _parse_reply(self, reply: Reply, conversation: Conversation) -> tuple[Action, ...]:
         """Return the reply's actions, with each proposal marked by how it was asked for."""

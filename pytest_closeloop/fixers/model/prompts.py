@@ -60,6 +60,13 @@ _UNDONE_ON_DRAFT = "This last edit was undone. The draft before it stands."
 _DRAFTED = "Your edit is kept in the draft. Send only the next edits, on top of it."
 _DRAFTED_UNRUN = f"{_DRAFTED} The tests run once a reply does not say MORE."
 _VERIFIED = "Your edit is verified and stands. Other tests still fail."
+_CHALLENGED = """\
+With the draft, the failure above is cured and the developer's tests pass. Another model wrote the \
+tests below without seeing the draft. They are not part of the project, and they may be wrong."""
+_MEND_OR_OBJECT = """\
+If a test is right, mend the cause with edits on top of the draft. Do not fit the code to its \
+values. If a test expects what the project does not ask for, change nothing for it, and say why in \
+a line `GIVE UP: reason`. Your fix then stands, and the developer sees your reason."""
 DROPPED = "The draft was dropped: none of its edits stands."
 LAST_REPLY = "This is your last reply. No look-up will be answered, so send your best edits."
 
@@ -131,3 +138,9 @@ def already_tried(lessons: Sequence[str]) -> str:
         "# These edits were tried and undone. Correct them, or do something else\n\n"
         + "\n\n".join(lessons)
     )
+
+
+def describe_challenge(module: str, failures: str) -> str:
+    """Return the section that puts failing challenge tests to the fixer. Both parts are shown."""
+    title = "# Your draft is a fix, but it fails further tests"
+    return "\n\n".join([title, _CHALLENGED, module, failures, _MEND_OR_OBJECT])

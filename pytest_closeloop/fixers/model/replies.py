@@ -43,6 +43,7 @@ _CODE_START = re.compile(
 )
 # A `def` or `class` other than a test, which models often repeat from the brief.
 _DEFINITION = re.compile(r"^[ \t]*(async +)?(def +(?!test)|class +(?!Test))\w", re.MULTILINE)
+_PART_OF_TESTS = re.compile(r"(?m)^[ \t]*(async )?def test|^(import|from) \S")
 _STRING_PARTS = re.compile(r"""\\.|\"\"\"|\'\'\'|["'#]""")  # Escapes, quotes and comment signs.
 _PYTHON = ("", "python", "python3", "py", "py3")
 _DIFF = ("diff", "patch", "udiff")
@@ -82,6 +83,27 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
     return tuple(actions) or (
         Malformed("The reply holds no edit.", is_only_prose=not draft_commands),
     )
+
+
+def read_tests(text: str, *, cut_off: bool) -> tuple[str, tuple[str, ...]]:
+    """Return the test module in a reply, and its READ and FIND lines.
+
+    Of a reply that was cut off, the last top-level statement is dropped.
+    """
+    lines = re.split(r"\r\n?|\n", without_thinking(text[:LARGEST_REPLY]))
+    fences, blocks, at = _Fences(lines), [], 0
+    while at < len(lines):
+        if fence := _FENCE.match(lines[at]):
+            margin, mark, info = fence.groups()
+            end = fences.end_of(at, mark, info.strip())
+            blocks.append("\n".join(line.removeprefix(margin) for line in lines[at + 1 : end]))
+            cut_off, at = cut_off and end is None, end or len(lines)
+        at += 1
+    code = "\n\n\n".join(filter(_PART_OF_TESTS.search, blocks or ["\n".join(lines)]))
+    if cut_off and (starts := list(re.finditer(r"\n\n(?=\S)", code))):
+        code = code[: starts[-1].start()]
+    queries = (query for query in _read_lookups(lines) if not query.startswith("TRACE"))
+    return code.strip("\n") + "\n" if "def test" in code else "", tuple(dict.fromkeys(queries))
 
 
 def without_thinking(text: str) -> str:

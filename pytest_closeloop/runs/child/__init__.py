@@ -12,10 +12,11 @@ job (see `runs/protocol.py`), and registers the plugins of `capture/` and those 
 | `watch` | Note opened files and replaced framework objects, for the guard. |
 | `trials` | Run invented inputs, for the comparison of old and new code. |
 | `screen` | Try the built-in search's mutants, which `swap` puts into the running process. |
+| `challenge` | Run the challenge tests that a model wrote. |
 
 `trials` has two sources of inputs, `altered_tests` and `altered_calls`. Both take their values
 from `nearby`, and copy and describe them with `values`.
 
-`trials` and `screen` run what nobody has read, so they replace pytest's loop (`forked`) and work
-in contained forks (`containment`, `linux`). `read_settings` is a process of its own, with no job.
+The last three run what nobody has read, so they replace pytest's loop (`forked`) and work in
+contained forks (`containment`, `linux`). `read_settings` is a process of its own, with no job.
 """

@@ -104,6 +104,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from .screen import Screener
 
         register(Screener(job, job.screening, _send))
+    if job.challenging:
+        from .challenge import ChallengeRunner
+
+        register(ChallengeRunner(job, job.challenging, _send))
     try:
         yield
     except Exception as error:  # It comes up again as a collection error, with a report.

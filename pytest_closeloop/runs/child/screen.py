@@ -39,7 +39,7 @@ class Screener(ForkedTests):
     def _keep_containable(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """Return the tests that end the same way contained as they do otherwise."""
         endings = map_contained(
-            lambda place: self._run(items, place),
+            lambda place: self.run_nth(items, place),
             range(len(items)),
             self._screening.seconds,
             self._writable,
@@ -56,7 +56,7 @@ class Screener(ForkedTests):
 
         def passes(mutant: Version) -> bool:
             swapper.swap(mutant)
-            return all(self._run(items, place) == PASSED for place in range(len(items)))
+            return all(self.run_nth(items, place) == PASSED for place in range(len(items)))
 
         passing: list[int] = []
         blocked = 0
@@ -67,6 +67,3 @@ class Screener(ForkedTests):
             passing += [number] if result is True else []
             blocked += result is NoResult.BLOCKED
             self._send(Screened(number + 1, tuple(passing), blocked))
-
-    def _run(self, items: list[pytest.Item], place: int) -> str:
-        return self.run_one(items[place], next(iter(items[place + 1 : place + 2]), None))

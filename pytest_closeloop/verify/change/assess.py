@@ -1,6 +1,6 @@
 """Reaches the verdict on a change. It is sound only if the runs show that, step by step."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from posixpath import basename
 
 import pytest
@@ -9,6 +9,7 @@ from ...core.assessment import Assessment
 from ...core.text import some
 from ...records import Halt, Invocation
 from ...runs.command import SETTINGS_FILES
+from ...runs.protocol import UNFINISHED
 from ...runs.results import Run
 from ...settings import SettingsError
 from ..baseline import merge_whole_run
@@ -18,18 +19,26 @@ from ..state import Aside, SuiteState
 from .guarding import run_checks, run_guard
 from .outcomes import Outcomes
 from .report import Report
-from .side_runs import UNFINISHED, SideRuns, does_not_start
+from .side_runs import SideRuns, does_not_start
+from .sides import Sides
 from .tally import judge_exit_status, judge_tests
 
 
-def assess_change(
-    runs: SideRuns, invocation: Invocation, cascade: Cascade
-) -> tuple[Assessment, SuiteState]:
-    """Return the assessment of a change, and the changed tree's state."""
+@dataclass(frozen=True)
+class Assessed:
+    """Assessed holds the assessment of a change, with what further checks need."""
+
+    found: Assessment
+    state: SuiteState  # This is the changed tree's.
+    sides: Sides
+
+
+def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> Assessed:
+    """Make all the runs for a change, and return what they show."""
     report = Report()
     now = _run_changed_tree(runs, invocation, report)
     if now.trouble:
-        return report.freeze(), runs.unknown
+        return _conclude(report, runs.unknown, runs.sides)
     outcomes = _run_old_sides(runs, now, cascade, report)
     last_whole_run = judge_tests(outcomes, runs, invocation, report)
     try:
@@ -41,7 +50,12 @@ def assess_change(
             raise
         report.not_checked.append(f"The guard and the checks did not finish. {halt}")
     after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
-    return report.freeze(), replace(after, calls=now.calls)
+    return _conclude(report, replace(after, calls=now.calls), runs.sides)
+
+
+def _conclude(report: Report, state: SuiteState, sides: Sides) -> Assessed:
+    found = replace(report.freeze(), diff=sides.patch.diff)
+    return Assessed(found, replace(state, tree=sides.new), sides)
 
 
 def _run_changed_tree(runs: SideRuns, invocation: Invocation, report: Report) -> Run:

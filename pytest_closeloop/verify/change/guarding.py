@@ -6,13 +6,13 @@ from functools import partial
 from ...core.text import some
 from ...core.tree import Tree
 from ...records import collectors_of
-from ...runs.protocol import Job
+from ...runs.protocol import UNFINISHED, Job
 from ..cascade import Cascade
 from ..migrations import flag_missing
 from ..state import SuiteState
 from .outcomes import Outcomes
 from .report import Report
-from .side_runs import UNFINISHED, SideRuns
+from .side_runs import SideRuns
 
 _NO_GAIN = "No new test fails on the old source, so none shows that the change was needed."
 _NO_SOURCE = "The guard's rules did not run, because the change holds no source for them to read."

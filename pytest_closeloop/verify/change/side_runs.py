@@ -8,14 +8,13 @@ from itertools import filterfalse
 from ...core.ids import Address, file_of
 from ...core.tree import Tree
 from ...records import Failure
-from ...runs.protocol import Gap, Job
+from ...runs.protocol import UNFINISHED, Gap, Job
 from ...runs.results import Result, Run
 from ..affected import affected_by
 from ..reruns import Reruns
 from ..state import SuiteState
 from .sides import Sides
 
-UNFINISHED = "Unfinished"  # This stands for the exception of a test that hung or crashed pytest.
 _MOST_RESTARTS = 3
 
 
