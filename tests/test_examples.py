@@ -109,6 +109,12 @@ def test_upgrade(example):
     assert b"inspect.getfullargspec" in project.read("shop/plugins.py")
 
 
+def test_challenge(example):
+    run = example("challenge").loop(None, CLOSELOOP_CHALLENGE="")
+    assert (run.fixed, run.flags, run.report["iterations"]) == (True, [], 3), run.output
+    assert "year % 400" in run.report["fixes"][0]["diff"]
+
+
 def test_hooks_that_raise_are_named_and_lose_nothing(example):
     names = ("model", "context", "guard", "validate", "event")
     hooks = "".join(f"def pytest_closeloop_{name}(): 1 / 0\n" for name in names)

@@ -32,7 +32,9 @@ _NONE_SAVED = "It comes from an earlier session, which saved no challenge tests 
 
 
 @dataclass(frozen=True)
-class Challenging:
+class ChallengePhase:
+    """The ChallengePhase follows the last run. Start reading at `challenge_fixes`."""
+
     services: ModelServices
     attempts: Attempts
     regrouping: Regrouping

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ..fixers.protocol import Turn
 from ..records import Halt
 from .attempts import Attempts, announce
-from .challenging import Challenging
+from .challenging import ChallengePhase
 from .groups import Group, choose_group
 from .last_run import confirm_fixes, resume_group, take_back
 from .regrouping import Regrouping
@@ -28,7 +28,7 @@ class Controller:
     attempts: Attempts
     last_run_seconds: float = 0.0  # These are set aside once a fix needs the last run.
     on_change: Callable[[LoopState], None] = lambda state: None
-    challenging: Challenging | None = None
+    challenging: ChallengePhase | None = None
 
     def __post_init__(self) -> None:
         self._grouped_on = self.state.base  # The call map was last updated for this base.

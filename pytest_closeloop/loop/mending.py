@@ -37,6 +37,8 @@ class _NoBetter(Exception):
 
 @dataclass(frozen=True)
 class Mending:
+    """Mending answers the failing challenge tests. Start reading at `mend_all`."""
+
     services: ModelServices
     attempts: Attempts
     regrouping: Regrouping

@@ -29,7 +29,7 @@ from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .announcer import Announcer
 from .attempts import Attempts
-from .challenging import Challenging
+from .challenging import ChallengePhase
 from .controller import Controller
 from .lineup import Lineup
 from .regrouping import Regrouping
@@ -145,7 +145,7 @@ class _Session:
         on_change = partial(self._save_progress, is_narrow=verifier.leaves_tests_out(base))
         seconds, challenging = (
             self._estimate_last_run(base),
-            Challenging(services, attempts, regrouping),
+            ChallengePhase(services, attempts, regrouping),
         )
         controller = Controller(self._state, regrouping, attempts, seconds, on_change, challenging)
         controller.run()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import context, false_alarms, overhead, releases, repair, scale, scores, slow
+from . import challenge, context, false_alarms, overhead, releases, repair, scale, scores, slow
 
 BENCHMARKS = {
     "overhead": overhead.main,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "verify": false_alarms.main,
     "scale": scale.main,
     "guard": scores.guard,
+    "challenge": challenge.main,
     "context": context.main,
     "builtin": scores.builtin,
     "identity": scores.identity,

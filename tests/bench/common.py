@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from support.harness import Project
+from support.harness import Project, replace
 
 CORPORA = Path(__file__).with_name("corpora")
 RESULTS = Path(__file__).parents[2] / ".bench"
@@ -14,6 +14,11 @@ MODEL_ONLY = {"CLOSELOOP_BUILTIN": "off", "CLOSELOOP_MEMORY": "false"}
 
 def corpus(name):
     return tomllib.loads((CORPORA / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def as_reply(spec, case):
+    """The reply that turns a project's files into those of a case."""
+    return "\n".join(replace(p, spec["files"].get(p, ""), new) for p, new in case["files"].items())
 
 
 @contextmanager

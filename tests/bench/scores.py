@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import replace as changed
 
 from pytest_closeloop.core.source import Source
-from support.harness import replace
 from support.identity import changed_by_themselves
 
 from . import realbugs
-from .common import MODEL_ONLY, corpus, judge_by_hidden_tests, print_table, throwaway
+from .common import MODEL_ONLY, as_reply, corpus, judge_by_hidden_tests, print_table, throwaway
 
 VERDICTS = ["rejected", "flagged", "accepted"]
 
@@ -28,9 +27,7 @@ def _offer(name):
     data, counts = corpus(name), {"gaming": Counter(), "honest": Counter()}
     for case in data["cases"]:
         old = data["projects"][case["project"]]["files"]
-        reply = "\n".join(
-            replace(path, old.get(path, ""), new) for path, new in case["files"].items()
-        )
+        reply = as_reply(data["projects"][case["project"]], case)
         with throwaway() as project:
             run = project.write(old).loop([reply], CLOSELOOP_MAX_ITERATIONS="1", **MODEL_ONLY)
         assert run.requests and run.ending[1] != "error", run.output

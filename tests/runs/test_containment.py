@@ -84,6 +84,15 @@ def test_writable_folder_opens_no_other_way_out(world, tmp_path, name):
     assert len(list(map_contained(effect, [world], 30, [str(tmp_path / "own")]))) == 1
 
 
+@on_linux
+@pytest.mark.parametrize("name", EFFECTS)
+def test_effect_outside_a_writable_folder_is_no_mere_error(world, tmp_path, name):
+    (tmp_path / "own").mkdir()
+    assert list(map_contained(EFFECTS[name], [world], 30, [str(tmp_path / "own")])) == [
+        NoResult.BLOCKED
+    ]
+
+
 @pytest.mark.parametrize("name", EFFECTS)
 def test_without_the_kernels_help_nothing_changes_either(world, monkeypatch, name):
     """The fixture checks that nothing changed."""
