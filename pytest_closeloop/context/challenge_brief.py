@@ -5,6 +5,7 @@ docstrings, callers and other tests too, and whole files where they fit.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from posixpath import basename, dirname
 
@@ -19,7 +20,7 @@ from .failures import describe
 from .packing import is_within
 from .suspects import rank
 
-_MOST_SUSPECTS, _MOST_CALLERS, _MOST_TESTS = 5, 4, 3
+_MOST_SUSPECTS, _MOST_CALLERS, _MOST_CALLEES, _MOST_TESTS = 5, 4, 6, 5
 
 
 def brief_on_failures(
@@ -66,7 +67,11 @@ def _with_code(
     room = size - len("\n\n".join(sections))
     targets = dict.fromkeys([*subjects, *_surroundings(subjects, beside, evidence)])
     wanted = [Excerpt(*Address.parse(target), reason="for challenge tests") for target in targets]
-    # Definitions come first. What room is left then turns some of them into their whole files.
+    # Definitions come first. What room is left then shows whole classes, and then whole files.
+    classes = (
+        replace(one, name=one.name.rpartition(".")[0]) for one in wanted if one.target in subjects
+    )
+    wanted += [one for one in classes if one.name]
     files = dict.fromkeys([*(one.path for one in wanted), beside])
     wanted += (Excerpt(path, "", reason="for challenge tests") for path in files)
     texts: dict[Excerpt, str] = {}
@@ -82,12 +87,17 @@ def _with_code(
 
 
 def _surroundings(subjects: Sequence[str], beside: str, evidence: Evidence) -> Iterator[str]:
-    """Yield some tests that run the subjects, some of their callers, and the shared fixtures."""
-    leading = set(subjects[:_MOST_SUSPECTS])
-    tests = (Address.parse(n) for n, ran in evidence.calls.items() if not leading.isdisjoint(ran))
-    named = dict.fromkeys(f"{t.path}::{t.qualified_name}" for t in tests if t.path == beside)
-    yield from islice(named, _MOST_TESTS)
-    words = [Address.parse(target).short_name for target in subjects[:_MOST_SUSPECTS]]
+    """Yield some tests of the subjects, their callers, what they call, and the shared fixtures."""
+    leading = subjects[:_MOST_SUSPECTS]
+    words = [Address.parse(target).short_name for target in leading]
+    # The best examples are the tests that name a subject, and then those that run little else.
+    ran = {n: calls for n, calls in evidence.calls.items() if set(leading[:2]).intersection(calls)}
+    ranked = sorted(ran, key=lambda n: (not any(w in n for w in words[:2]), len(ran[n])))
+    tests = (Address.parse(nodeid) for nodeid in ranked)
+    yield from islice(dict.fromkeys(f"{t.path}::{t.qualified_name}" for t in tests), _MOST_TESTS)
+    named = {word for t in leading[:2] for d in evidence.find(t)[1] for word in d.mentions}
+    reached = dict.fromkeys(target for nodeid in ranked[:20] for target in sorted(ran[nodeid]))
+    callees = (t for t in reached if Address.parse(t).short_name in named and t not in subjects)
     callers = (
         f"{source.path}::{definition.name}"
         for word in words
@@ -102,7 +112,8 @@ def _surroundings(subjects: Sequence[str], beside: str, evidence: Evidence) -> I
         for definition in evidence.tree.source(path).definitions
         if "fixture" in definition.mentions and not definition.parent
     )
-    yield from chain(islice((c for c in callers if c not in subjects), _MOST_CALLERS), fixtures)
+    yield from islice((caller for caller in callers if caller not in subjects), _MOST_CALLERS)
+    yield from chain(islice(callees, _MOST_CALLEES), fixtures)
 
 
 def conftests_above(module: str, paths: Sequence[str]) -> tuple[str, ...]:

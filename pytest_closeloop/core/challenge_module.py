@@ -74,8 +74,9 @@ class ChallengeModule:
                 if len(names) < len(node.names) and not stays:
                     rest = type(node)(**{**dict(ast.iter_fields(node)), "names": names})
                     found[start, end] = ast.unparse(rest) if names else ""
-            elif (name := name_of(node)) and not _USED_BY_PYTEST.match(name):
-                found |= {} if name in used or re.search("autouse|;", code) else {(start, end): ""}
+            elif (name := name_of(node)) and name not in used and name not in self._classes:
+                stays = _USED_BY_PYTEST.match(name) or re.search("autouse|;", code)
+                found |= {} if stays else {(start, end): ""}
         return found
 
     def _with_lines(self, changes: dict[tuple[int, int], str]) -> "ChallengeModule":

@@ -32,7 +32,7 @@ def test_text():
     assert parse("1") == 1
 
 
-class TestErrors:
+class ErrorCase:
     def setup_method(self):
         self.error = InvalidOperation
 
@@ -65,15 +65,13 @@ def test_fixtures_helpers_and_their_imports_stay_with_a_test():
 
 
 def test_one_method_of_a_class_can_stay():
-    text = only("TestErrors.test_second")
+    text = only("ErrorCase.test_second")
     assert "self.error = InvalidOperation\n\n    def test_second" in text
     assert "test_first" not in text and "price" not in text
 
 
 def test_keeping_every_test_changes_nothing():
-    assert (
-        only("test_text", "TestErrors.test_first", "TestErrors.test_second", "test_last") == MODULE
-    )
+    assert only("test_text", "ErrorCase.test_first", "ErrorCase.test_second", "test_last") == MODULE
 
 
 @pytest.mark.parametrize(

@@ -47,12 +47,13 @@ unsure, or if two correct solutions could differ, as in the wording of a new mes
 - Use only interfaces that exist, and prefer public ones.
 - Keep the tests independent and deterministic. They may use the project's fixtures, `tmp_path`, \
 threads and asyncio. They must not delete files, start processes, use the network or call `eval`.
+- A parametrised test counts as one.
 - Give each test a name that says what it checks, and a one-line docstring that says where its \
 expectation comes from.
 
 Reply with one fenced python block, which holds the whole module with its imports. It is saved as \
 {path} and may import helpers from {beside}. The tests that pass are offered to the maintainers, \
-so write in their style, and mention neither a patch nor this request."""
+so otherwise write in their style, and mention neither a patch nor this request."""
 
 _MAY_LOOK = """\
 If you must see more code first, reply only with up to 8 lines such as `READ path::Class.method`, \

@@ -22,6 +22,8 @@ from .tracer import Locator, symbol_of
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MOST_CAUSES = 3
+# A RecursionError can strike in our own tracer.
+_MACHINERY = ("_pytest", "importlib", "unittest", "pluggy", "pytest_closeloop")
 Live = list[tuple[FrameType, int]]
 _repr = reprlib.Repr()
 _repr.maxstring = _repr.maxother = 160
@@ -142,7 +144,7 @@ def _library_place(live: Live, locate: Locator) -> str:
         return ""
     frame = live[-1][0]
     module = str(frame.f_globals.get("__name__", ""))
-    is_machinery = module.startswith(("_pytest", "importlib", "unittest", "pluggy")) or not module
+    is_machinery = module.startswith(_MACHINERY) or not module
     return "" if is_machinery else f"{module}::{frame.f_code.co_qualname.partition('.<')[0]}"
 
 
