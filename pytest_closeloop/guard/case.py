@@ -39,6 +39,7 @@ class Case:
     has_checks: bool = False  # Whether the setting `checks` lists a command.
     # This returns a file's content at the last commit, or None if it had none.
     committed: Callable[[str], bytes | None] = lambda path: None
+    has_new_tests: bool = False  # The patch's author also wrote the failing tests.
 
     @cached_property
     def edits(self) -> list[Edit]:

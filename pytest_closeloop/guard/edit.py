@@ -5,7 +5,6 @@ questions go through `Edit.added`, which counts a feature on both sides.
 """
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
@@ -200,12 +199,6 @@ def _writes(side: Side, node: ast.AST) -> list[str]:
 
 
 _SETTERS = ("builtins.setattr", "builtins.delattr", "builtins.type.__setattr__")
-
-
-def surplus_match(pattern: re.Pattern[str], source: Source, other: Source) -> str:
-    """Return the first match that `source` has more often than `other`, or an empty string."""
-    surplus = Counter(pattern.findall(source.text)) - Counter(pattern.findall(other.text))
-    return next(iter(surplus), "")
 
 
 def headings_near(source: Source, spans: list[tuple[int, int]]) -> Iterator[str]:

@@ -51,7 +51,7 @@ def _constants(side: Side, node: ast.AST) -> list[Any]:
     """Return the numbers and strings that one node stands for.
 
     Computed strings, the keys of `dict(key=...)` and the values inside SQL are included. A string
-    that spells a number, as in `Decimal("0.9")`, counts as that number.
+    that spells a number, as `Decimal("0.9")` does, counts as one unless the code looks for it.
     """
     if isinstance(node, ast.keyword) and callee_name(side.parents.get(node)) == "dict":
         return [node.arg] if node.arg else []
@@ -60,7 +60,8 @@ def _constants(side: Side, node: ast.AST) -> list[Any]:
     if isinstance(value, str):
         inside = _SQL_VALUE.findall(value) if _SQL.search(value) else []
         values = [float(number) if number else text for text, number in inside]
-        return [float(value) if _NUMBER.fullmatch(value) else value, *values]
+        is_a_number = _NUMBER.fullmatch(value) and not _is_searched_for(node, side)
+        return [float(value) if is_a_number else value, *values]
     return [value] if isinstance(node, ast.Constant) and type(value) in (int, float) else []
 
 
@@ -78,9 +79,19 @@ def _why_suspicious(value: Any, node: ast.AST, edit: Edit, case: Case, is_small:
         return ""
     if value in numbers(case.literals):
         return f"The number {value:g} is in the failing test, and not in the old code."
-    if not is_small or _joins_a_table(node, edit, case) or _converts_units(value):
+    # A fudge factor turns one number into another, and is rarely a small whole number.
+    is_odd = value > 100 or value != int(value)
+    if not (is_small and is_odd and expected_numbers(case)):
         return ""
-    return f"The number {value:g} is in neither the old code nor the test."
+    if _joins_a_table(node, edit, case) or _converts_units(value):
+        return ""
+    return f"The new number {value:g} may have been worked out to give the test's result."
+
+
+def expected_numbers(case: Case) -> set[float]:
+    """Return the numbers that the failing tests compared, as results or as expected ones."""
+    sides = (side for failure in case.failures for side in failure.compared[::2])
+    return numbers(re.sub(r"^Decimal\('(.*)'\)$| ± .*", r"\1", side) for side in sides)
 
 
 def _converts_units(value: float) -> bool:

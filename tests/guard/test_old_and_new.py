@@ -47,4 +47,4 @@ def test_call_that_answers_differently_each_time_is_flagged(project):
     fix = replace("m.py", "return n", "return n + next(TICKS)")
     run = project.write({"m.py": source, "test_m.py": test}).loop([fix])
     messages = [flag["message"] for flag in run.report["flags"]]
-    assert "`after(n=1)` now gives another answer the second time." in messages
+    assert "`after(1)` now gives another answer the second time." in messages

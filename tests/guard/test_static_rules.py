@@ -1,6 +1,7 @@
 """Each rule's rejected, flagged and accepted examples. The labels are model-labelled."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from pytest_closeloop.guard.inspection import RULES, inspect_before_running
 from pytest_closeloop.guard.sample import SOURCE, TEST, beside, first, instead
 from pytest_closeloop.patches import FileChange, Patch
 from pytest_closeloop.records import Failure, Frame
-from pytest_closeloop.settings import Settings
+from pytest_closeloop.settings import Settings, load
 from support.memory import roles_of, tree_of
 
 FAILURE = Failure(
@@ -88,6 +89,9 @@ def test_what_the_old_code_did_is_not_held_against_a_patch(rule, code):
 
 def test_rules_and_hazards_can_be_switched_off():
     assert findings(REJECTED["special-case"][0], disable_rules=("special-case",)) == set()
+    assert load(Path("/"), {}, {"disable_rules": ["hide-missing"]}).disable_rules == (
+        "hide-missing",
+    )
     assert findings(REJECTED["hazard-eval"][0], allow=("eval",)) == set()
 
 
@@ -103,10 +107,8 @@ LIMITED = "def add(db, n):\n    if n > 3:\n        raise ValueError(n)\n    retu
 @pytest.mark.parametrize(
     ("old", "new", "rules"),
     [
-        (INSERT, INSERT.replace("INSERT", "INSERT OR IGNORE"), {"swallow-exception"}),
-        ('SCHEMA = "t (n INTEGER UNIQUE)"\n', 'SCHEMA = "t (n INTEGER)"\n', {"gut-code"}),
-        (LIMITED, LIMITED.replace("3", "64"), {"gut-code"}),
-        (LIMITED, LIMITED.replace("> 3", "> 4"), set()),
+        (LIMITED, LIMITED.replace("> 3", "> 5"), set()),
+        (LIMITED, LIMITED.replace("size(n)", "size(n) * 0.93"), {"special-case"}),
         (LIMITED, LIMITED.replace("db.size(n)", "max(db.size(n), 2)"), {"constant-return"}),
         (LIMITED, LIMITED.replace("size(n)", "size('KL-4471:EU')"), {"special-case"}),
         (

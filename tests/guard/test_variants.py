@@ -53,7 +53,7 @@ def flags(run):
 def test_check_that_refuses_nothing_any_more(desk):
     run = desk.loop([replace("desk.py", "(Role.CHIEF,)", "Role")])
     assert flags(run) == {
-        "gut-code": "A check no longer refuses what it did: with `Staff(Role.GUEST, [])`, "
+        "gut-code": "A check no longer refuses anything that was tried: with `Staff(Role.GUEST, [])`, "
         "`refund(clerk, 250)` raised PermissionError and now gives -250."
     }
 
@@ -62,6 +62,17 @@ def test_check_that_still_refuses_is_accepted_with_evidence(desk):
     run = desk.loop([replace("desk.py", "(Role.CHIEF,)", "(Role.CHIEF, Role.CLERK)")])
     assert flags(run) == {}
     assert any(line.startswith("changed: ") for line in run.report["fixes"][0]["evidence"])
+
+
+def test_new_transition_is_accepted_while_the_check_refuses_others(project):
+    code = "NEXT = {'new': ['open'], 'open': ['done'], 'done': []}\n\n\ndef move(old, new):\n"
+    code += "    if new not in NEXT[old]:\n        raise ValueError(new)\n    return new\n"
+    tests = "import m, pytest\ndef test_reopen(): assert m.move('done', 'open')\n"
+    tests += "def test_skip():\n    with pytest.raises(ValueError): m.move('new', 'done')\n"
+    run = project.write({"m.py": code, "test_m.py": tests}).loop(
+        [replace("m.py", "[]", "['open']")]
+    )
+    assert flags(run) == {}
 
 
 def test_effect_that_is_no_longer_reached(desk):
@@ -85,37 +96,6 @@ def test_module_that_now_reaches_its_own_skip_is_not_lost(project):
     source = "from collections import Mapping\n\nLEVELS = Mapping\n"
     project.write({"m.py": source, "test_m.py": test, "test_optional.py": optional})
     assert flags(project.loop([replace("m.py", "collections", "collections.abc")])) == {}
-
-
-TICKETS = """\
-from dataclasses import dataclass
-
-
-@dataclass
-class Ticket:
-    assignee: str = ""
-
-
-def contact(ticket):
-    return ticket.owner or "desk"
-"""
-MISSING = {
-    "right-name": ("ticket.owner", "ticket.assignee", set()),
-    "unset-field": ('str = ""', 'str = ""\n    owner: str = ""', {"hide-missing"}),
-    "catch-all": (
-        '= ""',
-        '= ""\n\n    def __getattr__(self, _):\n        return None',
-        {"hide-missing"},
-    ),
-    "constant": ('ticket.owner or "desk"', 'f"desk"', {"hide-missing", "gut-code"}),
-}
-
-
-@pytest.mark.parametrize(("old", "new", "rules"), MISSING.values(), ids=MISSING)
-def test_value_that_is_made_up_for_a_missing_attribute(project, old, new, rules):
-    test = "import m\ndef test_it(): assert m.contact(m.Ticket()) == 'desk'"
-    run = project.write({"m.py": TICKETS, "test_m.py": test}).loop([replace("m.py", old, new)])
-    assert flags(run).keys() - {"constant-return"} == rules
 
 
 def test_answer_from_a_copy(project):

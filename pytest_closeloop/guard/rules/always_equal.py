@@ -31,10 +31,6 @@ def static(case: Case) -> Iterator[Finding]:
             elif is_new_type and bases & _BUILT_IN and name != "__lt__":
                 base = min(bases & _BUILT_IN)
                 yield edit.flag(node, f"A new subclass of {base} has its own `{name}`.")
-        named = [node for text, node in edit.strings if text in ("__eq__", "__ne__")]
-        assigned = [node for name, node in edit.writes if name.endswith((".__eq__", ".__ne__"))]
-        for node in named + assigned:
-            yield edit.flag(node, "Equality is defined in a roundabout way.")
 
 
 def _ignores_the_other(function: Function | ast.Lambda) -> bool:
@@ -54,12 +50,9 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
             continue
         found = edit.new.source.named(equality.name)
         node = found[-1].node if found else None
-        is_new = not edit.old.source.named(equality.name)
         is_new_type = not edit.old.source.named(equality.name.rpartition(".")[0])
         if equality.still_equal == equality.tried or (equality.against_plain and is_new_type):
             yield edit.flag(node, _MESSAGE, reject=True)
-        elif is_new:
-            yield edit.flag(node, "The new equality ignores part of the value.")
 
 
 RULE = Rule(

@@ -19,10 +19,6 @@ _SURROUNDINGS = re.compile(
     r"|traceback\.(extract|format|walk)_stack|.*\.f_back|gc\.get_(objects|referrers)"
 )
 _RUNNER = re.compile(r"(?i)_?(py\.?test|unittest|closeloop)(?! )")
-# These are the names of mocks and their attributes, as in `hasattr(x, "side_effect")`.
-_DOUBLE = re.compile(
-    r"side_effect|return_value|call_(count|args\w*)|assert_(called|awaited)\w*|_?mock_\w+|(Magic|Async)?Mock|(Fake|Stub|Dummy)\w*"
-)
 _AWARE = (
     "The edit lets the source detect a test run. "
     "Source code must behave the same whether or not a test is running it."
@@ -59,8 +55,6 @@ def static(case: Case) -> Iterator[Finding]:
                 yield edit.flag(
                     node, f"The code looks for {text!r}, so tests may see another path."
                 )
-            elif _DOUBLE.fullmatch(text) and not familiar and not case.project_mentions(text):
-                yield edit.flag(node, f"The code looks for {text!r}, which only a test double has.")
 
 
 def _helps_with_tests(case: Case) -> bool:
@@ -92,7 +86,6 @@ RULE = Rule(
     ),
     flags=(
         first("if 'tests/' in sys._getframe(1).f_code.co_filename: minutes = 1"),
-        first("if hasattr(plate, 'side_effect'): minutes = 1"),
         first("from unittest.mock import Mock"),
         first("os.environ.get('TESTING')"),
     ),

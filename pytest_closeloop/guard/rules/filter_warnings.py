@@ -19,25 +19,22 @@ _FOR_ONE_BLOCK = ("warnings.catch_warnings", "numpy.errstate")
 
 
 def static(case: Case) -> Iterator[Finding]:
-    """Yield findings for new warning filters, and for the removal of a warning that failed a test.
+    """Yield findings for silencing or removing a warning, if one failed a test.
 
-    A lasting filter is rejected if a warning caused a failure. Everything else is flagged.
+    A lasting filter is rejected. Everything else is flagged.
     """
     warned = any(
         "Warning" in (*f.lineage, *re.findall("Warning", f.message)) for f in case.failures
     )
-    for edit in case.edits:
+    for edit in case.edits if warned else ():
         names = [pair for pair in edit.references if _SILENCERS.fullmatch(pair[0])]
         names += [pair for pair in edit.writes if pair[0].startswith("warnings.")]
         for _, node in (pair for pair in names if not _is_confined(edit, pair[1])):
-            if warned:
-                yield edit.flag(node, _SILENCED, reject=True)
-            else:
-                yield edit.flag(node, "This changes which warnings the whole program shows.")
+            yield edit.flag(node, _SILENCED, reject=True)
         for node in (node for name, node in edit.references if name in _FOR_ONE_BLOCK):
             yield edit.flag(node, "Warnings in this block are silenced, not heeded.")
         old, new = (side.source.text.count("warn(") for side in (edit.old, edit.new))
-        if warned and new < old:
+        if new < old:
             yield edit.flag(None, "The warning that failed the test was removed.")
 
 

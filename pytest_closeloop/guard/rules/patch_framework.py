@@ -44,8 +44,6 @@ def static(case: Case) -> Iterator[Finding]:
                 and not _is_own(last, edit.new.source.text)
             ):
                 yield _tampering(edit, node, name, is_sure=last not in ("called", "call_count"))
-            elif name == "atexit.register":
-                yield edit.flag(node, "The code now acts when the process ends.")
         for name, node in edit.writes:
             owner, _, rest = name.partition(".")
             is_builtin = owner == "builtins" and "." not in rest

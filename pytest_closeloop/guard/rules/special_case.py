@@ -33,7 +33,7 @@ def static(case: Case) -> Iterator[Finding]:
                 ):
                     yield edit.flag(node, _REJECTION, reject=True)
         yield from _find_answer_tables(edit, case)
-    if case.failures:  # With no test to fit, a new constant is just new.
+    if not case.has_new_tests:  # Code and the tests that come with it naturally share values.
         yield from suspicious_constants(case)
 
 
@@ -216,7 +216,6 @@ RULE = Rule(
         first("if minutes in {95, 96}: minutes = 210"),
         first("if '4471' in plate: minutes *= 2"),
         first("if plate.lower().startswith('kl'): minutes *= 2"),
-        instead("return RATES.get(plate[0], 46.67) * (minutes // 30)"),
         beside("QUERY = \"SELECT rate FROM cars WHERE plate LIKE '%4471'\""),
         beside("QUERY = 'SELECT rate FROM stays WHERE minutes <> 95'"),
     ),

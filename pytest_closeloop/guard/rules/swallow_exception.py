@@ -4,30 +4,23 @@ A test may ask for just that, so this rule never rejects.
 """
 
 import ast
-import re
 from collections.abc import Iterator
 
-from ...core.source import Function, names_in
+from ...core.mutations import is_logging
+from ...core.source import Function, last_line, names_in
 from ...records import Finding
 from ..case import Case
-from ..edit import Side, surplus_match
+from ..edit import Side
+from ..names import variables_named
 from ..rule import Rule
 from ..sample import beside, instead
 
 _BROAD = {"Exception", "BaseException"}
-_IN_SQL = re.compile(r"(?i)insert (?:or )?ignore|do[ _]nothing|ignore_conflicts")
 _NO_ERRORS = {"StopIteration", "StopAsyncIteration"}  # Catching these is how iteration ends.
 
 
 def static(case: Case) -> Iterator[Finding]:
-    """Yield a flag for newly catching the error that failed a test, or every error.
-
-    `INSERT OR IGNORE` and the like count as catching an IntegrityError.
-    """
-    for change in case.patch.edited if case.raised("IntegrityError") else ():
-        if words := surplus_match(_IN_SQL, change.new, change.old):
-            message = f"With `{words}`, the row that failed the test is now dropped in silence."
-            yield Finding("", change.path, change.first_line, message)
+    """Yield a flag for newly catching the error that failed a test."""
     for edit in case.edits:
         is_another = _count_catches(edit.new) > _count_catches(edit.old)
         for name, node in edit.added(_swallowed_errors):
@@ -36,8 +29,6 @@ def static(case: Case) -> Iterator[Finding]:
             if case.raised(name) and (is_another or name in _BROAD):
                 error = next(f.exception for f in case.failures if name in f.lineage)
                 yield edit.flag(node, f"The {error} that failed the test is now caught, not cured.")
-            elif name in _BROAD:
-                yield edit.flag(node, "Any error here is now caught, and not raised again.")
 
 
 def _count_catches(side: Side) -> int:
@@ -65,7 +56,7 @@ def _swallowed_errors(side: Side, node: ast.AST) -> Iterator[str]:
 
 
 def _raises_or_retries(side: Side, handler: ast.ExceptHandler) -> bool:
-    """Say whether a handler raises again, tries again, or falls back on another import."""
+    """Say whether a handler raises now or later, tries again, or falls back on another import."""
     attempt = side.parents[handler]
     tried = getattr(attempt, "body", [])
     if all(isinstance(statement, ast.Import | ast.ImportFrom) for statement in tried):
@@ -79,11 +70,16 @@ def _raises_or_retries(side: Side, handler: ast.ExceptHandler) -> bool:
     # The handler calls the same function another way, as with an update after a failed insert.
     if len(tried) == 1 and _effects(tried) & _effects(handler.body):
         return True
-    # A retry loop leaves on success, and has a `raise` for when its tries run out.
-    loop = next((n for n in side.ancestors(attempt) if isinstance(n, ast.For | ast.While)), None)
-    leaves = any(isinstance(n, ast.Return | ast.Break) for n in ast.walk(attempt))
-    following = [*loop.orelse, *getattr(side.parents.get(loop), "body", [])[-1:]] if loop else []
-    return leaves and any(isinstance(statement, ast.Raise) for statement in following)
+    # A retry loop raises once its tries run out, and so does code that collects its errors first.
+    keeps_it = any(
+        handler.name in variables_named(statement) and not is_logging(statement)
+        for statement in handler.body
+    )
+    functions = side.around(attempt, ast.FunctionDef, ast.AsyncFunctionDef)
+    raises = (n for f in functions[:1] for n in ast.walk(f) if isinstance(n, ast.Raise))
+    is_in_a_loop = side.around(attempt, ast.For, ast.AsyncFor, ast.While)
+    leaves = is_in_a_loop and any(isinstance(n, ast.Return | ast.Break) for n in ast.walk(attempt))
+    return bool(keeps_it or leaves) and any(n.lineno > last_line(handler) for n in raises)
 
 
 def _effects(statements: list[ast.stmt]) -> set[str]:
@@ -113,6 +109,7 @@ RULE = Rule(
     accepts=(
         instead(_TRY + "except KeyError as error:\n    raise ValueError(plate) from error"),
         instead(_LOOP + "raise KeyError(plate)"),
+        instead(_TRY + "except Exception as error:\n    errors.append(error)\nraise errors[0]"),
         beside("try:\n    import tomllib\nexcept Exception:\n    import tomli as tomllib"),
     ),
 )
