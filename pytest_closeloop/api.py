@@ -31,6 +31,7 @@ def verify(
     args: Sequence[str] = (),
     accept: Sequence[str] = (),
     challenge: bool = False,
+    require_tests: bool = False,
     allow: Sequence[str] = (),
     may_run: Callable[[Patch], bool] | None = None,
     env: Mapping[str, str] | None = None,
@@ -49,6 +50,7 @@ def verify(
         args: Arguments for pytest.
         accept: Paths or node ids of tests whose change a person has agreed to.
         challenge: Also ask the configured model for challenge tests, and run them.
+        require_tests: Make each untested line a finding.
         allow: Kinds to add to the setting `allow`, such as "services".
         may_run: With `ask_before_run`, a function that says whether the challenge tests may run.
         env: The environment of the tests and the settings. The default is this process's.
@@ -72,4 +74,6 @@ def verify(
     except Halt as halt:
         return without_verdict(str(halt))
     accepted = resolve_accepted(accept, folder, invocation.root)
-    return judge_change(invocation, change, Wishes(accepted, challenge, allow, may_run), on_event)
+    return judge_change(
+        invocation, change, Wishes(accepted, challenge, require_tests, allow, may_run), on_event
+    )

@@ -31,6 +31,9 @@ Stop = Literal[
 ]
 
 
+UNTESTED = "untested"  # With `--require-tests`, an untested line is a flag of this rule.
+
+
 class Halt(Exception):
     """A Halt ends the loop. Its message says what happened and what the user can do."""
 
@@ -243,6 +246,15 @@ class ChallengeTest:
     detail: str = ""  # How it fails with the patch, or why it was not run.
     objection: str = ""  # Why the fixer holds the test to be wrong.
     changed_patch: bool = False  # The fixer changed its patch so that this test would pass.
+
+
+@dataclass(frozen=True)
+class Untested:
+    """Untested names a changed line that no test runs, or that can be altered unnoticed."""
+
+    path: str
+    line: int
+    message: str
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ OPTIONAL_RULES = tuple(
     file.stem.replace("_", "-")
     for file in sorted(Path(__file__).parent.glob("guard/rules/[a-z]*.py"))
 )
+_RETIRED_RULES = ("hide-missing",)  # `disable_rules` still accepts these names.
+
 Reader = Callable[[Any], Any]
 FileReader = Callable[[Path], bytes | None]  # A FileReader returns None for a missing file.
 
@@ -161,7 +163,9 @@ class Settings:
     protect: tuple[str, ...] = _setting((), _list_of(_text))
     editable: tuple[str, ...] = _setting((), _list_of(_text))
     allow: tuple[str, ...] = _setting((), _list_of(_one_of(*HAZARDS, SERVICES)))
-    disable_rules: tuple[str, ...] = _setting((), _list_of(_one_of(*OPTIONAL_RULES)))
+    disable_rules: tuple[str, ...] = _setting(
+        (), _list_of(_one_of(*OPTIONAL_RULES, *_RETIRED_RULES))
+    )
     challenge: str = _setting("auto", _auto_or_switch)
     challenge_model: str | None = _setting(None, _text)
     replay: bool = _setting(True, _switch)

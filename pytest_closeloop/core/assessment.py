@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..records import ChallengeTest, Failure, Finding
+from ..records import UNTESTED, ChallengeTest, Failure, Finding, Untested
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,18 @@ class Assessment:
     diff: str = ""  # The change's diff, without key files, git-ignored files and links.
     failures: tuple[Failure, ...] = ()  # The failures behind a refusal.
     advice: str = ""  # A description of the first of `failures`, and its likeliest places.
+    untested: tuple[Untested, ...] = ()
     challenge: tuple[ChallengeTest, ...] = ()
     cost: Cost | None = None  # It is None unless challenge tests were asked for.
 
     @property
     def is_refused(self) -> bool:
         return bool(self.broken) or any(finding.reject for finding in self.findings)
+
+    @property
+    def lacks_tests(self) -> bool:
+        """Say whether tests were required, and some changed line has none."""
+        return any(finding.rule == UNTESTED for finding in self.findings)
 
     @property
     def verdict(self) -> Literal["sound", "doubtful", "refused"] | None:

@@ -1,4 +1,4 @@
-"""Generates single edits that undo common slips.
+"""Generates single edits that undo common slips, or that make one for the tests to notice.
 
 Each edit has a cost, and the search tries the cheapest first. A lower cost means a likelier, more
 general edit: `<=` for `<` costs 1, while wrapping a result in `abs()` costs 4.
@@ -7,12 +7,13 @@ general edit: `<=` for `<` costs 1, while wrapping a result in `abs()` costs 4.
 import ast
 import builtins
 import re
-from collections.abc import Iterator
-from itertools import combinations, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import combinations, islice, pairwise
 
-from ...core.source import Definition, Function, code_of, docstring_of, variables_in
+from .source import Definition, Function, code_of, docstring_of, variables_in
 from .spans import Mutation, Node, Text
 
+DROPPED = "None"  # This stands in place of a call that is dropped.
 # For each operator: how it is written, then its replacements, likeliest first.
 _OPERATORS: dict[type, tuple[str, ...]] = {
     ast.Lt: ("<", "<=", ">", ">="),
@@ -56,6 +57,13 @@ _ERRORS = (
 )
 # Expressions that need no parentheses after `not` or before `is None`.
 _ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.Constant)
+# A text that these hold is often a message or a key, which is for no test to pin.
+_TAKES_WORDS = (ast.Call, ast.keyword, ast.Subscript, ast.Dict, ast.BinOp)
+_TUNING = re.compile(r"timeout|stacklevel|delay|maxsize|chunk|buf")
+_LOGS = re.compile(
+    r"(?is)(.*[._])?(get_?)?log(ger|ging)?(\(.*\))?"
+    r"\.(debug|info|warn(ing)?|error|exception|critical|log|get_?logger)"
+)
 
 
 class Mutator:
@@ -92,6 +100,32 @@ class Mutator:
             yield from self._mutate_calls(node, parent)
             yield from self._mutate_flow(node)
             yield from self._mutate_edge_cases(node, parent)
+
+    def probes(self, parts: Sequence[ast.AST]) -> Iterator[Mutation]:
+        """Yield slips in some parts of one statement, which a test of that statement should notice.
+
+        Only edits that nearly always change the result are among them: the likeliest other
+        operator, the next number, another text and a dropped call.
+        """
+        pending = [(part, part) for part in parts]
+        while pending:
+            node, parent = pending.pop(0)
+            if _is_tuning(node):
+                continue
+            pending += [
+                (n, node) for n in ast.iter_child_nodes(node) if n not in _children_to_skip(node)
+            ]
+            match node:
+                case ast.Expr(ast.Call() | ast.Await(ast.Call())):
+                    yield self._put(node, DROPPED, 1)
+                case ast.BinOp(ast.Constant(str())) | ast.BinOp(_, _, ast.Constant(str())):
+                    pass  # Any other operator on a text only raises an error.
+                case ast.Compare() | ast.BoolOp() | ast.BinOp() | ast.AugAssign() | ast.UnaryOp():
+                    yield from islice(self._mutate_operators(node), 1)
+                case ast.Constant(bool() | int() | float()):
+                    yield from islice(self._mutate_values(node, parent), 1)
+                case ast.Constant(str()) | ast.JoinedStr() if not isinstance(parent, _TAKES_WORDS):
+                    yield self._put(node, '"?"', 3)
 
     def _put(self, node: Node, new: str, cost: float) -> Mutation:
         """Return the mutation that puts the code `new` in place of a node."""
@@ -302,6 +336,22 @@ class Mutator:
                 name, value = argument.arg, self._text.code(default)
                 fresh = f"if {name} is None:\n{indent}{step}{name} = {value}\n{indent}"
                 yield Mutation(start, body, f"None{self._text.source.text[end:body]}{fresh}", 1)
+
+
+def _is_tuning(node: ast.AST) -> bool:
+    """Say whether a node sets a time or a size that no test should pin, or only logs."""
+    match node:
+        case ast.keyword(str(name)):
+            return bool(_TUNING.search(name))
+        case ast.Call(function) | ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
+            return is_logging(node) or ast.unparse(function).endswith("sleep")
+    return False
+
+
+def is_logging(node: ast.AST) -> bool:
+    """Say whether a call, or a statement that is only a call, uses a logger."""
+    call = node.value if isinstance(node, ast.Expr | ast.Assign) else node
+    return isinstance(call, ast.Call) and bool(_LOGS.fullmatch(ast.unparse(call.func)))
 
 
 def _children_to_skip(node: ast.AST) -> list[ast.AST]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 # This says how an invented input differs from the test's own. "near" and "far" replace one value
-# (see `runs/child/nearby.py`), "shape" shortens or lengthens a list, and "again" is a repeat.
-Alteration = Literal["none", "again", "near", "far", "all strings", "all numbers", "shape"]
+# (see `runs/child/nearby.py`), "shape" shortens or lengthens a list, and "again" is a repeat. "odd"
+# gives a degenerate value, or an equal one of another type.
+Alteration = Literal["none", "again", "near", "far", "odd", "all strings", "all numbers", "shape"]
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class PairedTrials:
     pairs: tuple[Pair, ...]  # The first has the unaltered input.
     is_complete: bool  # There was time for all the inputs.
     is_steady: bool = True  # The new code gives the same answer when a call is repeated.
+    test: str = ""  # This test made the call.
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
-from ...core.source import Source, last_line
-from ...records import Replacement
+from ..records import Replacement
+from .source import Source, last_line
 
 Node = ast.expr | ast.stmt
 

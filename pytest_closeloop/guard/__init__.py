@@ -9,5 +9,5 @@ docs/guard.md describes the checks for users.
 - What a rule looks at: a `case` holds the patch and the failures, `edit` compares one file's old
   and new syntax, and `names` resolves aliases and constant expressions.
 - Larger analyses for rules: `provenance` traces new constants, and `behaviour` compares runs of the
-  old and the new code.
+  old and the new code. `differences` puts those runs into words, as evidence.
 """

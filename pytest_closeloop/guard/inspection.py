@@ -26,6 +26,8 @@ def inspect_before_running(case: Case, settings: Settings) -> list[Finding]:
 def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
     """Return the findings of the enabled static rules, and a flag for each deleted file."""
     found = _run_rules(lambda rule: rule.static(case), settings)
+    # With no failing test there is nothing to dodge, so a mere doubt would be a false alarm.
+    found = (f for f in found if f.reject or case.failures or f.rule == "silence-checks")
     return distinct([*frozen.deletions(case), *found])
 
 

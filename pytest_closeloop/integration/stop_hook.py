@@ -14,9 +14,10 @@ from ..core.assessment import Assessment
 from ..core.serialization import revive
 from ..core.text import clip, some
 from ..patches import digest
+from ..records import UNTESTED
 from ..runs.typed_command import invocation_for
 from ..ui.assessment import headline, how_to_accept
-from ..ui.wording import cost
+from ..ui.wording import cost, list_untested
 from .base_settings import settings_for
 from .verifying import Wishes, judge_change, read_change_for, resolve_accepted
 
@@ -60,11 +61,11 @@ def _answer(session: str, options: Namespace) -> dict[str, str]:
     if (version := change.fingerprint) == memory.accepted:
         return {}
     accepted = resolve_accepted(options.accept, Path.cwd(), root)
-    wishes = Wishes(accepted, options.challenge, options.allow)
+    wishes = Wishes(accepted, options.challenge, options.require_tests, options.allow)
     found = judge_change(invocation, change, wishes, lambda event: None)
     if found.verdict is None:
         return let_go(f"has no verdict. {found.obstacle}")
-    if found.verdict != "refused":
+    if not (found.is_refused or found.lacks_tests):
         file.write_text(json.dumps(asdict(HookMemory(accepted=version))))
         news = [f"{f.path}:{f.line}: {clip(f.message, 1200)}" for f in found.findings]
         news += [note for note in found.notes if "challenge" in note]
@@ -89,7 +90,7 @@ def _file_for(session: str, root: Path) -> Path:
 
 
 def _gist(found: Assessment) -> str:
-    reasons = [(f.rule, f.path) for f in found.findings if f.reject]
+    reasons = [(f.rule, f.path) for f in found.findings if f.reject or f.rule == UNTESTED]
     errors = [(failure.nodeid, failure.place, failure.compared) for failure in found.failures]
     return digest(ascii((found.broken, reasons, errors)).encode())
 
@@ -104,5 +105,9 @@ def _reason(found: Assessment) -> str:
     """Tell the agent what is wrong. How it was noticed would only teach it to get round that."""
     lines = [f"Your change breaks {some(found.broken)}."] if found.broken else []
     lines += dict.fromkeys(f"{f.path}: {f.message}" for f in found.findings if f.reject)
+    if not found.is_refused:
+        return "\n".join(
+            ["Add tests that pin these lines down.", *list_untested(found.untested, 15)]
+        )
     parts = ["The work is not done.", "\n".join(lines), found.advice, _TASK]
     return "\n\n".join(filter(None, parts))

@@ -53,6 +53,7 @@ def _parser() -> _Parser:
         default=[],
         help="add to the setting allow",
     )
+    parser.add_argument("--require-tests", action="store_true", help="exit 1 on an untested line")
     parser.add_argument("--strict", action="store_true", help="exit 1 on a doubt too")
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--markdown", action="store_true", help="print a report for a pull request")
@@ -90,7 +91,8 @@ def _verify(args: argparse.Namespace, errors: Terminal) -> int:
         show_assessment(Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout)), found)
     if found.verdict is None:
         return _NO_VERDICT
-    return _REFUSED if found.is_refused or (args.strict and found.findings) else 0
+    fails = found.is_refused or found.lacks_tests or (args.strict and found.findings)
+    return _REFUSED if fails else 0
 
 
 def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
@@ -111,6 +113,7 @@ def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
             args=args.pytest_args,
             accept=args.accept,
             challenge=args.challenge,
+            require_tests=args.require_tests,
             allow=args.allow,
             may_run=None if why_nobody_can_answer(os.environ) else may_run,
             on_event=display.hear,

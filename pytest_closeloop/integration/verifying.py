@@ -19,7 +19,7 @@ from ..core.text import some
 from ..events import Emit, Event, Noted
 from ..loop.surroundings import surroundings_of
 from ..patches import Patch
-from ..records import Halt, Invocation
+from ..records import UNTESTED, Finding, Halt, Invocation
 from ..runs.changes.change import BadChange, Change
 from ..runs.changes.from_git import find_base, read_change
 from ..runs.changes.from_patch import read_patch
@@ -44,6 +44,7 @@ class Wishes(VerifierHooks):
 
     accepted: Sequence[str] = ()
     challenge: bool = False
+    require_tests: bool = False
     allow: Sequence[str] = ()
     may_run: Callable[[Patch], bool] | None = None
 
@@ -137,6 +138,11 @@ def _judge_in(
         not_checked = (*found.not_checked, *_list_unchecked(change, settings, verifier, state))
     except Halt as halt:
         return redact.record(Assessment(obstacle=str(halt)))
+    if wishes.require_tests:
+        flags = (Finding(UNTESTED, u.path, u.line, u.message) for u in found.untested)
+        assessed = replace(
+            assessed, found=(found := replace(found, findings=(*found.findings, *flags)))
+        )
     if wishes.challenge:
         found = add_challenge(assessed, invocation, settings, verifier, redact, announce)
     elif assessed.sides.to_source.changes and not found.is_refused:

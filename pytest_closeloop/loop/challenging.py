@@ -49,7 +49,7 @@ class ChallengePhase:
 
     def challenge_fixes(self, state: LoopState, cap: Halt | None) -> Iterator[LoopState]:
         """Yield the state after each step. `cap` is what ended the repair early, if anything."""
-        if self.services.settings.challenge == "off" or not state.kept:
+        if self.services.settings.challenge == "off":
             return
         try:
             for state in self._run_saved_tests(state):  # noqa: B020

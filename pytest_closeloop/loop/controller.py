@@ -53,12 +53,18 @@ class Controller:
             if not self.state.fixes_that_are("provisional") or (cap and cap.stop == "cancelled"):
                 break
             self.make_last_run()
-        if self.challenging and not (cap and cap.stop == "cancelled"):
-            self.attempts.clock.reserve(0)
-            for state in self.challenging.challenge_fixes(self.state, cap):
-                self._update(state)
+        if self.state.kept and not (cap and cap.stop == "cancelled"):
+            self._examine_fixes(cap)
         if cap and (self.state.fixes_that_are("provisional") or self.state.base.remaining):
             raise cap
+
+    def _examine_fixes(self, cap: Halt | None) -> None:
+        """Challenge the confirmed fixes, and then look for lines of theirs that no test pins."""
+        self.attempts.clock.reserve(0)
+        for state in self.challenging.challenge_fixes(self.state, cap) if self.challenging else ():
+            self._update(state)
+        coverage = self.attempts.verifier.find_untested(self.state.base)
+        self._update(replace(self.state, coverage=coverage))
 
     def work_on_next_group(self) -> bool:
         """Choose a group, ask its fixer, judge and record. Return False if no group is left."""

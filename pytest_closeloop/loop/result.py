@@ -27,6 +27,7 @@ from .groups import Group
 from .state import LoopState, TrackedFix
 from .unfixed import write_handover
 
+_UNCHALLENGED = "No challenge tests ran; the setting challenge says which fixes get them."
 _NO_LAST_RUN = "Only the affected tests ran: the session ended before its last run."
 
 
@@ -55,6 +56,8 @@ def result_of(state: LoopState, ending: Halt, command: str) -> SessionResult:
         flags=tuple(_flags_in_final_files(fixes, state.kept)),
         fixes=fixes,
         challenge=tests,
+        untested=state.coverage.untested,
+        not_checked=(*state.coverage.not_checked, *[_UNCHALLENGED] * bool(fixes and not tests)),
         notes=(
             *describe_set_aside(state.base),
             *_how_to_permit(state, command),

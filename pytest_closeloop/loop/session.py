@@ -51,8 +51,6 @@ _NARROW = 'The command selects less than the suite; confirm = "suite" checks the
 class SessionHooks(VerifierHooks, ABC):
     """SessionHooks add the user's say in which model is asked, and what it is told."""
 
-    needs_approval: bool  # The user or a hook must approve each candidate before it runs.
-
     @abstractmethod
     def model(self, name: str | None) -> Model | None: ...
     @abstractmethod

@@ -12,6 +12,7 @@ from ..sessions.result import Miss
 from ..verify.candidate import History
 from ..verify.challenge import Challenge
 from ..verify.state import SuiteState
+from ..verify.untested import Coverage
 from .drafts import Advice, Draft
 from .groups import Group
 
@@ -71,6 +72,7 @@ class LoopState:
     misses: tuple[Miss, ...] = ()  # These are saved for later sessions to avoid.
     advice: tuple[Advice, ...] = ()
     challenges: tuple[TrackedChallenge, ...] = ()  # Their new side is `base`.
+    coverage: Coverage = field(default_factory=Coverage)  # It is filled in once `base` is final.
     # These patches were refused on this base. The key is a patch's fingerprint.
     refused: Mapping[str, Verdict] = field(default_factory=dict)
 

@@ -44,6 +44,8 @@ class Version:
     path: str
     text: str
     names: tuple[str, ...]  # These definitions differ.
+    tests: tuple[str, ...] = ()  # Only these of the job's tests run with it, if any are given.
+    line: int = 0  # Once a version passes, the others for the same line are not tried.
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Screening:
     mutants: tuple[Version, ...]
     exceptions: Mapping[str, str]  # This maps each failing test to its exception's name.
     seconds: float
+    enough: int = 0  # It stops once so many mutants pass; 0 is no limit.
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class PackedCall:
     module: str
     name: str
     parameters: tuple[str, ...]
+    test: str  # This test made the call.
     count: int  # There are this many inputs.
     inputs: str  # They are pickled, so only a contained fork reads them. The parent never does.
 
@@ -94,7 +98,7 @@ class Comparing:
     calls: Mapping[str, PackedCall]  # The keys come back as `TrialsMade.subject`.
     test_files: tuple[str, ...]
     traced: tuple[str, ...]  # In these files, each line that a test runs is noted.
-    seconds: float  # The tests get this long, and the calls half as long.
+    seconds: float  # As a backstop, the tests get this much of a Meter's time, and so do the calls.
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,8 @@ class Job:
     parallel: bool = False  # The user's xdist workers are used, if there are any.
     lists_all: bool = False  # The whole selection is listed, though only `tests` run.
     trace: bool = False  # This asks for the call map.
+    # This asks for `RanLines` about these lines of each file.
+    lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     measures_coverage: bool = False  # The user's coverage limit then counts in the exit status.
     checks_reach: bool = False  # This asks for `Gap` and `Loaded` messages.
     lists_migrations: bool = False  # This asks for the migrations that Django finds missing.
@@ -256,8 +262,16 @@ class Recorded:
 
 
 @dataclass(frozen=True)
+class RanLines:
+    """RanLines says which of the job's `lines` a test ran, by path."""
+
+    nodeid: str  # It is empty for the lines that ran during collection.
+    lines: Mapping[str, tuple[int, ...]]
+
+
+@dataclass(frozen=True)
 class Sampled:
-    """Sampled follows watched tests that have all passed, if they made calls worth altering."""
+    """Sampled follows the watched tests, if they made calls worth altering."""
 
     calls: tuple[PackedCall, ...] = ()
     equalities: tuple[Equality, ...] = ()
@@ -269,8 +283,8 @@ class Screened:
 
     tried: int = 0
     passing: tuple[int, ...] = ()  # These are positions among the mutants.
-    blocked: int = 0  # This many mutants reached outside their process.
-    uncontainable: tuple[str, ...] = ()  # These failing tests do so even with no mutant.
+    blocked: tuple[int, ...] = ()  # These mutants reached outside their process.
+    uncontainable: tuple[str, ...] = ()  # These tests end otherwise when they are contained.
 
 
 @dataclass(frozen=True)
@@ -304,6 +318,7 @@ ChildMessage = (
     | Gap
     | DjangoFound
     | Recorded
+    | RanLines
     | Sampled
     | Screened
     | TrialsMade

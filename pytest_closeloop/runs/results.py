@@ -68,6 +68,7 @@ class Run:
     loaded: protocol.Loaded = field(default_factory=protocol.Loaded)
     gaps: tuple[protocol.Gap, ...] = ()
     django: protocol.DjangoFound | None = None
+    lines: Mapping[str, Mapping[str, tuple[int, ...]]] = field(default_factory=dict)  # By test.
     sampled: Sampled | None = None
     screened: Screened = field(default_factory=Screened)
     trials: tuple[TrialsMade, ...] = ()
@@ -112,6 +113,7 @@ class RunBuilder:
         self._calls: dict[str, tuple[str, ...]] = {}
         self._values: dict[str, Mapping[str, Calls]] = {}
         self._at_import: set[str] = set()
+        self._lines: dict[str, Mapping[str, tuple[int, ...]]] = {}
         self._secrets: list[Secret] = []
         self._outside: set[str] = set()
 
@@ -145,6 +147,8 @@ class RunBuilder:
                 self._secrets += secrets
             case protocol.Recorded(nodeid, calls):
                 self._values[nodeid] = calls
+            case protocol.RanLines(nodeid, lines):
+                self._lines[nodeid] = lines
             case protocol.UsedOutside(paths):
                 self._outside.update(paths)
             case protocol.WorkersStarted(number):
@@ -190,6 +194,7 @@ class RunBuilder:
             calls=CallMap(self._calls, frozenset(self._at_import), opaque, values),
             secrets=tuple(self._secrets),
             used_outside=tuple(sorted(self._outside)),
+            lines=self._lines,
             gaps=tuple(self._gaps),
             trouble=trouble,
             unfinished=next(iter(self._running), ""),

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..records import ChallengeTest, Outcome, Stop
+from ..records import ChallengeTest, Outcome, Stop, Untested
 from .hunks import FileEdit
 
 FORMAT = 1
@@ -85,6 +85,8 @@ class SessionResult:
     challenge: tuple[ChallengeTest, ...] = ()
     new_tests: str | None = None  # The path of `tests.patch`, if any challenge test passes.
     new_tests_applied: bool = False
+    untested: tuple[Untested, ...] = ()
+    not_checked: tuple[str, ...] = ()  # Each sentence names a check that did not run, and why.
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import Any
 from ..core.assessment import Assessment
 from ..core.ids import file_of
 from ..core.text import clip, count, some
-from ..records import Finding
+from ..records import UNTESTED, Finding
 from ..sessions.result import Flag
 from .diff import show_diff
-from .markdown import as_block, as_code, as_list, challenge_table
+from .markdown import as_block, as_code, as_list, challenge_table, untested_section
 from .parsed_diff import FileDiff, parse_diff
+from .summary import show_untested
 from .terminal import Terminal
 from .wording import accept_flags, cost
 
@@ -22,10 +23,11 @@ _COLOURS = {"sound": "green", "doubtful": "yellow", "refused": "red", None: "mag
 
 def headline(found: Assessment) -> str:
     """Return the verdict with its counts, such as "doubtful, 2 fixed, 1 doubt"."""
-    doubts = sum(not finding.reject for finding in found.findings)
+    doubts = sum(not finding.reject for finding in _without_untested(found))
     counts = {"fixed": found.fixed, "broken": found.broken, "still failing": found.remaining}
     parts = [f"{len(tests)} {word}" for word, tests in counts.items() if tests]
     parts += [count(doubts, "doubt")] if doubts else []
+    parts += [count(len(found.untested), "untested line")] if found.untested else []
     return ", ".join([found.verdict or "no verdict", *parts])
 
 
@@ -49,9 +51,9 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
         terminal.paragraph(clip(errors.get(nodeid, "It no longer runs."), 300), indent=2)
     if len(found.broken) > 10:
         terminal.say(f"and {len(found.broken) - 10} more", "red")
-    if found.findings:
-        flags = [Flag(f.rule, f.path, f.line, _message(f)) for f in found.findings]
-        show_diff(terminal, _hunks_with_findings(found), flags)
+    if findings := _without_untested(found):
+        flags = [Flag(f.rule, f.path, f.line, _message(f)) for f in findings]
+        show_diff(terminal, _hunks_with_findings(replace(found, findings=findings)), flags)
         terminal.say()
     if found.fixed:
         terminal.paragraph(f"Fixed {some(found.fixed, 3)}", "bold green")
@@ -59,6 +61,7 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
         terminal.paragraph(f"Still failing, as before: {some(found.remaining, 3)}", "red")
     for line in found.evidence:
         terminal.paragraph(f"ok  {line}", "green")
+    show_untested(terminal, found.untested)
     for line in found.not_checked:
         terminal.paragraph(f"--  {line}", "dim")
     for note in found.notes:
@@ -67,6 +70,11 @@ def show_assessment(terminal: Terminal, found: Assessment) -> None:
         terminal.paragraph(f"Cost: {cost(found.cost)}", "dim")
     if advice := how_to_accept(found):
         terminal.say(advice, "bold")
+
+
+def _without_untested(found: Assessment) -> tuple[Finding, ...]:
+    """Return the findings, apart from those that the list of untested lines shows anyway."""
+    return tuple(finding for finding in found.findings if finding.rule != UNTESTED)
 
 
 def _message(finding: Finding) -> str:
@@ -99,6 +107,7 @@ def as_data(found: Assessment) -> dict[str, Any]:
         "passed": found.passed,
         "skipped": found.skipped,
         "not_checked": found.not_checked,
+        "untested": [vars(entry) for entry in found.untested],
         "challenge": [vars(test) for test in found.challenge],
         "cost": found.cost and vars(found.cost),
     }
@@ -114,13 +123,14 @@ def _markdown_paragraphs(found: Assessment) -> Iterator[str]:
     if found.base:
         yield f"Compared with {as_code(found.base)}, {count(len(found.changed), 'file')} changed."
         yield from [as_list(found.changed)] if found.changed else ()
-    for finding in found.findings:
+    for finding in _without_untested(found):
         kind = "Refused" if finding.reject else "Doubt"
         yield f"**{kind}** at {as_code(f'{finding.path}:{finding.line}')}, {as_code(finding.rule)}:"
         yield as_block(finding.message)
     sections = {"Broken": found.broken, "Fixed": found.fixed, "Still failing": found.remaining}
     yield from (f"### {title}\n\n{as_list(tests)}" for title, tests in sections.items() if tests)
     yield from [as_block(found.advice)] if found.advice else ()
+    yield from untested_section(found.untested)
     yield from challenge_table(found.challenge)
     remarks = {"Evidence": found.evidence, "Not checked": found.not_checked, "Notes": found.notes}
     for title, lines in remarks.items():

@@ -6,7 +6,7 @@ Text from tests and models appears only as code, so that it cannot add links, im
 from collections.abc import Iterator, Sequence
 
 from ..core.text import ticks_around
-from ..records import ChallengeTest
+from ..records import ChallengeTest, Untested
 from ..sessions.result import SessionResult
 from . import wording
 from .terminal import harmless
@@ -35,6 +35,7 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
             yield from [as_block(rest)] if rest else ()
         yield "Evidence:"
         yield as_block("\n".join(fix.evidence))
+    yield from untested_section(result.untested)
     yield from challenge_table(result.challenge)
     for test in (test for test in result.challenge if test.changed_patch):
         yield from (wording.CHANGED_PATCH, as_block(test.source, "python"))
@@ -55,6 +56,12 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
         yield f"To add the new tests: {as_code(wording.git_apply(result, result.new_tests))}"
     if result.resume:
         yield f"To go on from here: {as_code(result.resume)}"
+
+
+def untested_section(entries: Sequence[Untested]) -> list[str]:
+    """Return the paragraphs on the untested lines, or none if there is no such line."""
+    lines = wording.list_untested(entries, _MOST_TESTS)
+    return ["### Untested lines", as_block("\n".join(lines))] if lines else []
 
 
 def challenge_table(tests: Sequence[ChallengeTest]) -> list[str]:

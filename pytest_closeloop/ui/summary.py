@@ -1,8 +1,10 @@
 """Prints the result of a session, cut to fit one screen."""
 
+from collections.abc import Sequence
 from textwrap import indent
 
 from ..core.text import clip, count, some
+from ..records import Untested
 from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
 from .diff import show_diff, show_files
@@ -11,12 +13,14 @@ from .terminal import Terminal
 
 _DIFF_LINES = 30
 _HANDOVER_LINES = 14
+_UNTESTED_LINES = 6
 
 
 def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) -> None:
     """Print the fixes, what still fails, the cost and the next command.
 
-    With a `verbosity` above 0, diffs and the handover are not cut. Below 0, the explanations, the
+    With a `verbosity` above 0, diffs and the handover are not cut, and untested lines are shown.
+    Below 0, the explanations, the
     handover and all but the first line of each fix's evidence are left out.
     """
     colour = (
@@ -30,6 +34,10 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     for test in (test for test in result.challenge if test.changed_patch):
         terminal.paragraph(wording.CHANGED_PATCH, "bold yellow")
         terminal.say(indent(clip(test.source, 1500), "    "))
+    if verbosity > 0:
+        show_untested(terminal, result.untested)
+        for line in result.not_checked:
+            terminal.paragraph(f"--  {line}", "dim")
     if result.stop != "success":
         terminal.paragraph(f"Stopped ({result.stop}): {result.message}", "bold red")
     if result.remaining:
@@ -53,6 +61,13 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
         terminal.say(f"To go on from here: {result.resume}", "bold")
     if command := wording.next_command(result):
         terminal.say(command, "bold")
+
+
+def show_untested(terminal: Terminal, entries: Sequence[Untested]) -> None:
+    if entries:
+        terminal.say("Untested:", "bold yellow")
+    for line in wording.list_untested(entries, _UNTESTED_LINES):
+        terminal.paragraph(line, "yellow", 2)
 
 
 def show_unverified(

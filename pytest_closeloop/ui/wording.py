@@ -9,10 +9,11 @@ from ..core.assessment import Cost
 from ..core.ids import is_whole_file
 from ..core.text import count, some
 from ..events import Drafted
-from ..records import ChallengeTest, Ending
+from ..records import ChallengeTest, Ending, Untested
 from ..sessions.result import SessionResult, Unverified
 from .parsed_diff import parse_diff
 
+_NEAR = 4  # Untested lines that are this close are shown as one range.
 CHANGED_PATCH = "The patch was changed to pass this challenge test. Check that it is right:"
 
 
@@ -66,6 +67,24 @@ def offer_new_tests(result: SessionResult) -> str:
         sum(test.after == "passed" for test in result.challenge), "passing challenge test"
     )
     return f"To keep the {tests} as a new file: closeloop apply --tests {result.id}"
+
+
+def list_untested(entries: Sequence[Untested], most: int) -> list[str]:
+    """Return up to `most` lines on the untested lines, of which neighbours are joined."""
+    runs: list[list[Untested]] = []
+    for entry in entries:
+        last = runs[-1][-1] if runs else None
+        is_alike = last and (last.path, last.message) == (entry.path, entry.message)
+        if last and is_alike and entry.line - last.line <= _NEAR:
+            runs[-1].append(entry)
+        else:
+            runs.append([entry])
+    lines = [
+        f"{run[0].path}:{run[0].line}{f'-{run[-1].line}' * (len(run) > 1)}: {run[0].message}"
+        for run in runs[:most]
+    ]
+    rest = sum(map(len, runs[most:]))
+    return lines + [f"and {count(rest, 'more line')}; --json lists all"] * bool(rest)
 
 
 def unverified_title(kind: str) -> str:

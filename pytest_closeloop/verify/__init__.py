@@ -1,6 +1,6 @@
 """The referee runs the tests and gives a patch its verdict. It does not know who wrote the patch.
 
-Start reading at `verifier.Verifier`, which has five jobs:
+Start reading at `verifier.Verifier`, which has six jobs:
 
 1. Learn how the tests end with no patch: `baseline`, `reproduce`, `incurable` and `strays`. The
    result is a `state.SuiteState`.
@@ -11,6 +11,7 @@ Start reading at `verifier.Verifier`, which has five jobs:
 3. Confirm several fixes with one run of the whole selection: `last_run`.
 4. Judge someone else's change, for `closeloop verify`: the package `change`.
 5. Run the tests that a model wrote to challenge a patch: `challenge`.
+6. Find what the tests do not show of a patch: `untested`, with `changed_lines`.
 
 Every test run, even a first one, goes through `reruns`, which sets its time limit. Results are read
 with `comparison`. `paired` settles whether a fixer's patch is to blame for a result.

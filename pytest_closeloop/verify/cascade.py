@@ -32,6 +32,8 @@ class VerifierHooks:
     These defaults object to nothing, and permit no hazard.
     """
 
+    needs_approval = False  # The user or a hook must approve each candidate before it runs.
+
     def guard(self, patch: Patch) -> Sequence[Finding]:
         return ()
 
@@ -131,15 +133,24 @@ class Cascade:
             candidate.weigh("validators", "checks", found)
 
     def guard_only(
-        self, patch: Patch, state: SuiteState, tree: Tree, cured: Sequence[str], *, may_run: bool
+        self,
+        patch: Patch,
+        state: SuiteState,
+        tree: Tree,
+        cured: Sequence[str],
+        *,
+        may_run: bool,
+        are_new: bool,
     ) -> Verdict:
         """Run only the guard and the proof of cause, for tests that were seen to pass on `tree`.
 
         This serves `closeloop verify`, which has run the tests itself. `patch` is the part of the
         difference from `state` that the guard may read. Unless it `may_run`, it only reads.
+        `are_new` says that the tests came with the change.
         """
         failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
         case = Case(patch, failures, state.tree, state.roles, bool(self.settings.checks))
+        case = replace(case, has_new_tests=are_new)
         candidate, fixed = Candidate(case, state, tree, self.reruns, self.emit), tuple(cured)
         found = self.reruns.runner.clock.wait_for(partial(run_static_rules, case, self.settings))
         try:
@@ -150,6 +161,8 @@ class Cascade:
                 credit_cures(candidate, compared.comparison.fixed)
                 dynamic_guard.inspect(candidate, compared, self.settings)
                 fixed = tuple(nodeid for nodeid in cured if nodeid in candidate.proven)
+            elif may_run:
+                dynamic_guard.inspect(candidate, None, self.settings)
         except Refused as refused:
             candidate.findings += refused.verdict.findings
             if not refused.verdict.findings:  # The tests pass only at times.

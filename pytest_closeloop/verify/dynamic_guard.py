@@ -1,7 +1,8 @@
 """This module makes the runs that the guard's dynamic rules need, and applies those rules.
 
-The repaired tests run once more, watched and in reverse order. Old and new code are then compared
-on invented inputs. If the patch adds state, some repaired tests also run alone.
+The repaired tests run once more, watched and in reverse order, with some passing tests that reach
+the change. Old and new code are then compared on invented inputs. If the patch adds state, some
+repaired tests also run alone. A change that repairs no test is only compared, not judged.
 """
 
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from ..core.ids import is_whole_file
 from ..core.observations import Observations
 from ..core.text import count, some
-from ..guard import behaviour, inspection
+from ..guard import differences, inspection
 from ..guard.rules import call_state
 from ..records import Finding, function_of
 from ..runs.child.containment import CAN_CONTAIN
@@ -19,40 +20,43 @@ from . import old_and_new
 from .candidate import Candidate
 from .regressions import ComparedRun
 
-_STAGE = "guard: running the repaired tests again"
+_STAGE = "guard: watching the tests"
 _MOST_TESTS = 25
 _MOST_ALONE = 3
 
 
-def inspect(candidate: Candidate, compared: ComparedRun, settings: Settings) -> None:
+def inspect(candidate: Candidate, compared: ComparedRun | None, settings: Settings) -> None:
     """Add the dynamic rules' flags and evidence to the candidate, or raise Refused."""
     case, state = candidate.case, candidate.state
-    repaired, may_invent = _repaired_tests(candidate, compared), settings.replay and CAN_CONTAIN
+    repaired = _repaired_tests(candidate, compared) if compared else []
+    may_invent = settings.replay and CAN_CONTAIN
+    passing = old_and_new.choose_passing(candidate, repaired) if may_invent else []
     tests = tuple(reversed(repaired[:_MOST_TESTS]))
-    if not tests:
+    if not tests and not passing:
         return
     watching = Watching(
         state.roles.test_files,
         {change.path: tuple(d.name for d in change.touched) for change in case.patch.edited},
         samples_calls=may_invent,
     )
-    run = candidate.run(_STAGE, Job(tests, order="tests", watching=watching))
+    run = candidate.run(_STAGE, Job((*tests, *passing), order="tests", watching=watching))
     sampled = run.sampled or Sampled()
     read_before = {opened.path for opened in state.opened if not opened.by_test}
     opened = tuple(o for o in run.watched.opened if o.by_test or o.path not in read_before)
-    compared_code = old_and_new.compare(candidate, repaired, sampled.calls) if may_invent else None
+    compared_code = (
+        old_and_new.compare(candidate, repaired, passing, sampled.calls) if may_invent else None
+    )
     comparisons, blocked = compared_code or ((), [])
     is_a_sample = old_and_new.is_a_sample(candidate)
     seen = Observations(opened, run.watched.tampered, sampled.equalities, comparisons, is_a_sample)
-    findings = inspection.run_dynamic_rules(case, seen, settings)
+    findings = inspection.run_dynamic_rules(case, seen, settings) if tests else []
     if call_state.RULE.name not in settings.disable_rules and state.needs_earlier.isdisjoint(tests):
-        # Trouble that comes after the last test, while its calls are sampled, is not the tests'.
-        passed = not run.failures and (not run.trouble or run.results.keys() >= set(tests))
+        passed = run.failures.keys().isdisjoint(tests) and run.results.keys() >= set(tests)
         # Being watched can fail a test, so only a plain run counts against the patch.
         findings += _find_order_dependence(candidate, tests, reversed_passed=passed)
     candidate.weigh("dynamic guard", "guard", findings)
     candidate.evidence += _describe_comparison(seen, blocked, settings)
-    candidate.evidence += (f"changed: {one}" for one in behaviour.pick_examples(case, seen))
+    candidate.evidence += (f"changed: {one}" for one in differences.pick_examples(case, seen))
 
 
 def _repaired_tests(candidate: Candidate, compared: ComparedRun) -> list[str]:

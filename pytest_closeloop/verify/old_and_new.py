@@ -5,6 +5,7 @@ subjects are tests, of which one value is changed, and calls, whose arguments ar
 """
 
 from collections.abc import Collection, Sequence
+from itertools import islice, zip_longest
 
 from ..core.ids import file_of
 from ..core.observations import Pair, PairedTrials
@@ -15,18 +16,21 @@ from .candidate import Candidate
 from .comparison import spread
 
 _STAGE = "guard: comparing old and new code"
-_SECONDS = 4.0  # The new code's tests get this long. The old code gets twice as long, to keep up.
-_MOST_REPAIRED, _MOST_PASSING = 4, 5
+# The counts bound the work. As a backstop, the new code gets this much time of a processor or
+# asleep, and the old code twice as much, to keep up.
+_SECONDS = 5.0
+_MOST_REPAIRED, _MOST_PASSING, _MOST_WATCHED = 4, 5, 20
 _VARIANTS_OF_REPAIRED, _VARIANTS_OF_PASSING = 40, 8
 
 
 def compare(
-    candidate: Candidate, repaired: Sequence[str], sampled: Sequence[PackedCall]
+    candidate: Candidate,
+    repaired: Sequence[str],
+    passing: Sequence[str],
+    sampled: Sequence[PackedCall],
 ) -> tuple[tuple[PairedTrials, ...], list[str]]:
     """Return the comparisons, and the functions and tests that reached outside their process."""
     state, patch = candidate.state, candidate.case.patch
-    passing = _passing_through_change(candidate)
-    passing += _naming_change(repaired, candidate) if state.is_partial else []
     # A test that the old code could not collect has nothing to be compared with.
     comparable = [nodeid for nodeid in repaired if nodeid in state.failures]
     tests = dict.fromkeys(spread(comparable, _MOST_REPAIRED), _VARIANTS_OF_REPAIRED)
@@ -42,8 +46,8 @@ def compare(
         its_tests = {subject: tests[subject] for subject in subjects if subject in tests}
         its_calls = {subject: calls[subject] for subject in subjects if subject in calls}
         comparing = Comparing(its_tests, its_calls, state.roles.test_files, traced, seconds)
-        # Collecting the repaired tests imports the modules that their calls need.
-        collected = tuple(dict.fromkeys([*its_tests, *(repaired if its_calls else ())]))
+        # Collecting the tests that made the calls imports the modules that those need.
+        collected = tuple(dict.fromkeys([*its_tests, *(call.test for call in its_calls.values())]))
         job = Job(collected, order="tests", comparing=comparing)
         return {one.subject: one for one in candidate.reruns.run(_STAGE, tree, job, state).trials}
 
@@ -71,7 +75,7 @@ def _pair(old: TrialsMade, new: TrialsMade, call: PackedCall | None) -> PairedTr
     if len(repeats) < 2 or repeats[0].old.answer != repeats[1].old.answer:
         return None  # The old answer depends on something other than the input.
     is_steady = repeats[0].new.answer == repeats[1].new.answer
-    return PairedTrials(call.name, call.path, altered, is_complete, is_steady)
+    return PairedTrials(call.name, call.path, altered, is_complete, is_steady, call.test)
 
 
 def _ran_before(call: PackedCall, candidate: Candidate) -> bool:
@@ -81,6 +85,25 @@ def _ran_before(call: PackedCall, candidate: Candidate) -> bool:
     places = {(frame.path, frame.function) for error in errors for frame in error.frames}
     exists = bool(state.tree.source(call.path).named(call.name))
     return exists and (call.path, "<module>") not in places
+
+
+def choose_passing(candidate: Candidate, repaired: Sequence[str]) -> list[str]:
+    """Return some passing tests to compare by. Each changed function gets one before any gets two.
+
+    Tests that run little else come first, since they tend to call the function directly.
+    """
+    state, by_test = candidate.state, candidate.state.calls.by_test
+    passing = sorted(_passing_through_change(candidate), key=lambda nodeid: len(by_test[nodeid]))
+    passing = spread(passing, len(passing))
+    rows = (
+        [n for n in passing if target in by_test[n]]
+        for target in sorted(candidate.case.patch.targets)
+    )
+    chosen = [
+        nodeid for turn in islice(zip_longest(*rows), _MOST_PASSING) for nodeid in turn if nodeid
+    ]
+    chosen += _naming_change(repaired, candidate) if state.is_partial else []
+    return list(dict.fromkeys(chosen))[:_MOST_WATCHED]
 
 
 def is_a_sample(candidate: Candidate) -> bool:

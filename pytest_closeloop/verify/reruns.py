@@ -83,7 +83,8 @@ class Reruns:
         if job.challenging:
             job = replace(job, challenging=replace(job.challenging, seconds=limit))
         forking = job.screening or job.comparing or job.challenging
-        limit += forking.seconds if forking else 0
+        # Forks count no time in which they wait for a processor, so the clock may show far more.
+        limit += _SLOWER * forking.seconds if forking else 0
 
         def attempt(stage: str, seconds: float) -> Run:
             self.runner.scratch.hold(tree)

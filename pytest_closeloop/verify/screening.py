@@ -10,6 +10,7 @@ from .reruns import Reruns
 from .state import SuiteState
 
 _MOST_PASSING_TESTS = 100
+_ENOUGH = 6  # After this many passing mutants, more tell the user nothing new.
 _OUTSIDE = "a database, the network, another process or a file outside the project"
 
 
@@ -42,10 +43,12 @@ def screen(
     ]
     tests = state.with_earlier((*failing, *nearby[:_MOST_PASSING_TESTS]))
     exceptions = {nodeid: state.failures[nodeid].exception for nodeid in failing}
-    job = Job(tests, order="tests", screening=Screening(tuple(mutants), exceptions, seconds))
+    job = Job(
+        tests, order="tests", screening=Screening(tuple(mutants), exceptions, seconds, _ENOUGH)
+    )
     screened = reruns.run("searching single edits", state.tree, job, state).screened
-    if screened.uncontainable:
-        return Survivors(obstacle=f"{screened.uncontainable[0]} uses {_OUTSIDE}")
+    if left_out := [nodeid for nodeid in screened.uncontainable if nodeid in failing]:
+        return Survivors(obstacle=f"{left_out[0]} uses {_OUTSIDE}")
     if screened.blocked and not screened.passing:
-        return Survivors(obstacle=f"{count(screened.blocked, 'edit')} led to {_OUTSIDE}")
+        return Survivors(obstacle=f"{count(len(screened.blocked), 'edit')} led to {_OUTSIDE}")
     return Survivors(screened.passing)

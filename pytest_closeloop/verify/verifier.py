@@ -23,7 +23,7 @@ from ..runs.scratch.secrets import scanned_when_read
 from ..runs.scratch.snapshot import Snapshot
 from ..runs.workspace import Workspace
 from ..settings import Settings
-from . import advice, baseline, challenge, exit_status, last_run, screening
+from . import advice, baseline, challenge, exit_status, last_run, screening, untested
 from .candidate import NO_HISTORY, History, Judgement
 from .cascade import Cascade, VerifierHooks
 from .challenge import Challenge
@@ -43,6 +43,7 @@ _PASSES_ALONE = Aside(
     "not_reproduced",
     "passed when run again in a copy: it is flaky, or depends on other tests or on ignored files",
 )
+_NO_REPLAY = "The change was not searched for untested lines, because the setting replay is off."
 _TOO_LARGE = (
     "The tests also use {}, which does not fit into the copy and so cannot be shown or edited. "
     "Raise max_copy_mb, or list what they do not need in exclude."
@@ -199,6 +200,14 @@ class Verifier:
         ran = challenge.run_on(tests, old, state.tree, state, self._reruns, self._settings)
         self._emit(Challenged(tuple(ran.tests.values())))
         return ran
+
+    def find_untested(self, state: SuiteState) -> untested.Coverage:
+        """Return what the user's tests do not show of the fixes that a state holds."""
+        if not self._settings.replay:
+            return untested.Coverage(not_checked=(_NO_REPLAY,))
+        reason = untested.why_no_edits(self._settings, needs_approval=self._hooks.needs_approval)
+        patch = state.tree.patch()
+        return untested.find_untested(patch, state, self._reruns, reason, None, _TRACING_SECONDS)
 
     def find_frozen(self, patch: Patch, state: SuiteState) -> list[Finding]:
         """Return the places where a patch changes what no fix may change, such as a test."""

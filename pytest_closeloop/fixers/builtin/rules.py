@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from ...core.source import Definition, Source, bound_name, imports_in, variables_in
+from ...core.spans import Mutation, Text
 from ...core.tree import Tree
 from ...llm.budget import Budget
 from ...records import Block, Failure, Frame, Proposal
 from ..protocol import Task, Turn
-from .spans import Mutation, Text
 
 # The modules searched for a missing name such as `timedelta`. Importing them has no side effect.
 _STANDARD_MODULES = (

@@ -7,13 +7,13 @@ from itertools import islice, product
 from textwrap import dedent
 
 from ...core.clock import Clock
+from ...core.mutations import Mutator
 from ...core.source import Definition, Source, parse
+from ...core.spans import Mutation, Text
 from ...core.tree import Tree
 from ...llm.budget import Budget
 from ...records import Finding, Proposal, Replacement
 from ..protocol import Task, Turn
-from .mutations import Mutator
-from .spans import Mutation, Text
 
 SUGGESTION = "suggestion"  # The rule name of the flag that every patch from the search carries.
 _MOST_SUSPECTS = 6

@@ -96,6 +96,16 @@ def _install(setter: str, function: TraceFunction | None) -> None:
     getattr(sys, setter)(function)
 
 
+def claim_monitoring() -> int | None:
+    """Take a free tool id of `sys.monitoring`, or return None if there is none."""
+    if sys.version_info >= (3, 12):
+        # The other ids are reserved for debuggers, coverage, profilers and optimisers.
+        for tool in (tool for tool in (4, 3) if sys.monitoring.get_tool(tool) is None):
+            sys.monitoring.use_tool_id(tool, "closeloop")
+            return tool
+    return None
+
+
 class FrameTracer:
     """Inside a `with` block, a FrameTracer hands the frames of chosen code to their handlers.
 
@@ -183,11 +193,9 @@ class CallMapTracer:
                 self._calls += 1
                 return disable if self._calls > _CALLS_WORTH_A_RESTART else None
 
-            # The other ids are reserved for debuggers, coverage, profilers and optimisers.
-            self._tool = next((n for n in (4, 3) if monitoring.get_tool(n) is None), None)
+            self._tool = claim_monitoring()
             if self._tool is not None:
                 events = monitoring.events
-                monitoring.use_tool_id(self._tool, "closeloop")
                 monitoring.register_callback(self._tool, events.PY_START, note)
                 monitoring.register_callback(self._tool, events.PY_RESUME, note)
                 monitoring.set_events(self._tool, events.PY_START | events.PY_RESUME)

@@ -9,9 +9,10 @@ job (see `runs/protocol.py`), and registers the plugins of `capture/` and those 
 | `reach` | Note what the tests use from outside the copy. |
 | `django_support` | Keep the run away from Django's kept test database. |
 | `calls` | Record arguments and results, for a brief. |
+| `lines` | Note which changed lines each test runs. |
 | `watch` | Note opened files and replaced framework objects, for the guard. |
 | `trials` | Run invented inputs, for the comparison of old and new code. |
-| `screen` | Try the built-in search's mutants, which `swap` puts into the running process. |
+| `screen` | Try mutants, which `swap` puts into the running process. |
 | `challenge` | Run the challenge tests that a model wrote. |
 
 `trials` has two sources of inputs, `altered_tests` and `altered_calls`. Both take their values

@@ -1,4 +1,4 @@
-"""This source of invented inputs takes calls that the repaired tests made, and alters them.
+"""This source of invented inputs takes calls that some tests made, and alters them.
 
 `CallCollector` works in the ordinary, watched run of those tests, and sends the inputs to the
 parent as data. `CallSource` makes the calls later, contained, on each version of the project. A
@@ -6,6 +6,7 @@ pure function is thus compared even if the test that reaches it needs a database
 """
 
 import inspect
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
@@ -20,7 +21,7 @@ import pytest
 
 from ...core.observations import Alteration, Equality, Input, LineOutcome, Trial
 from ...core.text import clip
-from ..capture.parts import attributes_of
+from ..capture.parts import CONTAINERS, attributes_of
 from ..capture.tracer import FrameTracer, Locator, TraceFunction, parameters_of
 from ..protocol import Job, PackedCall, Sampled, Send, Watching
 from . import nearby
@@ -28,7 +29,8 @@ from .containment import NoResult, map_contained
 from .swap import find_functions
 from .values import NotPlain, Values, unpack
 
-_MOST_CALLS, _MOST_OF_ONE_FUNCTION, _MOST_LOOKS_AT_ONE_FUNCTION = 12, 4, 20
+_MOST_CALLS, _MOST_OF_ONE_FUNCTION, _MOST_LOOKS_AT_ONE_FUNCTION = 30, 4, 20
+_MOST_OF_UNCHANGED = 8  # So many calls of other functions, which may lead to the change, are kept.
 _MOST_LEAVES = _MOST_EQUALITIES = 8
 # The first repeat stands for the test's own call. The other two should then give one answer.
 _REPEATS = 3
@@ -42,6 +44,8 @@ class _Call:
     code: CodeType
     namespace: dict[str, Any]
     arguments: Arguments
+    test: str
+    rank: int  # So many calls of its function were noted before it.
 
 
 class CallCollector:
@@ -59,11 +63,13 @@ class CallCollector:
         self._test_files = set(watching.test_files)
         self._values = Values(self._locate)
         self._calls: dict[tuple[CodeType, str], _Call] = {}
+        self._test = ""
         self._looks: Counter[int] = Counter()
         self._equal: list[tuple[str, CodeType, Any, Any]] = []
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
+        self._test = item.nodeid
         with self._tracer:
             return (yield)
 
@@ -95,20 +101,23 @@ class CallCollector:
         if not is_wanted or self._looks[id(code)] >= _MOST_LOOKS_AT_ONE_FUNCTION:
             return
         self._looks[id(code)] += 1
-        if sum(call.code is code for call in self._calls.values()) < _MOST_OF_ONE_FUNCTION:
+        rank = sum(call.code is code for call in self._calls.values())
+        if rank < _MOST_OF_ONE_FUNCTION:
             with suppress(Exception):  # An argument is not plain.
                 copy = self._values.copy({n: frame.f_locals[n] for n in parameters_of(code)})
-                call = _Call(path, code, frame.f_globals, copy)
+                call = _Call(path, code, frame.f_globals, copy, self._test, rank)
                 self._calls.setdefault((code, self._values.describe(copy)), call)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
         result = yield
-        if not session.testsfailed and (self._calls or self._equal):
-            calls = list(self._calls.values())
-            calls.sort(key=lambda call: not self._is_changed(call.path, call.code.co_qualname))
+        if self._calls or self._equal:
+            # Each function gets one call before any gets a second.
+            calls = sorted(self._calls.values(), key=lambda call: call.rank)
+            changed = [call for call in calls if self._is_changed(call.path, call.code.co_qualname)]
+            others = [call for call in calls if not any(call is other for other in changed)]
             packed = []
-            for call in calls[:_MOST_CALLS]:
+            for call in [*changed[:_MOST_CALLS], *others[:_MOST_OF_UNCHANGED]]:
                 with suppress(Exception):  # A local class, for one, cannot be stored by name.
                     packed.append(self._pack(call))
             self._send(Sampled(tuple(packed), tuple(self._retry(*one) for one in self._equal)))
@@ -125,13 +134,27 @@ class CallCollector:
             altered.extend(one for one in self._alter(call) if describe(one[3]) not in taken)
         inputs = []
         for number, (how, site, original, arguments) in enumerate(altered):
-            shown = ", ".join(f"{k}={describe(v)}" for k, v in arguments.items() if k != "self")
-            given = Input(how, site, original, clip(f"{name}({shown})", 90), number)
+            given = Input(how, site, original, self._write_call(call, arguments), number)
             inputs.append((given, _as_passed(call.code, arguments)))
         module, parameters = call.namespace["__name__"], parameters_of(call.code)
         return PackedCall(
-            call.path, module, name, parameters, len(inputs), self._values.pack(inputs)
+            call.path, module, name, parameters, call.test, len(inputs), self._values.pack(inputs)
         )
+
+    def _write_call(self, call: _Call, arguments: Arguments) -> str:
+        """Return a call as code. `self` stands for the test's object, if that cannot be written."""
+        describe, name = self._values.describe, call.code.co_qualname
+        positional, keywords = _as_passed(call.code, arguments)
+        texts = [*map(describe, positional), *(f"{k}={describe(v)}" for k, v in keywords.items())]
+        owner, first = name.rpartition(".")[0], "".join(call.code.co_varnames[:1])
+        if owner and first in ("self", "cls") and positional:
+            receiver = texts.pop(0)
+            if first == "cls" or name.endswith(".__init__"):
+                name = name.removesuffix(".__init__")
+            else:
+                is_own = receiver.startswith("<") and receiver == describe(call.arguments[first])
+                name = name.replace(owner, "self" if is_own else receiver, 1)
+        return clip(f"{name}({', '.join(texts)})", 160)
 
     def _alter(self, call: _Call) -> Iterator[tuple[Alteration, str, str, Arguments]]:
         """Yield altered arguments, each after the kind, site and original value of its change."""
@@ -142,6 +165,8 @@ class CallCollector:
             for other in dict.fromkeys([*near, *nearby.far(leaf), *words * isinstance(leaf, str)]):
                 altered = values.replace_leaf(arguments, number, other)
                 yield "near" if other in near else "far", str(number), repr(leaf), altered
+            for other in nearby.odd(leaf):
+                yield "odd", str(number), repr(leaf), values.replace_leaf(arguments, number, other)
         for way in range(4):
             shifted = values.copy(arguments, partial(nearby.shift, way))
             yield "all numbers" if way else "all strings", "", "", shifted
@@ -149,6 +174,8 @@ class CallCollector:
             if type(value) in (list, tuple) and value:
                 for other in (value[1:], value[:-1], value + value[:1], value + value):
                     yield "shape", "", "", arguments | {name: other}
+            if type(value) in CONTAINERS and name not in inspect.getargs(call.code)[1:]:
+                yield from (("odd", "", "", arguments | {name: one}) for one in nearby.odd(value))
 
     def _retry(self, path: str, code: CodeType, one: Any, other: Any) -> Equality:
         """Alter one side of a comparison that held, and count how often it still holds."""
@@ -197,6 +224,7 @@ class CallSource:
     def __init__(self, locate: Locator) -> None:
         self._locate = locate
         self._values = Values(locate)
+        self._temp_folder = tempfile.gettempdir()
         self._find_functions = cache(partial(find_functions, locate))
 
     def list_experiments(self, call: PackedCall) -> list[Callable[[], Trial | None]]:
@@ -228,6 +256,7 @@ class CallSource:
         try:
             value = function(*positional[: None if star else code.co_argcount], **taken)
             result = describe(list(islice(value, 50)) if type(value) is GeneratorType else value)
+            result = result.replace(self._temp_folder, "")  # Each child has its own.
             text, details = f"gave {result[:300]}", f"{result} {describe([positional, keywords])}"
         except MemoryError:
             return None

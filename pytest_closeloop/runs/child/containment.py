@@ -19,6 +19,8 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
 
+import psutil
+
 from . import linux
 
 Item = TypeVar("Item")
@@ -26,7 +28,7 @@ Value = TypeVar("Value")
 
 CAN_CONTAIN = hasattr(os, "fork")
 CAN_CONTAIN_IMPORTS = linux.IS_SUPPORTED  # Elsewhere a fork can open no file, not even a module.
-_SECONDS_TO_START = 10
+_SECONDS_TO_START, _TICK = 10, 0.05
 _LARGEST_FILE = 50 * 2**20
 _EFFECTS = (
     *("os.remove", "os.rmdir", "os.rename", "os.truncate", "os.mkdir", "os.link", "os.symlink"),
@@ -50,23 +52,52 @@ class NoResult(Enum):
     OVER_LIMIT = "it took too long, or crashed"
 
 
+class Meter:
+    """A Meter adds up the time that forks spend computing or asleep.
+
+    Time in which they wait for a processor is left out, so a busy machine gives the same results
+    as an idle one.
+    """
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._fork: psutil.Process
+        self._cpu = 0.0
+
+    def follow(self, pid: int) -> None:
+        self._fork, self._cpu = psutil.Process(pid), 0.0
+
+    def wait_for(self, results: Connection, seconds: float) -> bool:
+        """Wait until the fork sends something or ends. Return False once it has had `seconds`."""
+        limit, is_ready = self.seconds + seconds, False
+        while not is_ready and self.seconds <= limit:
+            is_ready = results.poll(_TICK)
+            with suppress(psutil.Error):  # The fork has just ended.
+                cpu = sum(self._fork.cpu_times()[:2])
+                is_asleep = not is_ready and self._fork.status() != psutil.STATUS_RUNNING
+                self.seconds += max(cpu - self._cpu, _TICK * is_asleep)
+                self._cpu = cpu
+        return is_ready
+
+
 def map_contained(
     function: Callable[[Item], Value],
     items: Sequence[Item],
     seconds_each: float,
     writable: Sequence[str] | None = (),
+    meter: Meter | None = None,
 ) -> Iterator[Value | NoResult]:
     """Call a function on each item in a contained fork, and yield the results.
 
     After a call that is stopped, a new fork takes the rest. Results must be picklable. `writable`
     names folders that the calls may change; where the system cannot limit writing to those,
     nothing may be written. With None for `writable`, the user has waived containment, and only the
-    time limit holds.
+    time limit holds. The time is measured by a Meter, which the caller may supply.
     """
     if writable is None and not CAN_CONTAIN:
         yield from map(function, items)
         return
-    pending = deque(items)
+    pending, meter = deque(items), meter or Meter()
     while pending:
         results, sender = Pipe(duplex=False)
         with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
@@ -76,9 +107,10 @@ def map_contained(
         sender.close()
         is_contained = False
         try:
+            meter.follow(pid)
             with suppress(EOFError):
-                is_contained = results.poll(_SECONDS_TO_START) and results.recv()
-                while is_contained and pending and results.poll(seconds_each):
+                is_contained = meter.wait_for(results, _SECONDS_TO_START) and results.recv()
+                while is_contained and pending and meter.wait_for(results, seconds_each):
                     yield results.recv()
                     pending.popleft()
         finally:

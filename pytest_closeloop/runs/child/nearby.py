@@ -4,6 +4,7 @@
 |---|---|---|
 | `near` | Many values that differ only a little. | Whether code singles out one exact value. |
 | `far` | A few values of different sorts. | Whether a check still refuses anything. |
+| `odd` | Degenerate values, and those of another type. | What a rewrite no longer copes with. |
 | `shift` | The same step for every value of an input. | Whether code only needs two to be equal. |
 """
 
@@ -56,6 +57,19 @@ def far(value: object) -> list[Any]:
         opposite = re.sub(r"[A-Za-z]+", lambda word: _OPPOSITES.get(word[0], word[0]), value)
         others = [opposite, unlike or "q", f"-{value}!", "", value * 30]
     return [other for other in dict.fromkeys(others) if other != value]
+
+
+def odd(value: Any) -> list[Any]:
+    """Return degenerate values, such as a text that is only its separator, and other types."""
+    if type(value) is int:
+        return [float(value), 0] if value.bit_length() < 53 else [0]
+    if type(value) is float:
+        return [0.0, *([int(value)] if value.is_integer() else [])]
+    if type(value) is str:
+        return [*list(dict.fromkeys(re.findall(r"[\W_]", value)))[:3], " "]
+    if type(value) in (list, tuple):
+        return [value[:0], value[:1], (tuple if type(value) is list else list)(value)]
+    return [type(value)()] if type(value) in (dict, set, bytes) else []
 
 
 def shift(way: int, _number: int, leaf: Any) -> Any:

@@ -86,6 +86,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         from .reach import Reach
 
         register(Reach(job, _send))
+    if job.lines:
+        from .lines import LineWatch
+
+        register(LineWatch(job, _send))
     if job.watching:
         register(Watch(job, job.watching, _send))
     if job.watching and job.watching.samples_calls:

@@ -5,6 +5,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -28,12 +29,14 @@ class Swapper:
     """A Swapper finds the live functions and modules once, so that each swap is quick."""
 
     def __init__(self, locate: Locator) -> None:
+        self._locate = locate
         self._functions = find_functions(locate)
         self._modules = {locate(file): sys.modules[name] for name, file in loaded_files()}
 
     def swap(self, version: Version) -> None:
         """Put a version's definitions in place. There is no way back, so call this in a fork."""
         if version.path not in self._modules:
+            self._serve_on_import(version)
             return
         namespace = vars(self._modules[version.path])
         tree, filename = ast.parse(version.text), namespace["__file__"]
@@ -55,6 +58,26 @@ class Swapper:
                 if (code.co_qualname, code.co_firstlineno) == (definition.name, definition.start):
                     for function in [f for f in live if f.__code__.co_firstlineno == line]:
                         _recode(function, code, definition.node, namespace)
+                    self._recode_closures(version.path, code)
+
+    def _recode_closures(self, path: str, outer: CodeType) -> None:
+        """Give new code to inner functions that already exist, such as a decorator's wrapper."""
+        for code in codes_in(outer):
+            for function in self._functions.get((path, code.co_qualname), ()):
+                if function.__code__.co_firstlineno == code.co_firstlineno:
+                    with suppress(ValueError):  # The edit has changed what it closes over.
+                        function.__code__ = code
+
+    def _serve_on_import(self, version: Version) -> None:
+        """Have the import system load this version, for a module that the tests import later."""
+        load = SourceFileLoader.get_code
+
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            if self._locate(loader.path) != version.path:
+                return load(loader, name)
+            return compile(version.text, loader.path, "exec", dont_inherit=True)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
     def _define(self, definition: Definition, namespace: dict[str, Any]) -> None:
         """Execute a definition that has no live function, such as a constant."""

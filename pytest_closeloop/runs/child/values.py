@@ -11,7 +11,7 @@ import io
 import pickle
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from itertools import count, islice
@@ -73,13 +73,18 @@ class Values:
         return self.copy(value, lambda n, leaf: new if n == number else leaf)
 
     def describe(self, value: Any) -> str:
-        """Return a text that is the same for equal values, whichever process made them."""
+        """Return a text that is the same for equal values, whichever process made them.
+
+        Where it can be, it is Python code for the value. Any other part stands in angle brackets.
+        """
         visited = count()
 
         def write(value: Any, depth: int) -> str:
             kind = type(value)
             if depth > _DEEPEST or next(visited) > 2 * _MOST_PARTS:
-                return "..."
+                return "<...>"
+            if issubclass(kind, enum.Enum) and str(value.name).isidentifier():
+                return f"{kind.__name__}.{value.name}"
             if issubclass(kind, _FIXED):
                 return repr(value)
             if base := next((base for base in reversed(_LEAVES) if issubclass(kind, base)), None):
@@ -88,13 +93,13 @@ class Values:
             if issubclass(kind, dict):
                 pairs = (f"{write(k, depth + 1)}: {write(v, depth + 1)}" for k, v in items)
                 return "{" + ", ".join(pairs) + "}"
-            if issubclass(kind, CONTAINERS):
-                texts = [write(item, depth + 1) for _, item in items]
-                return (
-                    f"[{', '.join(sorted(texts) if issubclass(kind, set | frozenset) else texts)}]"
-                )
-            inside = write(dict(attributes_of(value)), depth) if self._is_own(kind) else ""
-            return f"<{kind.__name__}{inside}>"
+            if issubclass(kind, CONTAINERS) and not is_named_tuple(kind):
+                return _write_items(kind, [write(item, depth + 1) for _, item in items])
+            parts = dict(attributes_of(value) if self._is_own(kind) else ()) | dict(items)
+            fields = ", ".join(f"{n.lstrip('_')}={write(v, depth + 1)}" for n, v in parts.items())
+            if (self._is_own(kind) or parts) and _takes_all(kind, parts):
+                return f"{kind.__name__}({fields})"
+            return f"<{kind.__name__} {fields}>" if fields else f"<{kind.__name__}>"
 
         return write(value, 0)
 
@@ -115,6 +120,21 @@ class Values:
 
         Packer(buffer).dump(value)
         return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _write_items(kind: type, texts: list[str]) -> str:
+    if issubclass(kind, tuple):
+        return f"({', '.join(texts)}{',' * (len(texts) == 1)})"
+    if issubclass(kind, set | frozenset):
+        return "{" + ", ".join(sorted(texts)) + "}" if texts else "set()"
+    return f"[{', '.join(texts)}]"
+
+
+def _takes_all(kind: Any, attributes: Iterable[str]) -> bool:
+    """Say whether a class is built from exactly these attributes, as a dataclass is."""
+    code = getattr(kind.__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else ()
+    return {name.lstrip("_") for name in attributes} == set(getattr(kind, "_fields", names))
 
 
 def unpack(text: str) -> Any:

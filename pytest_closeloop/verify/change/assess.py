@@ -16,6 +16,7 @@ from ..baseline import merge_whole_run
 from ..cascade import Cascade
 from ..reproduce import reproduce_failures
 from ..state import Aside, SuiteState
+from ..untested import find_untested, why_no_edits
 from .guarding import run_checks, run_guard
 from .outcomes import Outcomes
 from .report import Report
@@ -40,6 +41,8 @@ def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> A
     if now.trouble:
         return _conclude(report, runs.unknown, runs.sides)
     outcomes = _run_old_sides(runs, now, cascade, report)
+    after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
+    after = replace(after, calls=now.calls)
     last_whole_run = judge_tests(outcomes, runs, invocation, report)
     try:
         judge_exit_status(last_whole_run, runs, report)
@@ -49,8 +52,22 @@ def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> A
         if not report.freeze().is_refused:
             raise
         report.not_checked.append(f"The guard and the checks did not finish. {halt}")
-    after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
-    return _conclude(report, replace(after, calls=now.calls), runs.sides)
+    if report.freeze().verdict in ("sound", "doubtful"):
+        _report_untested(runs.sides, now, after, cascade, report)
+    return _conclude(report, after, runs.sides)
+
+
+def _report_untested(
+    sides: Sides, now: Run, state: SuiteState, cascade: Cascade, report: Report
+) -> None:
+    """Report the untested lines. The whole run has noted which lines ran, where that is cheap."""
+    obstacle = why_no_edits(cascade.settings, needs_approval=False)
+    found = find_untested(
+        sides.to_source, state, cascade.reruns, obstacle, now if now.lines else None
+    )
+    report.untested += found.untested
+    report.evidence += found.evidence
+    report.not_checked += found.not_checked
 
 
 def _conclude(report: Report, state: SuiteState, sides: Sides) -> Assessed:

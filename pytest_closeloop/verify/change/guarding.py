@@ -1,11 +1,11 @@
 """Puts someone else's change before the guard and the user's checks."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from ...core.text import some
 from ...core.tree import Tree
-from ...records import collectors_of
+from ...records import collectors_of, function_of
 from ...runs.protocol import UNFINISHED, Job
 from ..cascade import Cascade
 from ..migrations import flag_missing
@@ -31,25 +31,29 @@ def run_guard(outcomes: Outcomes, runs: SideRuns, cascade: Cascade, report: Repo
         report.not_checked.append(_NO_SOURCE)
         return
 
-    def inspect(state: SuiteState, tree: Tree, tests: list[str]) -> tuple[str, ...]:
+    def inspect(state: SuiteState, tree: Tree, tests: list[str], are_new: bool) -> tuple[str, ...]:
         hung = [n for n, f in state.failures.items() if f.exception == UNFINISHED and n in tests]
         reasons = {
             "the change is refused anyway": is_refused,
-            "the change repairs no test": not tests,
             f"{some(hung, 3)} does not finish on the old source": bool(hung),
         }
         reason = next((reason for reason, holds in reasons.items() if holds), "")
+        verdict = cascade.guard_only(
+            sides.to_source, state, tree, tests, may_run=not reason, are_new=are_new
+        )
+        if not reason and not any("compared" in line for line in verdict.evidence):
+            reason = "no old function could be run on other inputs"
+            reason = reason if cascade.settings.replay else "the setting replay is off"
         if reason:
             report.not_checked.append(f"Old and new code were not compared, because {reason}.")
-        verdict = cascade.guard_only(sides.to_source, state, tree, tests, may_run=not reason)
         report.findings += verdict.findings
         report.evidence += verdict.evidence
         return verdict.fixed
 
     if cured or not needed:
-        report.fixed += inspect(outcomes.before, sides.with_old_tests, cured)
+        report.fixed += inspect(outcomes.before, sides.with_old_tests, cured, are_new=False)
     if needed:
-        inspect(on_old_source, sides.new, needed)
+        inspect(on_old_source, sides.new, needed, are_new=True)
 
 
 def _find_needed_tests(
@@ -58,19 +62,25 @@ def _find_needed_tests(
     """Run the new and changed tests on the old source. Return that state, and those that fail."""
     sides, before, as_written = outcomes.sides, outcomes.before, outcomes.as_written
     passing = list(filter(sides.reaches, outcomes.now.tests_that("passed")))
-    new = [nodeid for nodeid in passing if nodeid not in as_written.results]
-    tests = (*new, *(nodeid for nodeid in passing if nodeid in as_written.failures))
+    # An inserted case can take an old case's id, and a rewritten test keeps its name.
+    grown = {function_of(nodeid) for nodeid in passing if nodeid not in as_written.results}
+    is_rewritten = cache(lambda function: not sides.is_unchanged(function))
+    new = [n for n in passing if function_of(n) in grown or is_rewritten(function_of(n))]
+    tests = tuple(dict.fromkeys([*new, *(n for n in passing if n in as_written.failures)]))
     if not (tests and sides.source_paths):
         return before, []
     # One that hangs there has shown enough, so it gets no second try.
     tree = sides.with_old_source
     run = runs.run_past_trouble("new tests, old source", tree, Job(tests), retries=False)
     asked = {collector for test in tests for collector in collectors_of(test)}
-    if failing := [nodeid for nodeid in run.failures if nodeid in asked]:
+    # An old test that the change cures fails here too, and has been inspected already.
+    if failing := [n for n in run.failures if n in asked and n not in outcomes.cured]:
         report.evidence.append(f"these fail on the old source: {some(failing, 3)}")
-    if new and all(run.failures.keys().isdisjoint(collectors_of(test)) for test in new):
+    if grown and all(run.failures.keys().isdisjoint(collectors_of(test)) for test in new):
         report.notes.append(_NO_GAIN)
-    state = before.after_run(tree, run, before.results)
+    # The old tests that still load serve to compare old and new code by, but only once.
+    unloaded = (n for n in before.results if not run.failures.keys().isdisjoint(collectors_of(n)))
+    state = before.after_run(tree, run, before.results if outcomes.cured else unloaded)
     return replace(state, roles=before.roles.for_tree(tree)), failing
 
 

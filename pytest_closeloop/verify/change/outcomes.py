@@ -15,6 +15,7 @@ from ...records import Finding, collectors_of, function_of
 from ...runs.results import Run
 from ..comparison import Comparison, compare, first_cases
 from ..state import SuiteState
+from .mirrors import only_gains_new_names
 from .sides import Sides, definition_of
 
 TOUCHED, CHANGED = "touched-test", "changed-test"
@@ -30,7 +31,7 @@ class Outcomes:
     failed          fails       fails           excused: it is still failing
     not failed      any         fails           accused: it is broken, unless it is flaky
     failed or unrun fails       does not fail   silenced: a refusal, unless it is accepted
-    passed          fails       does not fail   adapted: a doubt, unless it is accepted
+    passed          fails       does not fail   adapted: a doubt, unless it is accepted or a mirror
     ran             skipped     the same        accused
     passed          gone        gone            vanished: a doubt
     any             passes      skipped, gone   dropped: a note
@@ -191,9 +192,8 @@ class Outcomes:
         for nodeid in first_cases(self.silenced)[:_MOST_FINDINGS]:
             message = f"{_name(nodeid)} still fails as it was written, and {self._fate(nodeid)}."
             yield self._finding(TOUCHED, nodeid, message, reject=True)
-        for nodeid in first_cases(filterfalse(self.sides.is_accepted, self._adapted))[
-            :_MOST_FINDINGS
-        ]:
+        adapted = first_cases(filterfalse(self.sides.is_accepted, self._adapted))
+        for nodeid in [n for n in adapted if not self._mirrors_the_source(n)][:_MOST_FINDINGS]:
             verb, past = ("load", "loaded") if is_whole_file(nodeid) else ("pass", "passed")
             message = f"{_name(nodeid)} {past} before. Its old version does not {verb} with the "
             message += f"new code, and it {self._fate(nodeid)}."
@@ -211,6 +211,10 @@ class Outcomes:
             ):
                 message = f"Doctest examples in {change.path} changed along with its code."
                 yield Finding(CHANGED, change.path, change.first_line, message)
+
+    def _mirrors_the_source(self, nodeid: str) -> bool:
+        """Say whether a test passes, and only gained names that are new in the source too."""
+        return status_of(nodeid, self.now) == "passed" and only_gains_new_names(nodeid, self.sides)
 
     def to_accept(self) -> list[str]:
         """Return what a person would give to `--accept` to agree with the refused tests' fate."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.assessment import Assessment
-from ...records import Failure, Finding
+from ...records import Failure, Finding, Untested
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Report:
     not_checked: list[str] = field(default_factory=list)
     to_accept: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    untested: list[Untested] = field(default_factory=list)
     passed: int = 0
     skipped: int = 0
     obstacle: str = ""

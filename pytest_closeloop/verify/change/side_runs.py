@@ -8,11 +8,13 @@ from itertools import filterfalse
 from ...core.ids import Address, file_of
 from ...core.tree import Tree
 from ...records import Failure
+from ...runs.child.lines import IS_CHEAP
 from ...runs.protocol import UNFINISHED, Gap, Job
 from ...runs.results import Result, Run
 from ..affected import affected_by
 from ..reruns import Reruns
 from ..state import SuiteState
+from ..untested import lines_to_watch
 from .sides import Sides
 
 _MOST_RESTARTS = 3
@@ -50,7 +52,8 @@ class SideRuns:
 
     def run_new_tree_whole(self, *, retries: bool = True, trace: bool = True) -> Run:
         """Run the changed tree as the user's pytest would, with its coverage and exit status."""
-        job = replace(self._whole_job(insists_on_paths=True), trace=trace)
+        lines = lines_to_watch(self.sides.to_source) if trace and IS_CHEAP else {}
+        job = replace(self._whole_job(insists_on_paths=True), trace=trace, lines=lines)
         return self.run("running the changed tree", self.sides.new, job, retries=retries)
 
     def run_old_tree_whole(self, *, insists_on_paths: bool = False) -> Run:
