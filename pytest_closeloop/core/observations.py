@@ -84,6 +84,7 @@ class Trial:
     outcomes: tuple[LineOutcome, ...]
     lines: Mapping[str, tuple[int, ...]]  # A test ran these lines of the source, by path.
     details: str = ""  # This is a call's whole result, and its arguments as it left them.
+    completed: tuple[int, ...] = ()  # A test reached these lines of its own, and failed none.
 
     @property
     def answer(self) -> tuple[str, ...]:

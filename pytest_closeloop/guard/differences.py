@@ -57,8 +57,10 @@ def _examples_of(subject: PairedTrials) -> Iterator[_Difference]:
         subject.pairs, key=lambda p: (p.input.alteration == "odd", len(p.input.label))
     ):
         found = _find_difference(pair)
-        if not found or not parse(pair.input.label or "0"):
-            continue
+        if not found or not parse(pair.input.label or "0") or " more]..." in pair.input.label:
+            continue  # The call could not be pasted.
+        if is_meant and found.kind == _OTHER_RESULT and "<" in pair.old.result:
+            continue  # An object may only keep its state in another form.
         # A variant that only repeats the test's own difference is not its cause.
         if pair is not own and not subject.path and as_written and as_written.line == found.line:
             continue
@@ -78,7 +80,8 @@ def _find_difference(pair: Pair) -> _Difference | None:
         outcome = was or now
         if not outcome or not outcome.code or (was and now and was.text == now.text):
             continue
-        if not (was and now) and outcome.text.startswith("gave"):
+        silent = pair.new if was else pair.old
+        if not (was and now) and (outcome.text.startswith("gave") or line not in silent.completed):
             return None  # One run ended sooner, in a fixture or at another kind of check.
         label = pair.input.label
         if (_raised(was) and _raised(now)) or not _is_visible_in(label, outcome.code):

@@ -150,7 +150,7 @@ class CallCollector:
         if owner and first in ("self", "cls") and positional:
             receiver = texts.pop(0)
             if first == "cls" or name.endswith(".__init__"):
-                name = name.removesuffix(".__init__")
+                name = name.removesuffix(".__init__").removesuffix(".__new__")
             else:
                 is_own = receiver.startswith("<") and receiver == describe(call.arguments[first])
                 name = name.replace(owner, "self" if is_own else receiver, 1)
@@ -238,8 +238,11 @@ class CallSource:
         if (call.path, call.name) not in functions:  # The tests import it only as they run.
             import_module(call.module)
             functions = find_functions(self._locate)
-        # A property's getter and setter share their name, but not their parameters.
-        namesakes = functions[call.path, call.name]
+        # A property's getter and setter share their name, but not their parameters. `@overload`
+        # stubs come before the real function.
+        namesakes = sorted(
+            functions[call.path, call.name], key=lambda f: -f.__code__.co_firstlineno
+        )
         function = max(namesakes, key=lambda one: parameters_of(one.__code__) == call.parameters)
         return function, unpack(call.inputs)
 

@@ -75,8 +75,9 @@ class VariantSource:
         self._run_test = run_test
         self._values = Values(locate)
         self._temp_folder = tempfile.gettempdir()
-        # These two are filled in the fork, by its one experiment.
+        # These three are filled in the fork, by its one experiment.
         self._outcomes: dict[int, str] = {}  # The keys are lines of the test.
+        self._completed: set[int] = set()
         self._lines: dict[str, set[int]] = {path: set() for path in job.traced}
 
     def list_experiments(self) -> list[Callable[[], Trial]]:
@@ -97,13 +98,14 @@ class VariantSource:
 
         def choose_handler(path: str, code: CodeType) -> TraceFunction | None:
             if test.function and code is test.function.__code__:
-                return self._note_error
+                return self._follow_test
             return self._note_line if path in self._lines else None
 
         with FrameTracer(self._locate, choose_handler, lines=True):
             passed = self._run_test(self._item) == PASSED
         outcomes = tuple(LineOutcome(n, texts.get(n, ""), t) for n, t in self._outcomes.items())
-        return Trial(given, passed, outcomes, {p: tuple(ran) for p, ran in self._lines.items()})
+        lines = {path: tuple(ran) for path, ran in self._lines.items()}
+        return Trial(given, passed, outcomes, lines, completed=tuple(self._completed))
 
     def _note_value(self, line: int, value: Any) -> Any:
         # Each child has a temporary folder of its own, which must not count as a difference.
@@ -111,10 +113,14 @@ class VariantSource:
         self._outcomes.setdefault(line, f"gave {clip(shown, 200)}")
         return value
 
-    def _note_error(self, frame: FrameType, event: str, argument: Any) -> TraceFunction:
-        if event == "exception" and not issubclass(argument[0], _NO_BEHAVIOUR):
+    def _follow_test(self, frame: FrameType, event: str, argument: Any) -> TraceFunction:
+        if event == "line":
+            self._completed.add(frame.f_lineno)
+        elif event == "exception" and issubclass(argument[0], _NO_BEHAVIOUR):
+            self._completed.discard(frame.f_lineno)
+        elif event == "exception":
             self._outcomes.setdefault(frame.f_lineno, f"raised {argument[0].__name__}")
-        return self._note_error
+        return self._follow_test
 
     def _note_line(self, frame: FrameType, event: str, _: object) -> TraceFunction:
         if event == "line":
