@@ -24,9 +24,13 @@ def names_in(clause: Any) -> Iterator[str]:
 def main() -> None:
     models = (model for one in data.providers if one.id in PROVIDERS for model in one.models)
     names = {name for model in models for name in (model.id, *names_in(model.match))}
-    # Of several dates of one model, the name without any comes last, and stays.
-    found = ((name, prices.from_library(name)) for name in sorted(names, reverse=True))
-    known = {prices.plain(name): it for name, it in found if it}
+    known: dict[str, dict[str, Any]] = {}
+    for name in sorted(names):
+        if found := prices.from_library(name):
+            other = known.get(prices.plain(name), found)  # Two spellings may share a key.
+            known[prices.plain(name)] = found | {
+                "price": prices.highest([found["price"], other["price"]])
+            }
     rows = [
         f"  {json.dumps(name)}: {json.dumps([*(round(r, 4) for r in it['price']), it['window']])}"
         for name, it in sorted(known.items())

@@ -48,7 +48,11 @@ _TOO_HIGH = re.compile(r"too (large|high)|at most|less than|<=|>|range|exceed|gr
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|(spend|usage)_limit_exceeded", re.IGNORECASE
 )
-_NEEDS_RESPONSES_API = re.compile(r"v1/responses|responses api|not a chat model", re.IGNORECASE)
+_NEVER_FITS = re.compile(r"(?i)request too large|tokens must be reduced")
+# The last of these is Azure's code.
+_NEEDS_RESPONSES_API = re.compile(
+    r"(?i)v1/responses|responses api|not a chat model|OperationNotSupported"
+)
 # Matches `"retryDelay": "25s"` and "Please try again in 0m45.5s".
 _DELAY = re.compile(r"(?i)(?:retryDelay\W+|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?[a-z]+)+)")
 _SECONDS_PER_UNIT = {"ms": 0.001, "mil": 0.001, "h": 3600, "m": 60, "s": 1}
@@ -87,8 +91,8 @@ def diagnose(response: Response, sent: dict[str, Any]) -> Fault:
         return size_fault or Fault("quota", message)
     if status in (401, 403) or re.search(r"invalid_api_key|API key not valid", text):
         return Fault("key", message)
-    if status == 429:
-        return Fault("throttled", message)
+    if status == 429:  # A request that alone exceeds a minute's tokens would be refused for ever.
+        return Fault("overflow" if _NEVER_FITS.search(text) else "throttled", message)
     if status == 413 or _OVERFLOW.search(text):
         return Fault("overflow", message)
     if _NEEDS_RESPONSES_API.search(text) and "messages" in sent:

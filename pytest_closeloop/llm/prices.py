@@ -6,11 +6,16 @@ process runs it too.
 
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 _SAMPLE_TOKENS = 10_000  # Few enough to stay below every surcharge for long prompts.
+_DATE = re.compile(r"(-preview|-exp)?(-20\d\d-?\d\d-?\d\d|-\d\d-?\d\d+)?$")
+# These times cover peak and off-peak hours, weekdays and weekends, and any announced rise.
+_WEEK_NOW_AND_LATER = [timedelta(days, hours=h) for days in (0, 3640) for h in range(0, 168, 5)]
 
 
 def look_up(model: str) -> dict[str, Any]:
@@ -22,26 +27,38 @@ def look_up(model: str) -> dict[str, Any]:
 
 
 def plain(model: str) -> str:
-    """Return a model's key in the table: its name in lower case, without vendor, date or dots.
-
-    For example, `anthropic/claude-sonnet-4.5-20250929` becomes `claude-sonnet-4-5`.
-    """
-    name = model.lower().rpartition("/")[2].replace(".", "-")
-    return re.sub(r"([-@](20\d\d-?\d\d-?\d\d|latest))?[-@]?$", "", name)
+    """Return a model's key in the table: its name in lower case, without vendor or dots."""
+    return re.sub(r"[.@]", "-", model.lower().rpartition("/")[2]).rstrip("-")
 
 
 def from_table(model: str) -> dict[str, Any]:
-    """Look a model up in `prices.json`, if need be without a suffix such as `-preview-05-20`."""
+    """Look a model up in `prices.json`. One that is not there costs as much as its dearest kin.
+
+    Its kin are the other dates of the same model or, for `-latest`, all models of that stem.
+    """
     table = json.loads(Path(__file__).with_name("prices.json").read_bytes())["models"]
     name = plain(model)
-    row = table.get(name) or table.get(re.sub(r"(-preview|-exp)?(-\d\d-?\d\d+)?$", "", name))
-    return {"price": row[:-1], "window": row[-1]} if row else {}
+    if name in table:
+        rows = [table[name]]
+    elif name.endswith("-latest"):
+        rows = [row for key, row in table.items() if f"{key}-".startswith(name[: -len("latest")])]
+    else:
+        rows = [row for key, row in table.items() if _DATE.sub("", key) == _DATE.sub("", name)]
+    windows = [row[-1] for row in rows if row[-1]]
+    price = highest(row[:-1] for row in rows)
+    return {"price": price, "window": min(windows, default=None)} if rows else {}
+
+
+def highest(prices: Iterable[list[float]]) -> list[float]:
+    """Return the highest of each rate. A price that is too low would let a session overspend."""
+    return [max(rates) for rates in zip(*prices, strict=True)]
 
 
 def from_library(model: str) -> dict[str, Any]:
     """Look a model up in genai-prices, deriving each rate from the cost of a sample request.
 
-    A name such as `vendor/model` is also tried as OpenRouter's, and without its vendor.
+    A name such as `vendor/model` is also tried as OpenRouter's, and without its vendor. Where the
+    price depends on the hour or is due to change, the highest one counts.
     """
     from genai_prices import Usage, calc_price
 
@@ -51,14 +68,21 @@ def from_library(model: str) -> dict[str, Any]:
         Usage(input_tokens=_SAMPLE_TOKENS, cache_read_tokens=_SAMPLE_TOKENS),
         Usage(input_tokens=_SAMPLE_TOKENS, cache_write_tokens=_SAMPLE_TOKENS),
     )
+
+    def rates_of(name: str, provider: str | None, at: datetime) -> list[float]:
+        costs = (
+            calc_price(u, name, provider_id=provider, genai_request_timestamp=at) for u in usages
+        )
+        return [float(cost.total_price) * 1e6 / _SAMPLE_TOKENS for cost in costs]
+
     names: list[tuple[str, str | None]] = [(model, None)]
     if "/" in model:
         names += [(model, "openrouter"), (model.rpartition("/")[2], None)]
     for name, provider in names:
-        try:
-            prices = [calc_price(usage, name, provider_id=provider) for usage in usages]
-        except (LookupError, ValueError):
-            continue
-        rates = [float(price.total_price) * 1e6 / _SAMPLE_TOKENS for price in prices]
-        return {"price": rates, "window": prices[0].model.context_window}
+        with suppress(LookupError, ValueError):
+            found = calc_price(usages[0], name, provider_id=provider).model
+            offsets = _WEEK_NOW_AND_LATER if isinstance(found.prices, list) else [timedelta()]
+            times = (datetime.now(UTC) + offset for offset in offsets)
+            price = highest(rates_of(name, provider, at) for at in times)
+            return {"price": price, "window": found.context_window}
     return {}

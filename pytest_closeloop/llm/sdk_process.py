@@ -10,15 +10,18 @@ import ipaddress
 import json
 import os
 import queue
+import re
 import runpy
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
 
 Line = dict[str, Any]
+_DATA = re.compile(rb"(?m)^data:(.*)")
 
 
 def proxy_for(url: str) -> str:
@@ -84,9 +87,8 @@ class Client:
             )
             was_sent = isinstance(cause, http.HTTPError) and not isinstance(cause, unsent)
             yield {"status": 0, "text": str(cause or error), "was_cut": was_sent}
-        except (openai.APIError, ValueError) as error:  # An error or bad JSON inside a stream.
-            details = getattr(error, "body", None) or str(error)
-            yield {"status": 200, "text": json.dumps({"error": details}), "was_cut": True}
+        except (openai.APIError, ValueError) as error:  # A stream holds bad JSON.
+            yield {"status": 200, "text": json.dumps({"error": str(error)}), "was_cut": True}
 
 
 def _response_line(response: Any) -> Line:
@@ -106,18 +108,24 @@ def _response_lines(stream: Any) -> Iterator[Line]:
     ):
         yield _response_line(response)
         return
-    pieces, tail = response.iter_bytes(), b""
+    for data in _event_data(response.iter_bytes()):
+        if data.startswith(b"[DONE]"):  # Only this shows that a stream is whole.
+            yield {"status": 200, "text": ""}
+            return
+        chunk = json.loads(data)
+        if isinstance(chunk, dict) and chunk.get("error"):
+            yield {"status": 200, "text": json.dumps(chunk), "was_cut": True}
+            return
+        yield {"chunk": chunk}
+    yield {"status": 200, "text": "", "was_cut": True}
 
-    def remembering_tail() -> Iterator[bytes]:
-        """Pass the bytes on and keep the tail: only `[DONE]` shows that a stream is whole."""
-        nonlocal tail
-        for piece in pieces:
-            tail = (tail + piece)[-40:]
-            yield piece
 
-    response.iter_bytes = remembering_tail
-    yield from ({"chunk": chunk} for chunk in stream)
-    yield {"status": 200, "text": "", "was_cut": b"[DONE]" not in tail}
+def _event_data(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Yield the data of each server-sent event. Old SDKs' own reader drops those with a name."""
+    rest = b""
+    for piece in chain(pieces, [b"\n\n"]):
+        *events, rest = re.split(rb"\r?\n\r?\n", rest + piece)
+        yield from filter(None, (b"\n".join(_DATA.findall(event)).strip() for event in events))
 
 
 def serve(orders: "queue.Queue[Line]") -> None:

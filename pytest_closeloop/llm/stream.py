@@ -22,7 +22,6 @@ class Stream:
         """Take in one chunk, ignoring whatever in it has an unexpected shape."""
         self.has_begun = True
         with suppress(LookupError, TypeError, AttributeError):
-            chunk = chunk["data"] if "event" in chunk else chunk  # Older SDKs wrap the chunk.
             if str(chunk.get("type")).startswith(("response.", "error")):
                 self._add_event(chunk)
             else:

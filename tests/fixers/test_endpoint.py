@@ -104,6 +104,11 @@ def test_passing_fault_is_retried(ask, answer):
             json.dumps([{"error": {"message": "exceeds the maximum number of tokens allowed"}}]),
         ),
         api_error(200, "litellm.ContextWindowExceededError"),
+        api_error(
+            429,
+            "Request too large for m on tokens per min (TPM): Limit 30000, Requested 31000. The input or output tokens must be reduced in order to run successfully.",
+            code="rate_limit_exceeded",
+        ),
     ],
 )
 def test_overflow_is_recognised(ask, answer):
@@ -320,3 +325,18 @@ def test_cut_off_reply_gets_a_smaller_ask(shop):
     run = shop.loop([Completion(None, finish_reason="length"), RIGHT])
     assert run.fixed
     assert "send less" in run.requests[1].text
+
+
+def test_azure_asks_for_the_responses_api_and_its_named_events_are_read(ask, server):
+    message = "The chatCompletion operation does not work with the specified model, m."
+    output = [{"type": "message", "content": [{"type": "output_text", "text": "a\u2028b"}]}]
+    event = json.dumps(
+        {"type": "response.completed", "response": {"output": output}}, ensure_ascii=False
+    )
+    stream = Raw(
+        200,
+        f": ping\r\n\r\nevent: response.completed\r\ndata: {event}\r\n\r\n",
+        {"Content-Type": "text/event-stream"},
+    )
+    assert ask(api_error(400, message, code="OperationNotSupported"), stream).text == "a\u2028b"
+    assert "input" in server.requests[-1].body

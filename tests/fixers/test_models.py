@@ -107,3 +107,17 @@ def test_own_table_knows_common_models(name):
 
 def test_unknown_model_has_no_price():
     assert prices.look_up("smollm2") == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "no_cheaper_than"),
+    [
+        ("gpt-4o-2024-05-13", 15),  # It costs more than gpt-4o.
+        ("gpt-4o-2031-01-01", 15),
+        ("claude-opus-latest", 75),
+        ("gemini-flash-latest", 7.5),  # This is its price after an announced rise.
+        ("deepseek-v4-pro", 3.96),  # This is its price at peak hours.
+    ],
+)
+def test_price_in_doubt_is_the_higher_one(name, no_cheaper_than):
+    assert Price(*prices.from_table(name)["price"]).output >= no_cheaper_than
