@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 EXTRA ?= dev
+AGENTS ?= @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test test-compatibility test-limits test-soundness test-install lint live bench screenshot
+.PHONY: demo test test-compatibility test-limits test-soundness test-install test-agents lint live bench screenshot
 
 demo: $(VENV)/.installed
 	@$(BIN)/python scripts/demo.py
@@ -26,6 +27,14 @@ test-soundness: $(VENV)/.installed-dev
 # Builds the package and installs it in several ways, so it needs a package index.
 test-install: $(VENV)/.installed-dev
 	$(BIN)/pytest -m install $(ARGS)
+
+# Installs the real coding agents with npm, and drives them where loopback is the only network.
+test-agents: $(VENV)/.installed-dev .venv-agents/.installed
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/pytest -n auto -m agents $(ARGS)'
+
+.venv-agents/.installed: Makefile
+	npm install --silent --prefix .venv-agents --no-audit --no-fund $(AGENTS)
+	@touch $@
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -14,6 +14,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
+from .integration.agents.install import install_hook
+from .integration.agents.settings import AGENTS
 from .sessions import apply, journal, store, transaction
 from .sessions.store import SessionError
 from .settings import SettingsError
@@ -104,6 +106,12 @@ def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
     return run_doctor(terminal, root)
 
 
+def _install_hook(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
+    """Have a coding agent's turns judged, through its hooks in this project."""
+    for line in install_hook(args.agent, root, remove=args.remove):
+        terminal.say(line)
+
+
 def _clean(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     """Remove saved sessions, except those that are running or have a patch on offer."""
     sessions = [store.find(root, args.id)] if args.id else store.sessions_in(root)
@@ -138,6 +146,7 @@ _COMMANDS: dict[Command, list[tuple[str, str]]] = {
     _apply: [("--tests", "also add the challenge tests that pass, as a new file")],
     _revert: [],
     _doctor: [],
+    _install_hook: [("--remove", "take the hooks out again")],
     _clean: [("--all", "also remove those with a patch on offer")],
 }
 
@@ -155,10 +164,14 @@ def _build_parser() -> argparse.ArgumentParser:
     commands.add_parser("verify", help="Judge a change that someone else made.")
     for command, switches in _COMMANDS.items():
         one = commands.add_parser(
-            command.__name__[1:], help=command.__doc__, description=command.__doc__
+            command.__name__[1:].replace("_", "-"),
+            help=command.__doc__,
+            description=command.__doc__,
         )
         one.set_defaults(command=command)
-        if command not in (_list, _doctor):
+        if command is _install_hook:
+            one.add_argument("agent", type=str.lower, choices=AGENTS)
+        elif command not in (_list, _doctor):
             one.add_argument("id", nargs="?", help="a session's id, or its start or end")
         for switch, text in switches:
             one.add_argument(switch, action="store_true", help=text)

@@ -4,7 +4,7 @@
   how pytest was run, and `hooks` calls the user's hooks. `after_run` starts the session, applies
   the patch, sets the exit status and has `reports` write the report files.
 - `closeloop verify`: `verify_command` parses the command line, `base_settings` chooses the
-  settings, and `verifying` has the change judged. `verify_challenge` adds challenge tests, and
-  `stop_hook` answers a coding agent.
+  settings, and `verifying` has the change judged. `verify_challenge` adds challenge tests.
+- Coding agents: the package `agents` answers their hooks, and installs them.
 - `closeloop doctor`: `doctor` prints the settings and tries the model.
 """

@@ -14,7 +14,7 @@ from ..ui import review
 from ..ui.assessment import as_data, as_markdown, show_assessment
 from ..ui.live import LiveDisplay
 from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
-from . import stop_hook
+from .agents import hook, messages
 from .verifying import without_verdict
 
 _REFUSED, _INTERRUPTED, _NO_VERDICT, _BAD_USAGE = 1, 2, 3, 4
@@ -57,7 +57,7 @@ def _parser() -> _Parser:
     parser.add_argument("--strict", action="store_true", help="exit 1 on a doubt too")
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--markdown", action="store_true", help="print a report for a pull request")
-    form.add_argument("--hook", action="store_true", help="serve as a coding agent's Stop hook")
+    form.add_argument("--hook", action="store_true", help="serve as a coding agent's hook")
     parser.add_argument("pytest_args", nargs="*", metavar="PYTEST_ARG", help="after --")
     return parser
 
@@ -69,13 +69,13 @@ def main(argv: Sequence[str]) -> int:
         if not args.hook:
             return _verify(args, errors)
         event = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-        print(json.dumps(stop_hook.answer(event, args)))
+        print(json.dumps(hook.answer(event, args)))
         return 0
     except KeyboardInterrupt:
         return 0 if "--hook" in argv else _INTERRUPTED
     except Exception as error:
         if "--hook" in argv:
-            print(json.dumps(stop_hook.let_go(f"was not run: {error}")))
+            print(json.dumps(messages.for_the_user(f"was not run: {error}")))
             return 0
         errors.say(f"closeloop verify: {error}", "red")
         return _BAD_USAGE if isinstance(error, BadChange | SettingsError) else _NO_VERDICT

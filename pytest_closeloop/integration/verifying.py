@@ -1,5 +1,6 @@
 """Sets the referee up for someone else's change, and completes its assessment for a report."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -47,6 +48,7 @@ class Wishes(VerifierHooks):
     require_tests: bool = False
     allow: Sequence[str] = ()
     may_run: Callable[[Patch], bool] | None = None
+    most_seconds: float = math.inf  # An agent's hook must end before the agent stops waiting.
 
     def approve(self, patch: Patch) -> bool:
         return self.may_run is None or self.may_run(patch)
@@ -74,6 +76,9 @@ def judge_change(invocation: Invocation, change: Change, wishes: Wishes, emit: E
     """Return the assessment of a change. Whatever prevents a verdict becomes its `obstacle`."""
     settings, notes = settings_for(invocation, change)
     settings, notes = with_allowed(settings, wishes.allow, "--allow"), [*change.notes, *notes]
+    settings = replace(
+        settings, max_seconds=min(settings.max_seconds, round(wishes.most_seconds, 1))
+    )
     if wishes.challenge:
         _require_a_model(settings, invocation)
         wishes = replace(wishes, may_run=wishes.may_run if settings.ask_before_run else None)
