@@ -106,7 +106,7 @@ def test_every_report_names_the_base_the_files_the_skips_and_what_did_not_run(re
     result = verify(repo)[1]
     assert (result["verdict"], result["changed"], result["skipped"]) == ("sound", ["README.md"], 1)
     for report in (json.dumps(result), run(repo).output, run(repo, "--markdown").output):
-        wanted = (commit.strip(), "README.md", "1 skipped", "the change repairs no test")
+        wanted = (commit.strip(), "README.md", "1 skipped", "the setting replay is off")
         assert [words for words in wanted if words not in report] == []
 
 

@@ -26,7 +26,7 @@ from ...verify.change.outcomes import TOUCHED
 from ..base_settings import settings_for
 from ..verifying import Wishes, judge_change, read_change_for, resolve_accepted
 from . import messages, notes
-from .notes import Note, Turn
+from .notes import Note, TurnStart
 from .settings import AGENTS, seconds_allowed
 
 Answer = dict[str, str]
@@ -85,7 +85,7 @@ def _begin_turn(event: _Event, note: Note) -> Note:
     try:
         return notes.note_turn(folder, seconds_allowed(folder, event.name))
     except (Halt, BadChange, OSError) as error:  # The user hears of it if the turn has an end.
-        return Note(str(folder), turn=Turn(obstacle=str(error)))
+        return Note(str(folder), turn=TurnStart(obstacle=str(error)))
 
 
 def _project_folder(event: _Event, note: Note) -> Path:
@@ -109,7 +109,7 @@ def _bring_up_to_date(note: Note, event: _Event) -> Note:
             return note
         commit = find_base(top, note.commit or "HEAD").commit
         folder = top / home.relative_to(top_of(home))
-        return replace(note, folder=str(folder), commit=commit, turn=Turn())
+        return replace(note, folder=str(folder), commit=commit, turn=TurnStart())
     folder = _project_folder(event, note)
     is_known = note.folder == str(folder) and note.commit
     if (

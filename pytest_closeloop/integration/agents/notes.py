@@ -37,8 +37,8 @@ class SavedFile:
 
 
 @dataclass(frozen=True)
-class Turn:
-    """A Turn holds how the working tree differed from the note's commit at the user's prompt."""
+class TurnStart:
+    """A TurnStart holds how the working tree differed from the note's commit at the prompt."""
 
     files: Mapping[str, SavedFile | None] = field(default_factory=dict)  # From the top.
     unsaved: tuple[str, ...] = ()  # These are key files or very large, and count as unchanged.
@@ -53,7 +53,7 @@ class Note:
     folder: str = ""  # The conversation began here, wherever the agent has moved since.
     commit: str = ""  # This is the base. It is empty in a repository that had no commit.
     seconds: float = 0.0  # The agent waits this long for the hook.
-    turn: Turn | None = None  # It is None if only the Stop hook is set up.
+    turn: TurnStart | None = None  # It is None if only the Stop hook is set up.
     refusals: tuple[str, ...] = ()  # Each is a digest of one refusal's reasons in this turn.
     sent_back: str = ""  # This is the latest message to the agent.
     accepted: str = ""  # This is a digest of the last change that was found sound or doubtful.
@@ -97,11 +97,11 @@ def note_turn(folder: Path, seconds: float) -> Note:
         if path not in unsaved
     }
     checkouts = tuple(map(str, git.other_checkouts(top)))
-    turn = Turn(files, (*unsaved, *change.unrestorable), checkouts)
+    turn = TurnStart(files, (*unsaved, *change.unrestorable), checkouts)
     return Note(str(folder), change.commit, seconds, turn)
 
 
-def change_since(note: Note, turn: Turn, root: Path) -> Change:
+def change_since(note: Note, turn: TurnStart, root: Path) -> Change:
     """Return what has changed since a turn began, committed or not. Paths start at `root`."""
     top, prefix = top_of(root), prefix_of(root)
     change = read_change(root, Base(note.commit, "the working tree at your prompt"))
