@@ -23,8 +23,8 @@ def warm():
 def project(tmp_path, request):
     """An empty project.
 
-    Its processes are forks of a warm server, unless the test is `cold`. A test has to be cold if it
-    depends on a hash seed, the import redirect, atexit, the wait for threads, or who is whose child.
+    The user's pytest is a fork of a warm server, unless the test is `cold`. A test has to be cold if
+    it depends on that process's hash seed, atexit, wait for threads, or parent.
     """
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}

@@ -13,6 +13,7 @@ from time import sleep
 from typing import Any
 
 IS_WINDOWS = os.name == "nt"
+FORKS_CHILDREN = sys.platform == "linux"  # On macOS, system libraries can crash in a fork.
 # These arguments make Popen start a process that the terminal's Ctrl-C does not reach.
 OWN_PROCESS_GROUP: dict[str, Any] = {
     "start_new_session": True,

@@ -38,9 +38,9 @@ def run_in_an_empty_folder(
             "stderr": stack.enter_context(errors.open("wb")),
         }
         process = supervisor.start(words, empty, {**env, "PWD": str(empty)}, output, **streams)
-        stack.callback((family := ProcessTree(process.pid)).kill)
+        stack.callback((family := ProcessTree()).kill)
         while not has_ended(process, min(0.1, clock.remaining())):
-            family.look()
+            family.look(process.pid)
             if printed_mb(process.pid, output) > _MOST_OUTPUT_MB:
                 return CompletedProcess(words, 1, "", f"It printed over {_MOST_OUTPUT_MB} MB.")
         reply = output.read_text("utf-8-sig", "replace")

@@ -42,26 +42,38 @@ class Supervisor:
 
         Output goes to the file `log`, because a grandchild could hold a pipe open for ever.
         """
-        with log.open("wb") as output:
-            usual = {"stdin": subprocess.PIPE, "stdout": output, "stderr": subprocess.STDOUT}
+        log.write_bytes(b"")
+        with log.open("ab") as output:  # It can then be emptied while the process has it open.
+            usual = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
             options: dict[str, Any] = usual | streams | OWN_PROCESS_GROUP
             process: Process = subprocess.Popen(command, cwd=cwd, env=env, bufsize=0, **options)
         self._children.append(process)
-        send(self._reaper, f"+{process.pid}")
+        self.adopt(process.pid)
         return process
 
-    def end(self, process: Process) -> None:
-        """End a child and all that it started."""
+    def adopt(self, pid: int) -> None:
+        """Have the reaper end this process's group, unless `end_group` comes first."""
+        send(self._reaper, f"+{pid}")
+
+    def end_group(self, pid: int) -> None:
+        """Kill a process and all that it started."""
         with suppress(OSError):
             if sys.platform == "win32":
-                kill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+                kill = ["taskkill", "/F", "/T", "/PID", str(pid)]
                 subprocess.run(kill, capture_output=True, check=False)
             else:
-                os.killpg(process.pid, signal.SIGKILL)
-        hang_up(process)
-        process.wait()
-        self._children.remove(process)
-        send(self._reaper, f"-{process.pid}")
+                os.killpg(pid, signal.SIGKILL)
+        send(self._reaper, f"-{pid}")
+
+    def end(self, process: Process) -> None:
+        """End a child and all that it started, unless that is done already."""
+        if process in self._children:
+            self._children.remove(process)
+            self.end_group(process.pid)
+            hang_up(process)
+            if process.stdout:
+                process.stdout.close()
+            process.wait()
 
     def close(self) -> None:
         """End all children, and then the reaper."""
@@ -80,7 +92,7 @@ def send(process: Process, line: str) -> None:
 
 
 def hang_up(process: Process) -> None:
-    """Close a process's input. A waiting child takes that as the signal to start its job."""
+    """Close a process's input."""
     with suppress(OSError):
         if process.stdin:
             process.stdin.close()

@@ -1,7 +1,7 @@
 """This module defines what a child pytest process is asked, and what it reports.
 
-The parent sends one `Job`, as a JSON file that it renames into place, and then closes the child's
-standard input. It sends nothing more. The child appends its messages to another file.
+The parent sends one `Job`, as a JSON file, and nothing more. The child appends its messages to
+another file. `child/waiting` says how a child comes to be.
 
 - A child sends `Alive` once it has its job, `Collected` as pytest collects, and `Began` and
   `Finished` for each test. The job's fields ask for the other messages. The parent's time limit
@@ -30,7 +30,7 @@ from ..core.sensitive import Secret
 from ..core.serialization import revive
 from ..records import Failure
 
-JOB_VARIABLE = "PYTEST_CLOSELOOP_JOB"
+JOB_VARIABLE, SERVER_VARIABLE = "PYTEST_CLOSELOOP_JOB", "PYTEST_CLOSELOOP_SERVER"
 # These stand for the exception of a test that hung or crashed, or that containment stopped.
 UNFINISHED, BLOCKED = "Unfinished", "Blocked"
 
@@ -130,6 +130,7 @@ class Job:
     measures_coverage: bool = False  # The user's coverage limit then counts in the exit status.
     checks_reach: bool = False  # This asks for `Gap` and `Loaded` messages.
     lists_migrations: bool = False  # This asks for the migrations that Django finds missing.
+    is_contained: bool = False  # The whole child is contained, before it loads any project code.
     changes_schema: bool = False  # Django then gets a test database under another name.
     watching: Watching | None = None
     recording: Recording | None = None

@@ -73,6 +73,7 @@ class Cascade:
             self._inspect_unrun(candidate)
         except Refused as refused:
             return Judgement(refused.verdict, state, history)
+        self.reruns.expect_other_seeds()
         try:
             compared = self._run_affected_tests(candidate, targets)
             self._run_checks(candidate)
@@ -156,6 +157,7 @@ class Cascade:
         try:
             candidate.weigh("static guard", "guard", found)
             if cured and may_run:
+                self.reruns.expect_other_seeds()
                 tests = state.with_earlier(fixed)
                 compared = run_without_old_failures("repaired tests", candidate, tests)
                 credit_cures(candidate, compared.comparison.fixed)

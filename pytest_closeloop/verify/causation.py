@@ -80,19 +80,19 @@ def establish_cause(
 ) -> Causation:
     """Rerun the repaired tests with and without the patch, under several hash seeds.
 
-    If all is as expected, that takes three short runs: two with the patch under fresh seeds, and
+    If all is as expected, that takes three short runs: two with the patch under other seeds, and
     one without it. After a surprise, a pair is run under the seed with which the failures were
     reproduced. If that surprises too, the earlier tests join in, and many more runs follow.
     """
     sample = tuple(spread(repaired, _MOST_TESTS))
-    usual_seed, new_seed = state.hash_seed, reruns.runner.new_hash_seed
+    usual_seed, servers = state.hash_seed, reruns.runner.servers
+    _, second_seed, third_seed = servers.hash_seeds
 
     def run(tests: tuple[str, ...], plan: list[tuple[bool, str]]) -> list[_Trial]:
         """Make the planned runs. The plan says of each whether it is patched, and its seed."""
         done: list[_Trial] = []
-        for place, (is_patched, seed) in enumerate(plan):
-            upcoming = [seed for _, seed in plan[place + 1 : place + 2]]
-            pair = PairedRun(reruns, _STAGE, Job(tests, hash_seed=seed), state, patched, upcoming)
+        for is_patched, seed in plan:
+            pair = PairedRun(reruns, _STAGE, Job(tests, hash_seed=seed), state, patched)
             side = pair.patched if is_patched else pair.unpatched
             passed = frozenset(pair.compare(side).fixed).intersection(sample)
             done.append(_Trial(is_patched, seed, side, passed))
@@ -100,8 +100,8 @@ def establish_cause(
                 break
         return done
 
-    tests, shared_seed = state.with_earlier(sample), new_seed()
-    done = run(tests, [(True, new_seed()), (True, shared_seed), (False, shared_seed)])
+    tests = state.with_earlier(sample)
+    done = run(tests, [(True, second_seed), (True, third_seed), (False, third_seed)])
     if not _are_as_expected(done, sample) or not state.seed_bound.isdisjoint(sample):
         as_before = run(tests, [(True, usual_seed), (False, usual_seed)])
         done += as_before
@@ -110,7 +110,7 @@ def establish_cause(
             tests, done = in_context, []  # The tests before them may decide how they end.
         if _summarise(done, sample, usual_seed).still_flaky != sample:
             rounds = reruns.affordable_runs(tests, state)
-            plan = [(True, new_seed()) for _ in range(rounds)]
+            plan = [(True, servers.new_hash_seed()) for _ in range(rounds)]
             done += run(tests, plan + [(False, usual_seed)] * (rounds // 2))
     found = _summarise(done, sample, usual_seed)
     if len(found.still_flaky) + len(found.pass_anyway) < len(sample):

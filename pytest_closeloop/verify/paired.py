@@ -1,6 +1,5 @@
 """Runs the same tests with and without a patch, to see whether it is to blame for a result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +24,6 @@ class PairedRun:
     job: Job
     state: SuiteState  # Its tree is the unpatched side.
     patched_tree: Tree
-    upcoming_seeds: Sequence[str] = ()  # Children for these hash seeds start meanwhile.
     is_timed: bool = True  # The state knows how long these tests take.
     waits_for_exit: bool = False  # pytest gets a long time to exit once its tests are done.
 
@@ -44,7 +42,6 @@ class PairedRun:
             self.job,
             self.state,
             is_timed=self.is_timed,
-            upcoming_seeds=self.upcoming_seeds,
             must_exit=lambda run: self.waits_for_exit,
         )
 

@@ -72,7 +72,8 @@ def _find_failing_hash_seed(
         run = reruns.run(stage, state.tree, job, state, is_timed=False)
         return {failure.nodeid for failure in state.to_repair if _recurs(failure, run)}
 
-    seeds = {reruns.runner.new_hash_seed() for _ in range(reruns.affordable_runs(tests, state))}
+    new_seed = reruns.runner.servers.new_hash_seed
+    seeds = {new_seed() for _ in range(reruns.affordable_runs(tests, state))}
     for seed in seeds - {state.hash_seed}:
         found = recurring(seed)
         if found & doubted and found >= set(tests) - doubted:

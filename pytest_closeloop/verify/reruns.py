@@ -49,7 +49,6 @@ class Reruns:
         *,
         is_timed: bool = True,
         retries: bool = True,
-        upcoming_seeds: Sequence[str] = (),
         must_exit: Callable[[Run], bool] = lambda run: False,
     ) -> Run:
         """Run a job on a tree, and report its progress under the name `stage`.
@@ -58,8 +57,8 @@ class Reruns:
         time limits it. A run that meets its limit is tried once more with a longer one, if it
         `retries`.
 
-        Children for `upcoming_seeds` start meanwhile. `must_exit` is given the finished tests, and
-        says whether it is worth waiting long for pytest to exit.
+        `must_exit` is given the finished tests, and says whether it is worth waiting long for
+        pytest to exit.
         """
         seconds = state.seconds(job.tests)
         total = (
@@ -91,7 +90,7 @@ class Reruns:
             self._emit(Working(stage, 0, total))
             patience = Patience(seconds, _EXIT_WAIT * limit, must_exit)
             progress = lambda done: self._emit(Working(stage, done, total))  # noqa: E731
-            return self.runner.run(job, patience, progress, upcoming_seeds or [state.hash_seed])
+            return self.runner.run(job, patience, progress)
 
         run = attempt(stage, limit)
         if run.timed_out and retries:
@@ -118,6 +117,10 @@ class Reruns:
         either side's tables, and must not get the other's.
         """
         self._changes_schema = any(map(may_change_schema, patch.changes))
+
+    def expect_other_seeds(self) -> None:
+        """Start the servers for the other hash seeds, so that they load while tests run."""
+        self.runner.servers.start_ahead(*self.runner.servers.hash_seeds)
 
     def expect_startup(self, seconds: float) -> None:
         """Allow later runs the time that the user's own run took to start."""

@@ -106,11 +106,15 @@ def _examine(
         )
     chosen = _choose_affordable(probes)
     screened = _screen(chosen, state, reruns) if chosen else Screened()
-    # If one of a line's tests could not run, it may be the one that would have noticed.
+    # If an edit passes and one of its tests could not run, that one may have noticed it.
+    left_out = set(screened.uncontainable)
+    unknown = {n for n in screened.passing if not left_out.isdisjoint(chosen[n].tests)}
+    places = [(probe.changed.source.path, probe.changed.line) for probe in chosen]
+    unsettled = {places[n] for n in unknown}
     tried = [n for n in range(screened.tried) if n not in screened.blocked]
-    tried = [n for n in tried if set(chosen[n].tests).isdisjoint(screened.uncontainable)]
+    tried = [n for n in tried if places[n] not in unsettled]
     unnoticed = [_describe_unnoticed(chosen[n]) for n in tried if n in screened.passing]
-    lines = len({(chosen[n].changed.source.path, chosen[n].changed.line) for n in tried})
+    lines = len({places[n] for n in tried})
     evidence += f", and notice the small edits tried in {lines - len(unnoticed)} of {lines}" * bool(
         lines
     )

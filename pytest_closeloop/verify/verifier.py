@@ -126,7 +126,7 @@ class Verifier:
         """Return the state that the user's run shows. No patch may be judged on it as it is."""
         self._reruns.expect_startup(run.startup_seconds)
         state = baseline.make_first_state(run, self._tree, self._invocation, self._settings)
-        return replace(state, hash_seed=self._reruns.runner.first_hash_seed)
+        return replace(state, hash_seed=self._reruns.runner.servers.hash_seeds[0])
 
     def record_values(self, state: SuiteState) -> SuiteState:
         """Run one failure of each kind, and return the state with the calls that it made."""

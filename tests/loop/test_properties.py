@@ -73,16 +73,19 @@ def passing(tree):
 class SimulatedPytest:
     """This stands in for the workspace, its scratch copy and its runner."""
 
-    tree, uncopied, env, supervisor, first_hash_seed = TREE, (), {}, None, "0"
+    tree, uncopied, env, supervisor, hash_seeds = TREE, (), {}, None, ("0", "1", "2")
 
     def __init__(self):
-        self.scratch, self.clock, self.held = self, Clock(600), TREE
+        self.scratch, self.servers, self.clock, self.held = self, self, Clock(600), TREE
 
     def runner(self):
         return self
 
     def hold(self, tree):
         self.held = tree
+
+    def start_ahead(self, *seeds):
+        pass
 
     def new_hash_seed(self):
         return "1"

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE, Popen
 
@@ -11,10 +11,10 @@ CLIENT = """\
 import _socket, marshal, os, sys
 
 args = [arg for arg in sys.argv[1:] if arg not in ("-B", "-P", "-Wignore")]
-if args[0] != "-m" and not args[0].endswith(("closeloop_launch.py", "sdk_process.py")):
+if args[0] != "-m" and not args[0].endswith("sdk_process.py"):
     os.execv({python!r}, [{python!r}, *sys.argv[1:]])
 server = _socket.socket(_socket.AF_UNIX)
-server.connect({folder!r} + ("/child" if args[0].endswith("launch.py") else "/session"))
+server.connect({address!r})
 streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
 server.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
 server.sendall(marshal.dumps((args, os.getcwd(), dict(os.environ))))
@@ -25,16 +25,10 @@ os._exit(server.recv(1)[0])
 @contextmanager
 def warm_python(folder):
     client = folder / "python"
-    client.write_text(CLIENT.format(python=sys.executable, folder=str(folder)))
+    client.write_text(CLIENT.format(python=sys.executable, address=str(folder / "socket")))
     client.chmod(0o755)
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     script, pipes = Path(__file__).with_name("warm_server.py"), {"stdin": PIPE, "stdout": PIPE}
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(
-                Popen([sys.executable, script, kind, folder / kind, client], env=env, **pipes)
-            )
-            for kind in ("child", "session")
-        ]
-        assert [server.stdout.readline() for server in servers] == [b"ready\n"] * 2
+    with Popen([sys.executable, script, folder / "socket", client], env=env, **pipes) as server:
+        assert server.stdout.readline() == b"ready\n"
         yield str(client)

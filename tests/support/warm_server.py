@@ -1,11 +1,10 @@
-"""Starts Python processes as forks of this one, which has already loaded what they import.
+"""Starts the user's pytest and the SDK's process as forks of this one, which has loaded their imports.
 
-A session starts about nine processes, and loading pytest, libcst and the SDK into them is most
-of its time. The forks are real pytest runs with real files. But they share one hash seed, are
-not their caller's children, install no import redirect, and skip `atexit` and the wait for threads.
-A test of such things is marked `cold`.
+The children in the scratch copy, which give every verdict, start exactly as they do for users. But
+the forks made here share one hash seed, are not their caller's children, and skip `atexit` and the
+wait for threads. A test of such things in the user's own process is marked `cold`.
 
-    warm_server.py KIND SOCKET CLIENT
+    warm_server.py SOCKET CLIENT
 """
 
 import gc
@@ -20,26 +19,21 @@ import sys
 import traceback
 from contextlib import suppress
 
-# Children have a server of their own: the guard searches the heap, and forks it.
-PRELOADED = {
-    "child": [f"pytest_closeloop.runs.child.{name}" for name in ("plugin", "screen", "trials")],
-    "session": [
-        *("openai", "pytest_closeloop.edits.transform"),
-        *("pytest_closeloop.integration.after_run", "pytest_closeloop.integration.user_run"),
-    ],
-}
+PRELOADED = [
+    *("openai", "pytest_closeloop.edits.transform"),
+    *("pytest_closeloop.integration.after_run", "pytest_closeloop.integration.user_run"),
+]
 
 
-def serve(kind, address, client):
-    for name in PRELOADED[kind]:
+def serve(address, client):
+    for name in PRELOADED:
         importlib.import_module(name)
     for name in importlib.import_module("_pytest.config").default_plugins:
         importlib.import_module(f"_pytest.{name}")
     for name in ("email.message", "email.parser", "pdb", "pkgutil", "tomllib", "unittest"):
         importlib.import_module(name)  # pytest imports these once it runs.
-    if kind == "session":
-        process = importlib.import_module("pytest_closeloop.llm.sdk_process")
-        process.Client("http://127.0.0.1:9", "none")  # This loads the rest of the SDK.
+    process = importlib.import_module("pytest_closeloop.llm.sdk_process")
+    process.Client("http://127.0.0.1:9", "none")  # This loads the rest of the SDK.
     gc.freeze()
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(address)
@@ -86,7 +80,7 @@ def run(streams, client, args, cwd, env):
     importlib.invalidate_caches()
     try:
         if args[0] == "-m":
-            sys.executable, sys.argv = client, args[1:]  # So that its children are forks too.
+            sys.executable, sys.argv = client, args[1:]  # So that the SDK's process is a fork too.
             runpy.run_module(args[1], run_name="__main__", alter_sys=True)
         else:
             sys.argv = args

@@ -36,7 +36,9 @@ def finding(passes):
             Run({TEST: Result("passed")}) if passes(asked) else Run(STATE.results, STATE.failures)
         )
 
-    runner = SimpleNamespace(new_hash_seed=lambda: str(next(seeds)))
+    standing = STATE.hash_seed, str(next(seeds)), str(next(seeds))
+    servers = SimpleNamespace(hash_seeds=standing, new_hash_seed=lambda: str(next(seeds)))
+    runner = SimpleNamespace(servers=servers)
     reruns = SimpleNamespace(run=run, runner=runner, affordable_runs=lambda *_: 8)
     found = establish_cause([TEST], STATE, PATCHED, reruns)
     kinds = [kind for kind in ("still_flaky", "pass_anyway", "were_flaky") if getattr(found, kind)]
@@ -156,7 +158,9 @@ def test_tests_beyond_the_sample_share_its_fate():
     state = replace(STATE, results=many, failures={n: Failure(n, "call", "E", "") for n in many})
     reruns = SimpleNamespace(
         run=lambda *_, **__: Run(dict.fromkeys(many, Result("passed"))),
-        runner=SimpleNamespace(new_hash_seed=lambda: "1"),
+        runner=SimpleNamespace(
+            servers=SimpleNamespace(hash_seeds="012", new_hash_seed=lambda: "1")
+        ),
         affordable_runs=lambda *_: 2,
     )
     assert set(establish_cause(list(many), state, PATCHED, reruns).pass_anyway) == set(many)

@@ -1,7 +1,8 @@
 """This package runs inside a child pytest process. A child observes, and the parent judges.
 
-`boot/` starts the process and redirects its imports to the scratch copy. `plugin` then reads the
-job (see `runs/protocol.py`), and registers the plugins of `capture/` and those that the job needs:
+`boot/` starts the process and redirects its imports to the scratch copy. `waiting` waits for the
+job (see `runs/protocol.py`). `plugin` then registers the plugins of `capture/` and those that the
+job needs:
 
 | Module | Is there to |
 |---|---|
@@ -10,6 +11,7 @@ job (see `runs/protocol.py`), and registers the plugins of `capture/` and those 
 | `django_support` | Keep the run away from Django's kept test database. |
 | `calls` | Record arguments and results, for a brief. |
 | `lines` | Note which changed lines each test runs. |
+| `imports` | Try imports from installed packages, and list the patched modules that were loaded. |
 | `watch` | Note opened files and replaced framework objects, for the guard. |
 | `trials` | Run invented inputs, for the comparison of old and new code. |
 | `screen` | Try mutants, which `swap` puts into the running process. |

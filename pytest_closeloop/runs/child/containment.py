@@ -6,6 +6,7 @@ nothing at all, and an audit hook stops what Python can do by path alone.
 """
 
 import os
+import platform
 import signal
 import stat
 import sys
@@ -28,6 +29,7 @@ Value = TypeVar("Value")
 
 CAN_CONTAIN = hasattr(os, "fork")
 CAN_CONTAIN_IMPORTS = linux.IS_SUPPORTED  # Elsewhere a fork can open no file, not even a module.
+BLOCKED_STATUS = getattr(signal, "SIGSYS", None)
 _SECONDS_TO_START, _TICK = 10, 0.05
 _LARGEST_FILE = 50 * 2**20
 _EFFECTS = (
@@ -140,7 +142,14 @@ def _serve(
         os._exit(0)
 
 
-def _contain(kept: int, writable: Sequence[str]) -> None:
+def contain_pytest(writable: Sequence[str], temp_folder: str) -> None:
+    """Contain this process, before it runs pytest. If stopped, it exits with BLOCKED_STATUS."""
+    platform.processor()  # Reporting plugins ask for this, and the first call starts a process.
+    tempfile.tempdir = os.environ["TMPDIR"] = temp_folder
+    _contain(None, writable)
+
+
+def _contain(kept: int | None, writable: Sequence[str]) -> None:
     import resource
 
     sys.dont_write_bytecode = True
@@ -157,7 +166,7 @@ def _contain(kept: int, writable: Sequence[str]) -> None:
             resource.setrlimit(limit, (most, most))
 
 
-def _disconnect(kept: int) -> list[int]:
+def _disconnect(kept: int | None) -> list[int]:
     """Point every descriptor but `kept` at something harmless.
 
     Return those that led to a database, a socket or the like: code that uses one now gets
@@ -168,8 +177,8 @@ def _disconnect(kept: int) -> list[int]:
     inherited = {}
     for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):  # The listing names its own descriptor too.
-            inherited[descriptor] = os.fstat(descriptor)
-    del inherited[kept]
+            if descriptor != kept:
+                inherited[descriptor] = os.fstat(descriptor)
     nothing = os.open(os.devnull, os.O_RDWR)
     twins: dict[int, int] = {}  # The keys are inodes.
     connections = []

@@ -19,7 +19,7 @@ from pathlib import Path
 
 # Each system call is given with its number on x86-64 and, where it exists, on ARM64.
 _REACH_OUTSIDE = """
-    socket:41:198 connect:42:203 bind:49:200 execve:59:221 execveat:322:281 fork:57 vfork:58
+    connect:42:203 bind:49:200 execve:59:221 execveat:322:281 fork:57 vfork:58
     kill:62:129 pidfd_send_signal:424:424 ptrace:101:117 shmat:30:196 shmctl:31:195 msgsnd:69:189
     msgrcv:70:188 semop:65:193 semtimedop:220:192 semctl:66:191 mq_open:240:180 truncate:76:45
 """
@@ -48,7 +48,7 @@ _COLUMNS = {"x86_64": 1, "aarch64": 2}
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _TRAP, _FAIL_WITH = 0x7FFF0000, 0x30000, 0x50000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
-_CLONE_THREAD = 0x10000
+_CLONE_THREAD, _AF_INET6 = 0x10000, 10
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _MOST_CONNECTIONS = 100  # A jump spans at most 255 instructions.
 # An instruction is an operation, a jump if true, a jump if false and an operand.
@@ -119,8 +119,11 @@ def _limit_writing(libc: ctypes.CDLL, folders: Sequence[str]) -> bool:
 def _build_filter(connections: Sequence[int], may_write: bool) -> Iterator[Instruction]:
     """Yield the seccomp program, which allows every system call that it has no rule for."""
     allow, trap = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _TRAP)
+    unsupported = _RETURN, 0, 0, _FAIL_WITH | errno.EAFNOSUPPORT
     rules: dict[str, list[Instruction]] = {
         _REACH_OUTSIDE: [trap],
+        # urllib3 opens an IPv6 socket on import, only to learn whether the system has them.
+        "socket:41:198": [_load_argument(0), (_IF_EQUAL, 0, 1, _AF_INET6), unsupported, trap],
         _OPAQUE: [(_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS)],
         "clone:56:220": [_load_argument(0), (_IF_ANY_BIT, 0, 1, _CLONE_THREAD), allow, trap],
         _USE_A_DESCRIPTOR: [

@@ -6,8 +6,6 @@ PYTEST_DONT_REWRITE
 import faulthandler
 import gc
 import glob
-import importlib
-import json
 import os
 import signal
 import sys
@@ -20,12 +18,12 @@ import pytest
 
 from ...core.ids import file_of
 from ...core.no_rewriting import import_ours_plainly
-from ...core.serialization import revive
 from ..capture.observer import Observer
 from ..capture.recorder import Recorder
 from ..capture.tracer import Locator
-from ..protocol import JOB_VARIABLE, Alive, ChildMessage, Ended, Job, WorkersStarted, encoded
+from ..protocol import Alive, ChildMessage, Ended, WorkersStarted, encoded
 from .narrow import ExistingArguments, Narrow
+from .waiting import wait_for_job
 from .watch import Watch
 
 # These options cut a run short, prompt or write reports. Each is set only where it exists.
@@ -45,19 +43,9 @@ _OVERRIDES: dict[str, object] = {
 
 
 @cache
-def _job() -> Job:
-    """Wait for this child's job, and return it."""
-    path = Path(os.environ[JOB_VARIABLE])
-    if not path.exists():
-        sys.stdin.read()  # The parent hangs up once the job is there.
-    importlib.invalidate_caches()
-    return revive(Job, json.loads(path.read_bytes()))
-
-
-@cache
 def _open(name: str) -> int:
     flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-    return os.open(os.path.join(_job().folder, name), flags)
+    return os.open(os.path.join(wait_for_job().folder, name), flags)
 
 
 def _send(message: ChildMessage) -> None:
@@ -67,7 +55,7 @@ def _send(message: ChildMessage) -> None:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None]:
     """Wait for the job, and register the plugins that it needs before any conftest loads."""
-    job, register = _job(), early_config.pluginmanager.register
+    job, register = wait_for_job(), early_config.pluginmanager.register
     _send(Alive())
     early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
@@ -122,7 +110,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     """Override the user's options that would cut the run short or write to their files."""
-    job, options = _job(), vars(config.option)
+    job, options = wait_for_job(), vars(config.option)
     overrides = _OVERRIDES | {"randomly_seed": job.random_seed, "maxfail": job.most_failures}
     if not hasattr(config, "workerinput"):
         overrides["basetemp"] = os.path.join(job.folder, "tmp")
@@ -163,7 +151,7 @@ def pytest_xdist_setupnodes(specs: Sized) -> None:
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> Generator[None]:
     """Send `Ended`, unless the session was stopped or refused, or this is an xdist worker."""
     yield
-    job, code = _job(), pytest.ExitCode
+    job, code = wait_for_job(), pytest.ExitCode
     cut_short = 0 < job.most_failures <= session.testsfailed
     stopped = exitstatus in (code.INTERRUPTED, code.INTERNAL_ERROR) and not cut_short
     refused = exitstatus == code.USAGE_ERROR and not session.testsfailed

@@ -1,4 +1,4 @@
-"""This script is a child pytest process. It starts ahead of time, and waits for its job.
+"""This script is a pytest process that starts ahead of time, and then waits for jobs.
 
 It usually waits inside pytest, just before the first conftest is loaded. If a plugin imports
 project code even earlier, it has to wait here, or it would run the code of the last candidate.
@@ -13,11 +13,14 @@ import sys
 
 def main() -> None:
     importable, waits, *args = sys.argv[1:]
-    sys.path[:1] = [os.getcwd()] if importable == "cwd" else []
-    if waits == "before-pytest":
-        sys.stdin.readline()
-        importlib.invalidate_caches()
+    # The output is the pipe for `waiting`'s answers. Whatever is printed goes to the log instead.
+    os.environ["PYTEST_CLOSELOOP_SERVER"] = str(os.dup(1))
+    os.dup2(2, 1)
+    del sys.path[0]
     gc.disable()  # Loading pytest makes no garbage, only work for the collector.
+    if waits == "before-pytest":
+        importlib.import_module("pytest_closeloop.runs.child.waiting").wait_for_job()
+    sys.path[:0] = [os.getcwd()] if importable == "cwd" else []
     importlib.import_module("pytest_closeloop.runs.child.plugin")  # This loads pytest too.
     gc.freeze()  # The collector need never look at those objects again.
     gc.enable()
