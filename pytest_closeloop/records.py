@@ -106,6 +106,8 @@ class Failure:
     cause_frames: tuple[Frame, ...] = ()  # The frames of the error that began a chain of errors.
     raised_in: str = ""  # The installed code that raised the error, if any, as `module::name`.
     signature: str = ""  # The `module::name` and signature of a function that was called wrongly.
+    suggestion: str = ""  # Python's own question about a missing name, as in "Did you mean: 'a'?"
+    warnings: tuple[str, ...] = ()  # The warnings that the test issued, each with its place.
 
     @property
     def headline(self) -> str:

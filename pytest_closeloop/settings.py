@@ -21,7 +21,7 @@ from .core.platforms import find_program, words_of
 DEFAULT_MODEL = "gpt-6.2-sol"
 OPENAI_URL = "https://api.openai.com/v1"
 HAZARDS = ("delete", "process", "network", "eval")
-SERVICES = "services"  # With this kind in `allow`, challenge tests run uncontained.
+SERVICES = "services"  # With this in `allow`, challenge tests and old commits run uncontained.
 # Each of the guard's rules is a module of that name. Listing them imports none.
 OPTIONAL_RULES = tuple(
     file.stem.replace("_", "-")
@@ -157,6 +157,7 @@ class Settings:
     memory: bool = _setting(True, _switch)
     builtin: str = _setting("auto", _one_of("auto", "first", "off"))
     search_seconds: float = _setting(20, _positive)
+    bisect_seconds: float = _setting(60, _number)
 
     confirm: str = _setting("selection", _one_of("selection", "suite", "affected"))
     checks: tuple[tuple[str, ...], ...] = _setting((), _list_of(_list_of(_command)))

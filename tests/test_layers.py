@@ -1,4 +1,4 @@
-"""Imports point one way: shared, stages, fixers and verify, loop, integration."""
+"""Imports point one way: shared, stages, fixers and verify, clues, loop, integration."""
 
 import ast
 from collections import Counter
@@ -14,7 +14,8 @@ MAY_IMPORT = {
     **{name: set() for name in SHARED | STAGES},
     "fixers": {"context", "llm", "sessions"},
     "verify": {"runs", "guard"},
-    "loop": STAGES | {"fixers", "verify"},
+    "clues": {"context", "runs", "verify"},
+    "loop": STAGES | {"clues", "fixers", "verify"},
     "ui": {"sessions"},
 }
 ONLY_USER = {

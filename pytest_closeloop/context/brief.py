@@ -6,7 +6,7 @@ from ..core.text import clip
 from ..records import Brief, Excerpt, Failure
 from . import changes
 from .evidence import Evidence
-from .failures import describe
+from .failures import describe, fenced
 from .imports import describe_missing_names
 from .overview import describe_project
 from .packing import is_within, pack
@@ -23,10 +23,11 @@ def write_first_brief(
 ) -> Brief:
     """Write the first prompt about a group of failures, in at most `size` characters.
 
-    The failure, the uncommitted changes and any missing names each get a capped share. The
-    suspects' code gets the rest, less a reserve for the two lists at the end.
+    The failure, its clues, the uncommitted changes and any missing names each get a capped share.
+    The suspects' code gets the rest, less a reserve for the two lists at the end.
     """
     sections = [f"# The failure\n\n{describe(failures, evidence, min(size // 3, 6000))}"]
+    sections.append(_describe_clues(failures, evidence, size // 5))
     sections.append(changes.describe_uncommitted(suspects, evidence, size // 6))
     sections.append(describe_missing_names(failures, evidence, size // 3))
     room = size - len("\n\n".join(sections)) - min(size // 8, 2000)
@@ -40,6 +41,17 @@ def write_first_brief(
         sections.append(f"# Other suspects, which you can READ\n\n{names}")
     sections.append(describe_project(failures, shown, evidence, size // (30 if shown else 8)))
     return Brief("\n\n".join(filter(None, sections)), shown)
+
+
+def _describe_clues(failures: Sequence[Failure], evidence: Evidence, size: int) -> str:
+    """Write the section on what was found out. The clues' details share `size` characters."""
+    clues = [clue for clue in evidence.clues_about(failures) if clue.text]
+    each = size // max(sum(bool(clue.detail) for clue in clues), 1)
+    parts = (
+        "\n".join(filter(None, [c.text, c.detail and fenced(clip(c.detail, each), ""), c.advice]))
+        for c in clues
+    )
+    return "\n\n".join(["# What was found out", *parts]) if clues else ""
 
 
 def _list_by_file(suspects: Sequence[Excerpt]) -> str:
@@ -69,6 +81,7 @@ def write_follow_up(
     """
     parts = (
         describe(failures, evidence, size // 3),
+        _describe_clues(failures, evidence, size // 5),
         describe_missing_names(failures, evidence, size // 3, is_main),
     )
     described = "\n\n".join(filter(None, parts))

@@ -8,7 +8,6 @@ from ..core.ids import file_of
 from ..core.text import clip
 from ..records import Excerpt, Failure
 from .evidence import Evidence
-from .imports import facts_about_missing_name
 from .suspects import rank
 from .values import call_lines
 
@@ -24,6 +23,7 @@ def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -
         clip(first.headline, 300),
         tuple(_facts_about(first, evidence)),
         tuple(_as_lead(suspect, first, evidence) for suspect in likely),
+        tuple(clue for clue in evidence.clues_about(failures) if clue.text),
     )
 
 
@@ -42,7 +42,6 @@ def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
     causes = [line for line in failure.message.split("\n") if line.startswith("Caused by ")]
     for frame, cause in zip(failure.cause_frames[-1:], causes[-1:], strict=False):
         yield f"{clip(cause, 200)}, at {frame.path}:{frame.line}".replace("Caused", "caused", 1)
-    yield from facts_about_missing_name(failure, evidence)
 
 
 def _as_lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:

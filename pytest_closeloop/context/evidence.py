@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from ..core.diagnosis import Clue
 from ..core.ids import Address
 from ..core.observations import Calls
 from ..core.source import Definition, Source
@@ -31,6 +32,11 @@ class Evidence:
     # The recorded calls, by test and then by target.
     values: Mapping[str, Mapping[str, Calls]] = field(default_factory=dict)
     trace: Trace = lambda targets, test: {}
+    find_clues: "Callable[[Sequence[Failure], Evidence], Sequence[Clue]]" = lambda *_: ()
+
+    def clues_about(self, failures: Sequence[Failure]) -> Sequence[Clue]:
+        """Return what was found out about why these tests fail."""
+        return self.find_clues(failures, self)
 
     def find(self, target: str) -> tuple[Source, list[Definition]]:
         """Return a target's file and its definitions of that name. A bare path has none."""

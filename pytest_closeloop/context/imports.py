@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
 from itertools import islice
 
 from ..core.source import Function, Source, bound_name, imports_in
@@ -11,7 +10,6 @@ from ..core.text import some
 from ..records import Failure
 from .evidence import Evidence
 from .failures import fenced
-from .installed import module_of
 from .lookups import hits_in
 from .missing import what_is_missing
 from .reading import outline
@@ -27,16 +25,16 @@ def describe_missing_names(
 ) -> str:
     """Write the brief's section on a missing name, in about `size` characters.
 
-    It says where the name may have gone and where the source uses it. It is empty if no name is
-    missing. After an import error, the brief's main group (`is_main`) also lists whatever else the
-    tests import in vain, since Python reports only the first such name.
+    It says where the source uses the name, and is empty if no name is missing. After an import
+    error, the brief's main group (`is_main`) also lists whatever else the tests import from the
+    project in vain, since Python reports only the first such name.
     """
     failure = failures[0]
     if not (missing := what_is_missing(failure)):
         return ""
     name, owner = missing[0], "".join(missing[1:])
     is_import = "ImportError" in failure.lineage or failure.phase == "collect"
-    parts = [*_whereabouts(name, owner, evidence)] if is_import else []
+    parts = []
     if is_import and (path := evidence.file_of(owner)):
         parts.append(outline(evidence.tree.source(path)))
     if uses := list(_find_uses(name, failure, evidence, size // 250)):
@@ -47,31 +45,6 @@ def describe_missing_names(
     if code := _tests_that_use(lacking, size - sum(map(len, parts))):
         parts.append(f"How the tests use what is missing:\n\n{code}")
     return "\n\n".join([f"# What is missing: {name}", *parts]) if parts else ""
-
-
-def facts_about_missing_name(failure: Failure, evidence: Evidence) -> Iterator[str]:
-    """Yield a line for a person on where a name that cannot be imported may have gone."""
-    if (missing := what_is_missing(failure)) and "ImportError" in failure.lineage:
-        yield from _whereabouts(missing[0], "".join(missing[1:]), evidence)
-
-
-def _whereabouts(name: str, owner: str, evidence: Evidence) -> Iterator[str]:
-    """Yield a line that says where a name is now or, failing that, which names resemble it.
-
-    `owner` is the module that lacks the name. It is empty if the name is itself a module, or the
-    error names no owner.
-    """
-    installed, short = evidence.installed, name.rpartition(".")[2]
-    own, theirs = evidence.file_of(owner), installed.file_of(owner)
-    module = evidence.tree.source(own) if own else installed.source(theirs)
-    moved = [f"{f.path}::{short}" for f in evidence.files_containing(short) if f.named(short)]
-    moved += [new for old, new in evidence.work.renamed.items() if module_of(old).endswith(name)]
-    if theirs and not own:
-        moved += [module_of(file.path) for file in islice(installed.files_defining(owner, name), 3)]
-    if moved:
-        yield f"`{name}` is now in {some(moved, 3)}"
-    elif close := get_close_matches(name, _bound_names(module) if owner else evidence.modules):
-        yield f"names like `{name}`: {some(close)}"
 
 
 def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> Iterator[str]:
@@ -96,7 +69,7 @@ def _find_uses(name: str, failure: Failure, evidence: Evidence, most: int) -> It
         yield "(and more)"
 
 
-def _bound_names(module: Source) -> set[str]:
+def bound_names(module: Source) -> set[str]:
     """Return the names that a module may bind, without the local variables of its functions."""
     nodes = list(ast.walk(module.tree)) if module.tree else []
     functions = (n for n in nodes if isinstance(n, Function))
@@ -133,7 +106,7 @@ def _missing_test_imports(evidence: Evidence) -> dict[str, list[Source]]:
             if not (is_new_module or evidence.editable(path)):
                 continue
             source = evidence.tree.source(path)
-            names = bound.get(path) or bound.setdefault(path, _bound_names(source))
+            names = bound.get(path) or bound.setdefault(path, bound_names(source))
             for name in (alias.name for alias in statement.names):
                 is_there = name in names or name == "*" or "__getattr__" in names
                 if not is_there and not (

@@ -88,6 +88,25 @@ class Installed:
                 if pattern.search(source.data):
                     yield source
 
+    def modules_named(self, package: str, name: str) -> Iterator[str]:
+        """Yield the dotted names of a package's modules and subpackages that end in `name`."""
+        for folder in self._folders if f"{package}{name}".isidentifier() else ():
+            for pattern in (f"{name}.py", f"{name}/__init__.py"):
+                files = sorted((folder / package).rglob(pattern))
+                yield from (module_of(file.relative_to(folder).as_posix()) for file in files)
+
+    def relatives_of(self, package: str) -> Iterator[str]:
+        """Yield the packages to which a name may have moved from this one.
+
+        These are named after it, as `pydantic_settings` is, or are required by it, as `markupsafe`
+        is by Jinja.
+        """
+        for folder in self._folders if package.isidentifier() else ():
+            yield from sorted(file.parent.name for file in folder.glob(f"{package}_*/__init__.py"))
+        for found in metadata.distributions(name=package, path=list(map(str, self._folders))):
+            required = (line for line in found.requires or () if "extra" not in line)
+            yield from (re.split(r"[^\w-]", line)[0].lower().replace("-", "_") for line in required)
+
     def version_of(self, package: str) -> str:
         """Return the distribution that provides a package, as in "PyYAML 6.0" for `yaml`, or ""."""
         if package not in self._versions:

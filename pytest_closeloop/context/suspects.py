@@ -75,6 +75,10 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     for _ in range(2):
         found = [new for old in frontier for new in _referred_to(old, ran, evidence)]
         frontier = _best_first(offer(found))[:_FOLLOWED]
+    for new in (suspect for clue in evidence.clues_about(failures) for suspect in clue.suspects):
+        old = suspects.get(new.target, replace(new, score=0, reason=""))
+        reason = ", ".join(filter(None, [old.reason, new.reason]))
+        offer([replace(new, score=old.score + new.score * top, reason=reason)])
     if not any(suspect.score >= 1 for suspect in suspects.values()):
         offer(_files_in_reach(failures[0], evidence))
     return _best_first(suspects.values())

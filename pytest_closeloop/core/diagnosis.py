@@ -1,6 +1,29 @@
-"""Defines the result of `--closeloop-explain`."""
+"""Defines what is found out about why tests fail, and the result of `--closeloop-explain`."""
 
 from dataclasses import dataclass
+
+from ..patches import Patch
+from ..records import Excerpt
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    subject: str
+    patch: Patch
+
+
+@dataclass(frozen=True)
+class Clue:
+    """A Clue is one thing that was found out about some failures. Every finder yields these."""
+
+    tests: tuple[str, ...]
+    text: str  # This is a sentence. It is empty if the clue only adds suspects.
+    detail: str = ""  # This is a diff, code or a list, to be shown as it is.
+    # Each one's score is the share of the best suspect's score that it gains.
+    suspects: tuple[Excerpt, ...] = ()
+    advice: str = ""  # Only a model is told this.
+    commit: Commit | None = None  # The tests first failed at this commit.
 
 
 @dataclass(frozen=True)
@@ -21,6 +44,7 @@ class Cause:
     error: str
     facts: tuple[str, ...]  # Where the error was raised, and what else is known about it.
     leads: tuple[Lead, ...]
+    clues: tuple[Clue, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Opened:
     line: int
     by_test: bool
     given: bool  # A test handed its path, or a folder above it, to the source.
+    nodeid: str = ""  # This test was running. It is empty during collection.
 
 
 @dataclass(frozen=True)

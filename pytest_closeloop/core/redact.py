@@ -26,6 +26,7 @@ _OUR_OWN_FIELDS = {
     "rule",
     "patch",
     "id",
+    "commit",
     "new_tests",
     "before",
     "after",

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from time import monotonic
@@ -13,23 +13,30 @@ from time import monotonic
 import pytest
 
 from ..core.diagnosis import Diagnosis
+from ..core.redact import Redactor
+from ..core.sensitive import in_variables
 from ..core.text import some
 from ..loop.announcer import Announcer
 from ..loop.explaining import diagnose
 from ..loop.session import End, Start, run_session
 from ..patches import Patch
 from ..records import Finding, Halt, Invocation
+from ..runs.capture.failures import frames_of
+from ..runs.capture.summaries import Summaries
+from ..runs.results import Run
+from ..runs.scratch.secrets import in_env_files
 from ..runs.scratch.snapshot import Snapshot
 from ..sessions import apply
 from ..sessions.result import SessionResult
 from ..sessions.store import Session, SessionError
 from ..ui import review
-from ..ui.explanation import show_diagnosis
+from ..ui.explanation import show_diagnosis, show_interruption
 from ..ui.live import LiveDisplay
 from ..ui.summary import show_summary
 from ..ui.terminal import Terminal, wants_colour, why_nobody_can_answer
 from ..verify.candidate import FLAKY, UNCONFIRMED
 from .hooks import Hooks
+from .invocation import locator_of
 from .reports import write_reports
 
 
@@ -69,6 +76,18 @@ def explain(session: pytest.Session, start: Start) -> None:
         finally:
             display.stop()
     show_diagnosis(terminal, diagnosis, verbosity)
+
+
+def explain_interruption(
+    config: pytest.Config, error: BaseException, run: Run, env: Mapping[str, str]
+) -> None:
+    """Print where a test stood when the user pressed Ctrl-C, with its variables. Nothing runs."""
+    summaries, terminal = Summaries(), _terminal(config)
+    frames = frames_of(error, locator_of(config), summaries)
+    secrets = [*in_variables([*env.items(), *os.environ.items()]), *run.secrets, *summaries.secrets]
+    redact = Redactor([*secrets, *in_env_files(config.rootpath, None)])
+    if frames or run.unfinished:
+        show_interruption(terminal, redact(run.unfinished), list(map(redact.record, frames)))
 
 
 def _verbosity(config: pytest.Config) -> int:

@@ -32,6 +32,7 @@ class UserRun:
         self._sdk: Sdk | None = None
         self._builder = RunBuilder()
         self._interrupted = False
+        self._interruption: BaseException | None = None
         self._repaired: pytest.Session | None = None
         _recover(config)
         self._observer = Observer(locator_of(config), trace=True, in_the_copy=False)
@@ -98,6 +99,8 @@ class UserRun:
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         """Note a real Ctrl-C. pytest also calls this for a collection error, `--sw` and `-x`."""
         self._interrupted = excinfo.typename != "Interrupted"
+        if excinfo.type is KeyboardInterrupt and self._config.option.closeloop_explain:
+            self._interruption = excinfo.value
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
@@ -108,6 +111,10 @@ class UserRun:
         run = self._builder.build()
         if self.conftest_failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        if self._interruption:
+            from .after_run import explain_interruption
+
+            explain_interruption(self._config, self._interruption, run, self._env)
         if not run.failures or self._interrupted:
             self._report_without_session(tuple(run.failures), session.exitstatus)
             return

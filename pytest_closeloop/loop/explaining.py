@@ -12,13 +12,13 @@ from ..runs.scratch.secrets import in_env_files
 from ..verify.verifier import Verifier
 from .result import describe_set_aside
 from .session import Start
-from .surroundings import surroundings_of
+from .surroundings import with_finders
 
 _MOST_CAUSES, _MOST_LEADS = 10, 3
 
 
 def diagnose(start: Start, emit: Emit, *, in_full: bool) -> Diagnosis:
-    """Group the failures and rank their suspects. They run once more, to record their values."""
+    """Group the failures and rank their suspects. They run again, for their values and clues."""
     root, workspace, redact = start.invocation.root, start.workspace, start.redact
     notes = []
     with closing(workspace):
@@ -28,10 +28,16 @@ def diagnose(start: Start, emit: Emit, *, in_full: bool) -> Diagnosis:
         )
         state = verifier.read_users_run(start.run)
         try:
-            state = verifier.record_values(state)
+            state = verifier.reproduce_only(state)
         except Halt as halt:
             notes.append(f"No values were recorded. {halt}")
-        evidence = surroundings_of(root, verifier, state).gather_evidence(state)
+        surroundings, finders = with_finders(root, verifier, state, start.settings, doubts_all=True)
+        try:
+            if not notes:
+                finders.rerun()
+        except Halt as halt:
+            notes.append(f"The search for causes was cut short. {halt}")
+        evidence = surroundings.gather_evidence(state)
         groups = group_by_cause(state.failures.values(), evidence)
         shown = groups if in_full else groups[:_MOST_CAUSES]
         causes = tuple(cause_of(group, evidence, _MOST_LEADS * (1 + in_full)) for group in shown)

@@ -31,12 +31,13 @@ from .announcer import Announcer
 from .attempts import Attempts
 from .challenging import ChallengePhase
 from .controller import Controller
+from .findings import with_findings
 from .lineup import Lineup
 from .regrouping import Regrouping
 from .result import ledger_of, patches_of, result_of
 from .state import LoopState
 from .stopping import why_it_ended
-from .surroundings import surroundings_of
+from .surroundings import Surroundings, with_finders
 
 _UNFINISHED = Halt("cancelled", "The session is still running, or was killed.")
 _CAPS = ("max_iterations", "time", "budget")
@@ -114,6 +115,7 @@ class _Session:
         self._running = running  # This holds the lock that marks the session as running.
         self._saved: store.Session | None = None
         self._state: LoopState | None = None
+        self._surroundings: Surroundings | None = None
         self._green_on: Snapshot | None = None
 
     def repair(self) -> Halt:
@@ -137,9 +139,11 @@ class _Session:
         base = verifier.reproduce(start.run, is_whole=start.is_whole)
         services = ModelServices(models, memory, self._context, start.redact, settings, clock, emit)
         lineup = Lineup(verifier, services, self._hooks.needs_approval)
-        regrouping = Regrouping(lineup.fixers_for, memory, surroundings_of(root, verifier, base))
+        self._surroundings, finders = with_finders(root, verifier, base, settings, doubts_all=False)
+        regrouping = Regrouping(lineup.fixers_for, memory, self._surroundings)
         attempts = Attempts(verifier, memory, start.redact, clock, emit)
         self._state = LoopState(base, Budget(settings))
+        finders.rerun()
         on_change = partial(self._save_progress, is_narrow=verifier.leaves_tests_out(base))
         seconds, challenging = (
             self._estimate_last_run(base),
@@ -230,6 +234,8 @@ class _Session:
         start, saved = self._start, self._saved
         if self._state:
             result = result_of(self._state, ending, start.invocation.command)
+            if self._surroundings and ending is not _UNFINISHED and ending.stop != "error":
+                result = with_findings(result, self._state, self._surroundings)
         else:
             result = empty_result("unfixed", ending.stop, tuple(start.run.failures))
         result = replace(

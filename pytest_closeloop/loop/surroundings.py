@@ -2,16 +2,19 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from ..clues.finders import Finders
+from ..clues.scene import Scene
 from ..context.evidence import Evidence
 from ..context.installed import Installed
 from ..core.observations import Calls
 from ..core.repository import top_of
 from ..core.work import Work
 from ..runs import git
+from ..settings import Settings
 from ..verify.state import SuiteState
 from ..verify.verifier import Verifier
 from .drafts import Draft
@@ -24,6 +27,7 @@ class Surroundings:
     calls_of: Callable[[SuiteState, Sequence[str], str], Mapping[str, Calls]]
     work: Work = field(default_factory=Work)
     installed: Installed = field(default_factory=Installed)
+    finders: Finders | None = None
 
     def gather_evidence(self, base: SuiteState, draft: Draft | None = None) -> Evidence:
         """Return the evidence on the base, or on a draft.
@@ -42,9 +46,20 @@ class Surroundings:
             self.installed,
             state.calls.values,
             partial(self.calls_of, state),
+            self.finders.about if self.finders else lambda *_: (),
         )
 
 
 def surroundings_of(root: Path, verifier: Verifier, state: SuiteState) -> Surroundings:
     installed = Installed(tuple(sys.path), top_of(root))
     return Surroundings(verifier.record_calls, git.status(root, state.tree), installed)
+
+
+def with_finders(
+    root: Path, verifier: Verifier, state: SuiteState, settings: Settings, *, doubts_all: bool
+) -> tuple[Surroundings, Finders]:
+    """Return surroundings whose evidence also has clues, and the finders that supply them."""
+    plain = surroundings_of(root, verifier, state)
+    scene = Scene(root, settings, verifier.reruns, state, plain.gather_evidence(state), doubts_all)
+    finders = Finders(scene)
+    return replace(plain, finders=finders), finders

@@ -130,6 +130,9 @@ class Job:
     measures_coverage: bool = False  # The user's coverage limit then counts in the exit status.
     checks_reach: bool = False  # This asks for `Gap` and `Loaded` messages.
     lists_migrations: bool = False  # This asks for the migrations that Django finds missing.
+    # This asks for `DeadImports` among these, each a module or `module:name`.
+    imports: tuple[str, ...] = ()
+    patched: tuple[str, ...] = ()  # This asks which of these Python files were `Imported`.
     is_contained: bool = False  # The whole child is contained, before it loads any project code.
     changes_schema: bool = False  # Django then gets a test database under another name.
     watching: Watching | None = None
@@ -200,6 +203,28 @@ class Finished:
     calls: tuple[str, ...] | None = None  # It is None in a run that is not traced.
     calls_at_import: tuple[str, ...] = ()
     subtests: Subtests | None = None  # They are sent only for a test that fails.
+
+
+@dataclass(frozen=True)
+class Warned:
+    """Warned follows the `Finished` of a failing test, once for each warning that it issued."""
+
+    nodeid: str
+    text: str
+
+
+@dataclass(frozen=True)
+class DeadImports:
+    """DeadImports holds those of the job's `imports` that no longer resolve."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Imported:
+    """Imported holds those of the job's `patched` files that a process imported."""
+
+    paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -312,6 +337,9 @@ ChildMessage = (
     | Listed
     | Began
     | Finished
+    | Warned
+    | DeadImports
+    | Imported
     | SecretsFound
     | UsedOutside
     | Watched

@@ -12,6 +12,8 @@ from . import protocol
 from .capture.tracer import SPAWNED
 from .protocol import ChildMessage, Ended, Finished, Sampled, Screened, Status, TrialsMade, Watched
 
+_MOST_WARNINGS = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -69,6 +71,8 @@ class Run:
     gaps: tuple[protocol.Gap, ...] = ()
     django: protocol.DjangoFound | None = None
     lines: Mapping[str, Mapping[str, tuple[int, ...]]] = field(default_factory=dict)  # By test.
+    dead_imports: tuple[str, ...] = ()
+    imported: frozenset[str] = frozenset()  # The tests imported these of the patched files.
     sampled: Sampled | None = None
     screened: Screened = field(default_factory=Screened)
     trials: tuple[TrialsMade, ...] = ()
@@ -143,6 +147,13 @@ class RunBuilder:
                 self._collected.add(nodeid)
             case protocol.Listed(nodeids):
                 self._run = replace(self._run, listed=nodeids)
+            case protocol.Warned(nodeid, text) if failure := self._failures.get(nodeid):
+                if text not in failure.warnings and len(failure.warnings) < _MOST_WARNINGS:
+                    self._failures[nodeid] = replace(failure, warnings=(*failure.warnings, text))
+            case protocol.DeadImports(names):
+                self._run = replace(self._run, dead_imports=names)
+            case protocol.Imported(paths):
+                self._run = replace(self._run, imported=self._run.imported.union(paths))
             case protocol.SecretsFound(secrets):
                 self._secrets += secrets
             case protocol.Recorded(nodeid, calls):

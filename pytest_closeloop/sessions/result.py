@@ -54,6 +54,24 @@ class Unverified:
 
 
 @dataclass(frozen=True)
+class BrokeAt:
+    """BrokeAt names the first commit at which some tests failed."""
+
+    commit: str
+    subject: str
+    tests: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SavedClue:
+    """A SavedClue is one thing that was found out about why some tests failed."""
+
+    tests: tuple[str, ...]
+    text: str
+    detail: str  # This is a diff, code or a list, or else empty.
+
+
+@dataclass(frozen=True)
 class SessionResult:
     """A SessionResult is the content of `session.json`."""
 
@@ -87,6 +105,8 @@ class SessionResult:
     new_tests_applied: bool = False
     untested: tuple[Untested, ...] = ()
     not_checked: tuple[str, ...] = ()  # Each sentence names a check that did not run, and why.
+    broke_at: tuple[BrokeAt, ...] = ()
+    clues: tuple[SavedClue, ...] = ()
 
 
 @dataclass(frozen=True)

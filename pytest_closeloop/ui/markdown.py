@@ -5,7 +5,7 @@ Text from tests and models appears only as code, so that it cannot add links, im
 
 from collections.abc import Iterator, Sequence
 
-from ..core.text import ticks_around
+from ..core.text import some, ticks_around
 from ..records import ChallengeTest, Untested
 from ..sessions.result import SessionResult
 from . import wording
@@ -35,6 +35,9 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
             yield from [as_block(rest)] if rest else ()
         yield "Evidence:"
         yield as_block("\n".join(fix.evidence))
+    yield from ["### What was found out"] if result.clues else ()
+    for clue in result.clues:
+        yield as_block(f"{some(clue.tests, 3)}\n{clue.text}\n{clue.detail}")
     yield from untested_section(result.untested)
     yield from challenge_table(result.challenge)
     for test in (test for test in result.challenge if test.changed_patch):

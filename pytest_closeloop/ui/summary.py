@@ -8,20 +8,22 @@ from ..records import Untested
 from ..sessions.result import Fix, SessionResult, Unverified
 from . import wording
 from .diff import show_diff, show_files
+from .explanation import DETAIL_LINES, show_clue
 from .parsed_diff import parse_diff
 from .terminal import Terminal
 
 _DIFF_LINES = 30
 _HANDOVER_LINES = 14
 _UNTESTED_LINES = 6
+_MOST_CLUES = 5
 
 
 def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) -> None:
     """Print the fixes, what still fails, the cost and the next command.
 
     With a `verbosity` above 0, diffs and the handover are not cut, and untested lines are shown.
-    Below 0, the explanations, the
-    handover and all but the first line of each fix's evidence are left out.
+    Below 0, the explanations, the handover and all but the first line of each fix's evidence are
+    left out.
     """
     colour = (
         "red" if not result.fixes else "yellow" if result.flags or result.remaining else "green"
@@ -47,6 +49,7 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
     for line in handover if verbosity >= 0 else ():
         if line.strip() not in result.message:
             terminal.paragraph(line.strip(), indent=4 if line.startswith(" ") else 2)
+    _show_clues(terminal, result, verbosity)
     for edits in result.unverified:
         show_unverified(terminal, result, edits, most)
     for note in result.notes:
@@ -61,6 +64,16 @@ def show_summary(terminal: Terminal, result: SessionResult, verbosity: int = 0) 
         terminal.say(f"To go on from here: {result.resume}", "bold")
     if command := wording.next_command(result):
         terminal.say(command, "bold")
+
+
+def _show_clues(terminal: Terminal, result: SessionResult, verbosity: int) -> None:
+    """Print what was found out. A clue about tests that are fixed is cut to its sentence."""
+    for clue in result.clues if verbosity > 0 else result.clues[:_MOST_CLUES]:
+        is_open = verbosity > 0 or not set(clue.tests).isdisjoint(result.remaining)
+        if is_open or not clue.text.endswith(":"):  # Without its list, that would say nothing.
+            about = "" if clue.tests[0] in clue.text else f" for {some(clue.tests, 1)}"
+            most, detail = None if verbosity > 0 else DETAIL_LINES, clue.detail * is_open
+            show_clue(terminal, f"Found{about}: {clue.text}", detail, most, 0)
 
 
 def show_untested(terminal: Terminal, entries: Sequence[Untested]) -> None:

@@ -8,6 +8,7 @@ from ..patches import Patch
 from ..runs.protocol import Job
 from . import baseline
 from .comparison import compare
+from .dependencies import changes_dependencies
 from .reruns import Reruns
 from .state import SuiteState
 
@@ -17,6 +18,8 @@ def describe_effect(patch: Patch, tests: Sequence[str], state: SuiteState, rerun
 
     A changed fixture or data file could reach any test, so then all of them run.
     """
+    if any(map(changes_dependencies, patch.changes)):
+        return "It was not tried, since it changes a dependency and nothing is installed for it."
     paths = [change.path for change in patch.changes]
     nearby = [n for n in state.results if file_of(n) in paths]
     is_local = all(map(state.roles.is_test_module, paths))

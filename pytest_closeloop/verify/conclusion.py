@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..core.ids import is_whole_file
+from ..core.ids import file_of, is_whole_file
 from ..core.text import count, some
 from ..guard import inspection
 from ..records import Verdict, collectors_of
@@ -23,7 +23,8 @@ def name_whole_run(settings: Settings) -> str:
 def conclude(candidate: Candidate, compared: ComparedRun, settings: Settings) -> Judgement:
     """Return the judgement on a fix. `compared` is the widest run that it has had."""
     whole = name_whole_run(settings)
-    passed = len(compared.run.tests_that("passed"))
+    passed, skipped = (len(compared.run.tests_that(status)) for status in ("passed", "skipped"))
+    tally = f"{count(passed, 'test')} passed" + f", {skipped:,} skipped" * bool(skipped)
     scope = f"the {whole}" if compared.is_whole else f"affected tests only, not the {whole}"
     _flag_open_questions(candidate, compared)
     fixed = tuple(nodeid for nodeid in compared.comparison.fixed if nodeid in candidate.proven)
@@ -31,7 +32,7 @@ def conclude(candidate: Candidate, compared: ComparedRun, settings: Settings) ->
         fixed=fixed,
         uncovered=_count_uncovered(fixed, candidate.state, compared),
         findings=tuple(inspection.distinct(candidate.findings)),
-        evidence=(f"{count(passed, 'test')} passed, none broke: {scope}", *candidate.evidence),
+        evidence=(f"{tally}, none broke: {scope}", *candidate.evidence),
     )
     # A pass in the copy proves nothing of a test whose failure the copy did not reproduce.
     after = _state_after(candidate, compared, [*candidate.state.unreproduced, *candidate.unproven])
@@ -39,9 +40,20 @@ def conclude(candidate: Candidate, compared: ComparedRun, settings: Settings) ->
         after,
         unselected=after.unselected.union(compared.comparison.xpassed),
         exit_status=compared.run.exit_status if compared.is_whole else None,
+        unimported=_list_unimported(after, compared),
         is_provisional=not compared.is_whole and settings.confirm != "affected",
     )
     return Judgement(verdict, after, candidate.history)
+
+
+def _list_unimported(state: SuiteState, compared: ComparedRun) -> tuple[str, ...]:
+    """Return the patched modules that a whole run did not load. A narrower run shows nothing."""
+    if not compared.is_whole or compared.run.exit_status is None:
+        return ()
+    # A script that a test runs through `runpy` is in the call map, though it is no module.
+    ran = {file_of(target) for targets in state.calls.by_test.values() for target in targets}
+    paths = (change.path for change in state.tree.patch().edited if change.path.endswith(".py"))
+    return tuple(path for path in paths if path not in compared.run.imported and path not in ran)
 
 
 def trace_draft(candidate: Candidate, compared: ComparedRun) -> SuiteState:

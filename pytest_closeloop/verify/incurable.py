@@ -1,22 +1,12 @@
 """Recognises failures that no edit of the source can cure, or that the user has exempted."""
 
 import re
-from fnmatch import fnmatch
 
 from ..core.tree import Tree
 from ..records import Failure
+from .dependencies import find_declaration
 from .state import Aside
 
-_DISTRIBUTIONS = {  # These distributions have another name than their module.
-    "PIL": "pillow",
-    "bs4": "beautifulsoup4",
-    "cv2": "opencv",
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "attr": "attrs",
-    "rest_framework": "djangorestframework",
-}
-_DECLARATIONS = ("pyproject.toml", "setup.cfg", "setup.py", "Pipfile", "*requirements*.txt")
 _UNREACHABLE = re.compile(
     r"Connection refused|Name or service not known|failure in name resolution"
 )
@@ -27,7 +17,7 @@ def why_left_alone(failure: Failure, tree: Tree) -> Aside | None:
     if failure.exempt:
         reason = "is marked closeloop(skip=True)"
     elif failure.exception == "ModuleNotFoundError" and (
-        file := _find_declaration(failure.missing_name, tree)
+        file := find_declaration(failure.missing_name, tree)
     ):
         reason = (
             f"needs {failure.missing_name}, which {file} declares but is not installed; install it"
@@ -53,23 +43,3 @@ def why_left_alone(failure: Failure, tree: Tree) -> Aside | None:
 def _is_in_the_test(failure: Failure) -> bool:
     in_own_file = bool(failure.frames) and failure.frames[-1].path == failure.nodeid
     return in_own_file and bool(re.search(r"(^|/)test_|_test\.py$", failure.nodeid))
-
-
-def _find_declaration(module: str, tree: Tree) -> str:
-    """Return the file that lists the module as a dependency, or nothing."""
-    is_own = any(f"/{module}/" in f"/{p}" or f"/{p}".endswith(f"/{module}.py") for p in tree.paths)
-    if not module or "." in module or is_own:
-        return ""
-    name = re.escape(_DISTRIBUTIONS.get(module, module)).replace("_", "[-_.]")
-    requirement = rf"(?im)(^\s*|[\"'])(python-|py)?{name}(-python|-binary)?\s*([\"'\[<>=~!;@]|$)"
-    for path in tree.paths:
-        if any(fnmatch(path, pattern) for pattern in _DECLARATIONS):
-            text = tree.source(path).text
-            # The project's own name, packages and commands name a module yet to be written.
-            text = re.sub(
-                r"(?m)^\s*(name|packages|py.modules|module.name)\s*=.*|.*\w:\w.*\"$", "", text
-            )
-            text = re.sub(r"(?ms)^\[tool\.(?!poetry|pdm|uv).*?(?=^\[|\Z)", "", text)
-            if re.search(requirement, text):
-                return path
-    return ""

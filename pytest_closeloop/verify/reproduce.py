@@ -42,14 +42,14 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
         opened=(*state.opened, *opened),
         unstable=state.unstable.union(map(function_of, changing)),
     )
-    doubtful = [failure for failure in state.to_repair if not _recurs(failure, alone)]
+    doubtful = [failure for failure in state.to_repair if not recurs(failure, alone)]
     if doubtful:
         state = _find_failing_hash_seed(doubtful, state, reruns)
     doubtful = [failure for failure in doubtful if failure.nodeid not in state.seed_bound]
     if not doubtful:
         return state
     whole = baseline.run_unpatched(f"{_STAGE} among the other tests", state, Job(), reruns)
-    ordered = frozenset(f.nodeid for f in doubtful if _recurs(f, whole))
+    ordered = frozenset(f.nodeid for f in doubtful if recurs(f, whole))
     if state.is_partial and not state.is_provisional:
         state = baseline.merge_whole_run(state, whole)
     if ordered:  # With xdist, the user's run gave no order.
@@ -70,7 +70,7 @@ def _find_failing_hash_seed(
     def recurring(seed: str) -> set[str]:
         stage, job = f"{_STAGE} with other hash seeds", Job(tests, hash_seed=seed)
         run = reruns.run(stage, state.tree, job, state, is_timed=False)
-        return {failure.nodeid for failure in state.to_repair if _recurs(failure, run)}
+        return {failure.nodeid for failure in state.to_repair if recurs(failure, run)}
 
     new_seed = reruns.runner.servers.new_hash_seed
     seeds = {new_seed() for _ in range(reruns.affordable_runs(tests, state))}
@@ -84,7 +84,7 @@ def _find_failing_hash_seed(
     return state
 
 
-def _recurs(failure: Failure, run: Run) -> bool:
+def recurs(failure: Failure, run: Run) -> bool:
     """Say whether a test fails in this run in the same way, and at the same place."""
     if failure.nodeid in run.results:
         again = [run.failures[failure.nodeid]] if failure.nodeid in run.failures else []

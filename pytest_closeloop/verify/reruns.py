@@ -66,13 +66,15 @@ class Reruns:
         )
         is_large = job.tests is None or sum(seconds) > WORTH_WORKERS
         is_plain = not (job.order == "tests" or job.watching)
-        changes_schema = self._changes_schema or any(map(may_change_schema, tree.patch().changes))
+        edited = tree.patch().changes
+        changes_schema = self._changes_schema or any(map(may_change_schema, edited))
         job = replace(
             job,
             scope=job.scope or ("suite" if self.whole_suite else "selection"),
             hash_seed=job.hash_seed or state.hash_seed,
             parallel=(is_large or job.parallel) and is_plain,
             changes_schema=changes_schema,
+            patched=tuple(change.path for change in edited if job.tests is None),
         )
         # The slowest test counts: a narrow run may have to set up a fixture that it paid for.
         slowest = max(state.seconds(), default=0) if is_timed else math.inf
@@ -95,7 +97,7 @@ class Reruns:
         run = attempt(stage, limit)
         if run.timed_out and retries:
             # In `closeloop verify`, the changed tree is the user's own.
-            changes = (*tree.patch().changes, *tree.since(state.tree).changes)
+            changes = (*edited, *tree.since(state.tree).changes)
             is_changed = _is_changed(run.stuck_at, changes)
             factor = _RETRY_IN_CHANGED_CODE if is_changed else _RETRY_ELSEWHERE
             run = attempt(f"{stage}, with more time", factor * limit)

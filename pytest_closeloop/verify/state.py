@@ -52,6 +52,7 @@ class SuiteState:
     is_partial: bool = False  # The user's run was cut short, as by `--lf` or `-x`.
     is_provisional: bool = False
     moved: tuple[str, ...] = ()  # In a draft's state, its last step got these failures further.
+    unimported: tuple[str, ...] = ()  # The last whole run imported none of these patched modules.
     untraced: frozenset[str] = frozenset()  # These failed again since `calls` last saw them.
     # The rest is learnt while the failures are reproduced.
     needs_earlier: frozenset[str] = frozenset()  # These fail only after other tests.

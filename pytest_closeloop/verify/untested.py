@@ -37,6 +37,7 @@ class Coverage:
     untested: tuple[Untested, ...] = ()
     evidence: tuple[str, ...] = ()
     not_checked: tuple[str, ...] = ()
+    unrun_files: tuple[str, ...] = ()  # No test runs any of the changed lines of these files.
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,12 @@ def _examine(
         elif tests := _tests_that_run(one, run, state):
             runners.append((one, tests))
     evidence = f"tests run {len(changed) - len(unrun)} of {count(len(changed), 'changed line')}"
+    reached = {one.source.path for one in changed if _has_run(one, run)}
+    files = tuple(dict.fromkeys(one.path for one in unrun if one.path not in reached))
     probes = _list_probes(runners)
     if probes and why_no_edits:
-        return Coverage(
-            tuple(unrun), (evidence,), (f"No edits of them were tried: {why_no_edits}.",)
-        )
+        untried = f"No edits of them were tried: {why_no_edits}."
+        return Coverage(tuple(unrun), (evidence,), (untried,), files)
     chosen = _choose_affordable(probes)
     screened = _screen(chosen, state, reruns) if chosen else Screened()
     # If an edit passes and one of its tests could not run, that one may have noticed it.
@@ -122,7 +124,7 @@ def _examine(
     cut = _explain_untried(
         len(tried), len(probes), bool(screened.uncontainable or screened.blocked)
     )
-    return Coverage(found, (evidence,) * (len(unrun) < len(changed)), tuple(cut))
+    return Coverage(found, (evidence,) * (len(unrun) < len(changed)), tuple(cut), files)
 
 
 def why_no_edits(settings: Settings, *, needs_approval: bool) -> str:

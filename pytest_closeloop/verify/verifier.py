@@ -36,13 +36,9 @@ from .incurable import why_left_alone
 from .reproduce import reproduce_failures
 from .reruns import Reruns
 from .selection import is_less_than_the_suite
-from .state import Aside, SuiteState
+from .state import SuiteState
 
 _TRACING_SECONDS = 10  # Tests that are not in the call map yet are traced if they are this quick.
-_PASSES_ALONE = Aside(
-    "not_reproduced",
-    "passed when run again in a copy: it is flaky, or depends on other tests or on ignored files",
-)
 _NO_REPLAY = "The change was not searched for untested lines, because the setting replay is off."
 _TOO_LARGE = (
     "The tests also use {}, which does not fit into the copy and so cannot be shown or edited. "
@@ -88,9 +84,9 @@ class Verifier:
         is_narrowed = bool(invocation.named_paths or invocation.has_keyword)
         self._runs_the_suite = settings.confirm == "suite" and is_narrowed
         self._tree = scanned_when_read(runner.scratch.tree, redact)
-        self._reruns = Reruns(runner, emit, redact, settings.hang_seconds, self._runs_the_suite)
+        self.reruns = Reruns(runner, emit, redact, settings.hang_seconds, self._runs_the_suite)
         self._cascade = Cascade(
-            self._reruns,
+            self.reruns,
             Checks(settings.checks, runner, emit, redact),
             settings,
             self._hooks,
@@ -112,7 +108,7 @@ class Verifier:
 
         `first` is the user's own run, and `is_whole` says that it ran all of its selection.
         """
-        state, reruns = self.read_users_run(first or Run()), self._reruns
+        state, reruns = self.read_users_run(first or Run()), self.reruns
         if not is_whole:
             state = replace(state, is_partial=True)
             # The missing results can wait for the last run, if there will be one of these tests.
@@ -124,19 +120,13 @@ class Verifier:
 
     def read_users_run(self, run: Run) -> SuiteState:
         """Return the state that the user's run shows. No patch may be judged on it as it is."""
-        self._reruns.expect_startup(run.startup_seconds)
+        self.reruns.expect_startup(run.startup_seconds)
         state = baseline.make_first_state(run, self._tree, self._invocation, self._settings)
-        return replace(state, hash_seed=self._reruns.runner.servers.hash_seeds[0])
+        return replace(state, hash_seed=self.reruns.runner.servers.hash_seeds[0])
 
-    def record_values(self, state: SuiteState) -> SuiteState:
-        """Run one failure of each kind, and return the state with the calls that it made."""
-        recording = state.recording_of(state.to_repair)
-        if not recording.tests:
-            return state
-        job = Job(recording.tests, recording=recording)
-        run = self._reruns.run("recording calls", state.tree, job, state, is_timed=False)
-        passing = [n for n in recording.tests if n in run.results and n not in run.failures]
-        return state.with_calls(run.calls).with_aside(dict.fromkeys(passing, _PASSES_ALONE))
+    def reproduce_only(self, state: SuiteState) -> SuiteState:
+        """Rerun a state's failures as `reproduce` does, but fill in no other test's result."""
+        return reproduce_failures(state, self.reruns)
 
     def judge(
         self,
@@ -180,15 +170,15 @@ class Verifier:
         `accepted` holds the paths and tests whose change a person has agreed to. This raises
         CopyLacks if the tests need files that a new workspace could hold.
         """
-        state, inventory = self.read_users_run(Run()), self._reruns.runner.scratch.inventory
+        state, inventory = self.read_users_run(Run()), self.reruns.runner.scratch.inventory
         sides = split_change(change, self._tree, inventory, state.roles, tuple(accepted))
         if not sides.paths:
             names = some(change.names, 3)
             raise Halt("error", f"No test can see {names}: it is not checked out, or excluded.")
-        self._reruns.expect_changes(sides.patch)
+        self.reruns.expect_changes(sides.patch)
         gaps = Gaps(change, sides, inventory, self._invocation, self._settings)
         unknown = replace(state, tree=sides.old, roles=sides.roles, is_partial=True)
-        runs = SideRuns(self._reruns, sides, unknown, gaps.check)
+        runs = SideRuns(self.reruns, sides, unknown, gaps.check)
         return assess_change(runs, self._invocation, self._cascade)
 
     def admit_challenge(self, module: ChallengeModule, state: SuiteState) -> Challenge:
@@ -197,7 +187,7 @@ class Verifier:
 
     def run_challenge(self, tests: Challenge, old: Tree, state: SuiteState) -> Challenge:
         """Run challenge tests on the old tree and on the state's, and announce their results."""
-        ran = challenge.run_on(tests, old, state.tree, state, self._reruns, self._settings)
+        ran = challenge.run_on(tests, old, state.tree, state, self.reruns, self._settings)
         self._emit(Challenged(tuple(ran.tests.values())))
         return ran
 
@@ -207,7 +197,7 @@ class Verifier:
             return untested.Coverage(not_checked=(_NO_REPLAY,))
         reason = untested.why_no_edits(self._settings, needs_approval=self._hooks.needs_approval)
         patch = state.tree.patch()
-        return untested.find_untested(patch, state, self._reruns, reason, None, _TRACING_SECONDS)
+        return untested.find_untested(patch, state, self.reruns, reason, None, _TRACING_SECONDS)
 
     def find_frozen(self, patch: Patch, state: SuiteState) -> list[Finding]:
         """Return the places where a patch changes what no fix may change, such as a test."""
@@ -221,7 +211,7 @@ class Verifier:
             return f"It was not run. {found[0].message}"
         if not self._hooks.approve(patch):
             return "It was not run, since that was not approved."
-        return advice.describe_effect(patch, tests, state, self._reruns)
+        return advice.describe_effect(patch, tests, state, self.reruns)
 
     def retrace(self, state: SuiteState, before: SuiteState) -> SuiteState:
         """Bring the call map up to date after a fix, so that the next brief shows the right code.
@@ -235,7 +225,7 @@ class Verifier:
         stale = [n for n in failing if n in state.untraced or n not in before.failures]
         state = replace(state, untraced=frozenset())
         if before.is_partial and not state.is_partial and set(stale) - before.results.keys():
-            state = reproduce_failures(state, self._reruns)  # The last run has found new ones.
+            state = reproduce_failures(state, self.reruns)  # The last run has found new ones.
         recording = state.recording_of(state.to_repair)
         stale += (nodeid for nodeid in recording.tests if nodeid not in state.calls.values)
         if not stale:
@@ -243,14 +233,14 @@ class Verifier:
         new = tuple(nodeid for nodeid in state.results if nodeid not in state.calls.by_test)
         tests = (*stale, *(new if new and sum(state.seconds(new)) < _TRACING_SECONDS else ()))
         job = Job(tuple(dict.fromkeys(tests)), trace=True, recording=recording)
-        return state.with_calls(self._reruns.run("tracing", state.tree, job, state).calls)
+        return state.with_calls(self.reruns.run("tracing", state.tree, job, state).calls)
 
     def record_calls(
         self, state: SuiteState, functions: Sequence[str], test: str
     ) -> Mapping[str, Calls]:
         """Run a failing test once more, and return these functions' calls with their variables."""
         job = Job(state.with_earlier((test,)), recording=Recording((test,), (), tuple(functions)))
-        run = self._reruns.run("recording calls", state.tree, job, state)
+        run = self.reruns.run("recording calls", state.tree, job, state)
         return run.calls.values.get(test, {})
 
     def screen(
@@ -261,13 +251,13 @@ class Verifier:
         seconds: float,
     ) -> screening.Survivors:
         """Try many small edits quickly. One that survives still has to be judged."""
-        return screening.screen(mutants, failing, state, self._reruns, seconds)
+        return screening.screen(mutants, failing, state, self.reruns, seconds)
 
     def why_not_green(self, state: SuiteState) -> str:
         """Return why the user's command may not exit 0 though no test fails, or nothing."""
         if self._settings.confirm == "affected" and state.exit_status is None:
             return ""  # The user has waived the last run.
-        return exit_status.why_not_zero(state, self._reruns, self._invocation)
+        return exit_status.why_not_zero(state, self.reruns, self._invocation)
 
     def leaves_tests_out(self, state: SuiteState) -> bool:
         """Say whether the project has tests that no verdict has run."""
@@ -277,4 +267,4 @@ class Verifier:
     @property
     def snapshot(self) -> Snapshot:
         """Return the user's files as they were when they were copied."""
-        return self._reruns.runner.scratch.snapshot
+        return self.reruns.runner.scratch.snapshot

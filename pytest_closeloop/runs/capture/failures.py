@@ -58,7 +58,7 @@ def failure_of(
     reported = type(error).__name__ in _REPORTED_BY_PYTEST
     error = unwrap(error)
     live = list(traceback.walk_tb(error.__traceback__))
-    frames = _frames(live, locate, summaries)
+    frames = frames_of(error, locate, summaries)
     if isinstance(error, SyntaxError) and (path := locate(error.filename or "<none>")):
         frames += (Frame(path, error.lineno or 1, "<module>", (error.text or "").strip()),)
     name = getattr(error, "name", "") if isinstance(error, _ABOUT_A_NAME) else ""
@@ -70,6 +70,7 @@ def failure_of(
         lineage=tuple(base.__name__ for base in type(error).__mro__),
         missing_name=name if isinstance(name, str) else "",
         similar_names=_similar_names(error),
+        suggestion=_suggestion(error) if isinstance(error, _ABOUT_A_NAME) else "",
         cause_frames=_frames(_traceback_of_cause(error), locate, summaries)[-2:],
         raised_in=_library_place(live, locate),
         signature=signature_named_in(error, live[-1][0]) if live else "",
@@ -152,6 +153,11 @@ def _tidy(text: str, locate: Locator) -> str:
     return clip(locate.shortened(_COLOUR.sub("", clip(text, 6000))), 1500)
 
 
+def frames_of(error: BaseException, locate: Locator, summaries: Summaries) -> tuple[Frame, ...]:
+    """Return the project's frames on an error's traceback."""
+    return _frames(list(traceback.walk_tb(error.__traceback__)), locate, summaries)
+
+
 def _frames(live: Live, locate: Locator, summaries: Summaries) -> tuple[Frame, ...]:
     """Return the first two and last eight of a traceback's distinct frames in the project."""
     own = [(frame, line or 0) for frame, line in live if locate(frame.f_code.co_filename)]
@@ -205,4 +211,17 @@ def _similar_names(error: BaseException) -> tuple[str, ...]:
         names = [name for name in dir(error.obj) if name != error.name]
     except Exception:
         return ()
-    return tuple(difflib.get_close_matches(error.name, names, cutoff=0.75))
+    recased = [name for name in names if name.lower() == error.name.lower()]
+    return tuple(recased or difflib.get_close_matches(error.name, names, cutoff=0.75))
+
+
+def _suggestion(error: BaseException) -> str:
+    """Return the question that Python adds when it prints an error. On 3.11, make one like it."""
+    try:
+        printed = traceback.TracebackException.from_exception(error, limit=0, lookup_lines=False)
+        found = re.search(r"Did you (mean|forget).*", "".join(printed.format_exception_only()))
+    except Exception:
+        return ""
+    return (
+        found[0] if found else "".join(f"Did you mean: {n!r}?" for n in _similar_names(error)[:1])
+    )

@@ -3,15 +3,29 @@
 import re
 import zlib
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from posixpath import basename
 from time import monotonic
+from warnings import WarningMessage
 
 import pytest
 
+from ...core.platforms import without_root
+from ...core.sensitive import in_output
 from ...core.serialization import revive
 from ...core.text import clip
 from ...records import Failure
-from ..protocol import Began, Collected, Finished, SecretsFound, Send, Status, Subtests, UsedOutside
+from ..protocol import (
+    Began,
+    Collected,
+    Finished,
+    SecretsFound,
+    Send,
+    Status,
+    Subtests,
+    UsedOutside,
+    Warned,
+)
 from .observer import ATTRIBUTE, Observed
 
 
@@ -41,6 +55,7 @@ class Recorder:
         self._config = config
         self._send = send
         self._unfinished: dict[str, _Unfinished] = {}
+        self._failed: set[str] = set()
         self._started = monotonic()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -83,6 +98,21 @@ class Recorder:
             ending = test.status, test.seconds, test.failure
             calls = seen.calls, seen.calls_at_import
             self._send(Finished(nodeid, *ending, seen.case, *calls, _subtests(test)))
+            self._failed.update([nodeid] if test.failure else ())
+
+    def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:
+        """Send a failing test's warning. pytest reports it once the test has ended."""
+        nodeid, warning = without_group(nodeid, self._config), warning_message
+        # A ResourceWarning comes whenever the collector happens to run, and so in any test.
+        if nodeid in self._failed and warning.category is not ResourceWarning:
+            file, root = Path(warning.filename), self._config.rootpath
+            is_own = file.is_relative_to(root) and "-packages" not in warning.filename
+            place = f" (at {file.relative_to(root).as_posix()}:{warning.lineno})" if is_own else ""
+            text = without_root(str(warning.message), root)
+            self._send(SecretsFound(tuple(in_output(text))))
+            said = clip(" ".join(text.split()), 400)
+            name = getattr(warning.category, "__name__", "Warning")
+            self._send(Warned(nodeid, f"{name}: {said}{place}"))
 
     def _take_observed(self, report: pytest.TestReport | pytest.CollectReport) -> Observed:
         """Take our data off the report, so that no other plugin writes it anywhere."""

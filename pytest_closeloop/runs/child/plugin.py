@@ -22,6 +22,7 @@ from ..capture.observer import Observer
 from ..capture.recorder import Recorder
 from ..capture.tracer import Locator
 from ..protocol import Alive, ChildMessage, Ended, WorkersStarted, encoded
+from .imports import report_imports
 from .narrow import ExistingArguments, Narrow
 from .waiting import wait_for_job
 from .watch import Watch
@@ -68,6 +69,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     observer = Observer(Locator(job.root, job.top), trace=job.trace)
     early_config.add_cleanup(observer.stop)
     register(observer)
+    if job.imports or job.patched:
+        early_config.add_cleanup(lambda: report_imports(job, _send))
     if job.tests is not None or job.without:
         register(Narrow(job, _send))
     if job.checks_reach:

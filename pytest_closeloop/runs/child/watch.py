@@ -1,6 +1,7 @@
 """This module notes who opens which project files, and which framework objects change."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -16,6 +17,8 @@ from ..capture.tracer import Locator, parameters_of
 from ..protocol import Job, SecretsFound, Send, Watched, Watching
 
 _FRAMEWORKS = {"builtins", "pytest", "_pytest", "pluggy", "unittest", "doctest", "warnings"}
+# A view's template is loaded after the view has returned, so only the test is on the stack.
+_TEMPLATE_ENGINES = re.compile(r"[\\/](django[\\/]template|jinja2|mako)[\\/]")
 _READERS_OF_SOURCE = ("<frozen importlib", "linecache.py", "rewrite.py", "doctest.py")
 
 
@@ -28,7 +31,8 @@ class Watch:
         self._send = send
         self._locate = Locator(job.root, job.top)
         self._test_files = set(watching.test_files)
-        self._opened: dict[tuple[str, str], Opened] = {}
+        self._opened: dict[tuple[str, str, str], Opened] = {}
+        self._nodeid = ""
         self._tests: list[tuple[str, Any, CodeType | None]] = []
         self._variables: set[tuple[str, str]] = set()
         self._active = True
@@ -51,6 +55,7 @@ class Watch:
         """Note which project code opened a file, unless it was only imported or displayed."""
         path = self._locate(file)
         callers: list[FrameType] = []
+        is_template = bool(frame and _TEMPLATE_ENGINES.search(frame.f_code.co_filename))
         while path and frame:
             name = frame.f_code.co_filename
             if self._locate(name):
@@ -62,10 +67,14 @@ class Watch:
             paths = [self._locate(caller.f_code.co_filename) for caller in callers]
             source = [c for c, p in zip(callers, paths, strict=True) if p not in self._test_files]
             given = bool(source) and _was_given(file, source[-1], self._job.root)
-            by_test = paths[0] in self._test_files
+            by_test = paths[0] in self._test_files and not is_template
             place = next((n for n, p in enumerate(paths) if p in self._changed), 0)
-            opened = Opened(path, paths[place], callers[place].f_lineno, by_test, given)
-            self._opened.setdefault((path, paths[0]), opened)
+            line = callers[place].f_lineno
+            opened = Opened(path, paths[place], line, by_test, given, self._nodeid)
+            self._opened.setdefault((path, paths[0], self._nodeid), opened)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._nodeid = nodeid
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
