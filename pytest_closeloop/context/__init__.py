@@ -5,7 +5,7 @@ Start reading at `evidence`, which holds what is known about the project, then a
 Every `size` and `room` is a number of characters.
 
 - Finding the fault: `grouping` groups the failures and `suspects` ranks definitions for a group,
-  with the help of `mentions` and `words`. `causes` sums up a group for a person.
+  with the help of `mentions`, `related` and `words`. `causes` sums up a group for a person.
 - Writing a brief: `brief` joins the sections that come from `failures`, `changes`, `imports`,
   `packing` and `overview`. `short` writes the brief for a small model.
 - Answering look-ups: `lookups` answers FIND and TRACE, and `reading` answers READ.

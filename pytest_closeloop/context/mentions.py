@@ -5,7 +5,7 @@ The scores here are shares of the best score among the code that ran. `suspects.
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..core.ids import file_of
 from ..core.source import Definition, Source, last_line, names_in
@@ -14,7 +14,7 @@ from .evidence import Evidence
 from .missing import what_is_missing
 
 # The score for each kind of mention. `_CLASS` is for a small class, or an assignment without data.
-_BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _NAMESAKE, _CLASS = 1.05, 0.7, 0.6, 0.45, 0.3
+_BY_THE_ERROR, _BY_THE_TEST, _NOT_REACHED, _CLASS = 1.05, 0.7, 0.6, 0.3
 _SMALL_CLASS = 25  # A class of about this many lines or fewer is a suspect as a whole.
 _MOST_NAMESAKES = 6  # A name that more methods share points to none of them.
 _INERT = re.compile(r"= *[\w.]*(TypeVar|ParamSpec|getLogger)\(")
@@ -72,31 +72,19 @@ def holds_data(source: Source, assignment: Definition) -> bool:
     return not is_an_alias and not _INERT.search(source.lines[assignment.start - 1])
 
 
-def unreached_methods(
-    failure: Failure, leading: Sequence[Excerpt], ran: set[str], evidence: Evidence
-) -> Iterator[Excerpt]:
-    """Yield methods that did not run, but that may need the same fix as the code that did.
-
-    These are the methods that the test names after its failing line, and the namesakes of the
-    `leading` suspects in other classes: `Large.post` if `Small.post` is a suspect.
-    """
-    later = names_in_test(failure, evidence)[1]
-    methods = {s.name.rpartition(".")[2] for s in leading if "." in s.name}
-    paths = {file_of(target) for target in ran}
-    for name in sorted(later | {name for name in methods if not name.startswith("__")}):
+def unreached_methods(failure: Failure, ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
+    """Yield the methods that the test names after its failing line. They may need the same fix."""
+    sources = [evidence.tree.source(path) for path in sorted(set(map(file_of, ran)))]
+    for name in sorted(names_in_test(failure, evidence)[1]):
         found = [
-            (source.path, definition.name)
-            for source in evidence.files_containing(f"def {name}(")
-            if source.path in paths or name in methods
+            Excerpt(source.path, definition.name, _NOT_REACHED, "the test has yet to reach it")
+            for source in sources
+            if evidence.editable(source.path) and f"def {name}(".encode() in source.data
             for definition in source.with_short_name(name)
             if definition.parent and not definition.nested
             if f"{source.path}::{definition.name}" not in ran
         ]
-        for path, method in found if len(found) <= _MOST_NAMESAKES else ():
-            if name in later:
-                yield Excerpt(path, method, _NOT_REACHED, "the test has yet to reach it")
-            else:
-                yield Excerpt(path, method, _NAMESAKE, "its namesake in another class is a suspect")
+        yield from found if len(found) <= _MOST_NAMESAKES else ()
 
 
 def names_in_test(failure: Failure, evidence: Evidence) -> tuple[set[str], set[str]]:

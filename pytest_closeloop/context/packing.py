@@ -11,12 +11,12 @@ from .values import call_lines
 _LEADING = 3  # This many suspects are shown with their calls, whatever their scores.
 # How many of the best suspects keep a long docstring, and how many characters it may have.
 _WITH_DOCSTRING, _LONGEST_DOCSTRING = 2, 1200
-_CLOSE = 8  # Up to this rank, a suspect of any size is shown if it has half the best score.
+_CLOSE = 10  # Up to this rank, a suspect of any size is shown if it has half the best score.
 _CONSIDERED = 80  # No suspect below this rank is shown.
-_LEAST_SHARE = 0.25  # Below rank `_CLOSE`, a suspect needs this share of the best score.
-# Such a suspect must also be short: at most `_WORTH * share ** _POWER` characters. That is 3,000
-# at the best score, and 187 at half of it.
-_WORTH, _POWER = 3000, 4
+_LEAST_SHARE = 0.25  # Any other suspect needs this share of the best score.
+# Such a suspect must also be short: at most `_WORTH * share ** _POWER` characters. That is 4,000
+# at the best score, and 250 at half of it.
+_WORTH, _POWER = 4000, 4
 # A class or file of fewer characters than this replaces any of its parts that are already shown.
 _SMALL = 1000
 
@@ -51,7 +51,7 @@ def pack(
         if suspect.score >= suspects[0].score / 2:
             take(suspect, [render(suspect, evidence, failures, terse=True)])
     best = max((suspect.score for suspect in suspects), default=0) or 1
-    rest = [suspect for suspect in suspects[_CLOSE:] if suspect.score >= _LEAST_SHARE * best]
+    rest = [s for s in suspects[_LEADING:] if s not in texts and s.score >= _LEAST_SHARE * best]
     codes = {suspect: render(suspect, evidence, failures, terse=True) for suspect in rest}
     worth = {s: _WORTH * (s.score / best) ** _POWER / len(code) for s, code in codes.items()}
     for suspect in sorted(rest, key=lambda suspect: -worth[suspect]):

@@ -1,7 +1,8 @@
 """Ranks the definitions that may hold the fault.
 
-The base is Ochiai's measure over the call map: code that the failing tests ran and few
-passing tests did. The traceback, shared words, size and uncommitted changes add to it.
+The base is Ochiai's measure over the call map: code that the failing tests ran and few passing
+tests did. A few hints and its size add to that. Code next to a leading suspect then gets
+a share of its score, and the finders' clues come last.
 """
 
 import ast
@@ -15,36 +16,28 @@ from ..core.ids import Address, file_of
 from ..records import Excerpt, Failure
 from . import mentions
 from .evidence import Evidence
-from .words import likeness, words_in
+from .related import list_files_in_reach, list_neighbours, list_referred_to
+from .words import words_in
 
 # The most that each hint adds: the traceback, the test's name, its text, a caught error.
 _HINT = 0.3
 # Code that the failing statement names gets this share of the traceback's hint.
 _ASSERTED = 0.5
-# The most that a suspect gains for sharing rare words with the test, and for being long.
-_SHARED_WORDS, _SIZE = 0.4, 0.5
 # Matches a call that ended in an error, other than the normal end of an iterator or generator. Such
 # an error may be missing from the traceback because a framework turned it into a response.
 _RAISED = re.compile(r"raised (?!Stop|GeneratorExit)")
-_LARGE = 30  # A definition of this many statements gets the whole gain for size.
+_SIZE, _LARGE = 0.5, 30  # A definition of `_LARGE` statements gets the whole gain for size.
 _UNCOMMITTED = 1.2  # The gain for a definition that has changed since the last commit.
-# The share of a suspect's score that goes to a constant or data file that it uses, and to other
-# code that it refers to but that never ran.
-_CONSTANT, _NEVER_RAN = 0.7, 0.3
 # Limits on the work: suspects whose code is read, suspects whose references are followed, and
 # failures whose tests are read.
 _CONSIDERED, _FOLLOWED, _SAMPLED = 150, 20, 5
-# How many of the best suspects bring in their namesakes, and how many their callers. If a suspect
-# has more callers than `_MOST_CALLERS`, none of them gains.
-_WITH_NAMESAKES, _WITH_CALLERS, _MOST_CALLERS = 2, 3, 4
-_CALLER = 0.6  # The share of a leading suspect's score that goes to its callers.
 
 
 def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
     """Return the editable definitions that may hold the fault, likeliest first.
 
     The code that the failing tests ran is scored first. To that are added what the failures name,
-    the callers of the best suspects, and what the suspects refer to, up to two steps away. If no
+    the neighbours of the best suspects, and what the suspects refer to, up to two steps away. If no
     suspect is strong, whole files within the test's reach are added too.
     """
     executed = rank_executed(failures, evidence)[:_CONSIDERED]
@@ -67,20 +60,20 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         named = list(mentions.named_by_error(failure, evidence))
         named += mentions.named_by_test(failure, ran, evidence)
         if failure is failures[0]:
-            leading = _best_first(suspects.values())[:_WITH_NAMESAKES]
-            named += mentions.unreached_methods(failure, leading, ran, evidence)
+            named += mentions.unreached_methods(failure, ran, evidence)
         offer(replace(suspect, score=suspect.score * top) for suspect in named)
-    offer(list(_callers(_best_first(suspects.values()), ran, evidence)))
+    offer(list(list_neighbours(_best_first(suspects.values()), ran, evidence)))
     frontier = _best_first(suspects.values())[:_FOLLOWED]
     for _ in range(2):
-        found = [new for old in frontier for new in _referred_to(old, ran, evidence)]
+        used = (new for old in frontier for new in list_referred_to(old, ran, evidence))
+        found = [_boost_if_uncommitted(new, evidence) for new in used]
         frontier = _best_first(offer(found))[:_FOLLOWED]
     for new in (suspect for clue in evidence.clues_about(failures) for suspect in clue.suspects):
         old = suspects.get(new.target, replace(new, score=0, reason=""))
         reason = ", ".join(filter(None, [old.reason, new.reason]))
         offer([replace(new, score=old.score + new.score * top, reason=reason)])
     if not any(suspect.score >= 1 for suspect in suspects.values()):
-        offer(_files_in_reach(failures[0], evidence))
+        offer(list_files_in_reach(failures[0], evidence))
     return _best_first(suspects.values())
 
 
@@ -124,18 +117,11 @@ def rank_executed(failures: Sequence[Failure], evidence: Evidence) -> list[Excer
 def _rescore_by_code(
     suspects: Sequence[Excerpt], failures: Sequence[Failure], evidence: Evidence
 ) -> Iterator[Excerpt]:
-    """Add to each suspect's score for words shared with the test, size and a caught error."""
-    found = {suspect.target: evidence.find(suspect.target) for suspect in suspects}
-    codes = {target: "\n".join(map(file.code, named)) for target, (file, named) in found.items()}
-    query = " ".join(
-        f"{f.nodeid.partition('::')[2]} {_test_text(f, evidence)}" for f in failures[:_SAMPLED]
-    )
-    alike = likeness(codes, query)
+    """Add to each suspect's score for a caught error, and for size: long code has more faults."""
     for suspect in suspects:
-        nodes = (node for one in found[suspect.target][1] for node in ast.walk(one.node))
+        nodes = (node for one in evidence.find(suspect.target)[1] for node in ast.walk(one.node))
         statements = sum(isinstance(node, ast.stmt) for node in nodes) or _LARGE
-        size = min(math.log(statements, _LARGE), 1)
-        gain, reason = _SHARED_WORDS * alike[suspect.target] + _SIZE * size, suspect.reason
+        gain, reason = _SIZE * min(math.log(statements, _LARGE), 1), suspect.reason
         calls = evidence.values.get(failures[0].nodeid, {}).get(suspect.target)
         if calls and _RAISED.match(calls.kept[-1].outcome) and "traceback" not in reason:
             gain, reason = gain + _HINT, f"{reason}, raised an error that was caught"
@@ -177,64 +163,3 @@ def _test_text(failure: Failure, evidence: Evidence) -> str:
     """Return the failing test's code and the start of its error message."""
     test = evidence.test_of(failure)
     return f"{test[0].code(test[1]) if test else ''} {failure.message[:500]}"
-
-
-def _callers(suspects: Sequence[Excerpt], ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
-    """Yield the suspects that ran and that name a leading suspect or its class.
-
-    Code that calls a function, or makes its object, may have given it a wrong value.
-    """
-    running = [suspect for suspect in suspects if suspect.target in ran]
-    for called in running[:_WITH_CALLERS]:
-        names = {part for part in called.name.split(".") if not part.startswith("__")}
-        callers = [
-            suspect
-            for suspect in running
-            for definition in evidence.find(suspect.target)[1][-1:]
-            if suspect is not called and not names.isdisjoint(definition.mentions)
-        ]
-        for caller in callers if len(callers) <= _MOST_CALLERS else ():
-            reason = f"{caller.reason}, calls {called.name}"
-            yield replace(caller, score=called.score * _CALLER, reason=reason)
-
-
-def _referred_to(suspect: Excerpt, ran: set[str], evidence: Evidence) -> Iterator[Excerpt]:
-    """Yield what a suspect uses but the call map lacks: constants, unrun code and data files.
-
-    A data file counts if a string in the suspect is its path from the suspect's folder.
-    """
-    source, definitions = evidence.find(suspect.target)
-    for definition in definitions:
-        for file, found in evidence.resolver.references(source, definition.node, definition.parent):
-            is_constant = found.kind == "assignment" and mentions.holds_data(file, found)
-            if is_constant or (found.kind != "class" and f"{file.path}::{found.name}" not in ran):
-                score = suspect.score * (_CONSTANT if is_constant else _NEVER_RAN)
-                excerpt = Excerpt(file.path, found.name, score, f"used by {suspect.name}")
-                yield _boost_if_uncommitted(excerpt, evidence)
-        folder = source.path.rpartition("/")[0]
-        for text in _strings(definition.node):
-            path = f"{folder}/{text}".lstrip("/")
-            if "." in text and path in evidence.tree:
-                yield Excerpt(path, "", suspect.score * _CONSTANT, f"named by {suspect.name}")
-
-
-def _files_in_reach(failure: Failure, evidence: Evidence) -> Iterator[Excerpt]:
-    """Yield the test's file and the files that it imports or names in a string.
-
-    This is for a test that ran no project code itself, such as one that starts `python -m tool` or
-    `tool.py` in a subprocess. A file that the error message names ranks higher.
-    """
-    source = evidence.tree.source(file_of(failure.nodeid))
-    paths = [source.path, *evidence.resolver.imported_files(source)]
-    for text in _strings(source.tree) if source.tree else ():
-        paths += [*evidence.modules.get(f"{text}.__main__", ()), *evidence.modules.get(text, ())]
-        paths += evidence.modules.get(text.rpartition("/")[2].removesuffix(".py"), ())
-    for place, path in enumerate(dict.fromkeys(paths)):
-        score = (0.9 if path in failure.message else 0.6) - place / 1000
-        yield Excerpt(path, "", score, "within the test's reach")
-
-
-def _strings(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str):
-            yield node.value
