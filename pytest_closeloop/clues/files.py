@@ -42,7 +42,12 @@ def find_django_settings(failures: Sequence[Failure], scene: Scene) -> Iterator[
     if not (module := evidence.file_of(os.environ.get("DJANGO_SETTINGS_MODULE", ""))):
         return
     said = " ".join(text for failure in failures for text in (failure.message, *failure.warnings))
-    is_blamed = re.search(r"\bsettings?\b", said) or "ImproperlyConfigured" in failures[0].lineage
+    recorded = evidence.values.get(failures[0].nodeid, {}).values()
+    outcomes = (calls.kept[-1].outcome for calls in recorded)  # A view's error may be caught.
+    said += " ".join(outcome for outcome in outcomes if outcome.startswith("raised"))
+    is_blamed = (
+        re.search(r"(?i)\bsettings?\b", said) or "ImproperlyConfigured" in failures[0].lineage
+    )
     score = _READ_SETTING if is_blamed else _ANY_SETTING
     suspects = [Excerpt(module, "", score, "Django's settings")]
     is_split = dirname(module).endswith(

@@ -1,5 +1,6 @@
 """Sums up a group of failures for a person, as `--closeloop-explain` shows it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -11,6 +12,7 @@ from .evidence import Evidence
 from .suspects import rank
 from .values import call_lines
 
+_LONGEST_VALUE = 160
 _LEAST_SHARE = 0.5  # A suspect needs this share of the best score to be shown as a lead.
 
 
@@ -28,12 +30,13 @@ def cause_of(failures: Sequence[Failure], evidence: Evidence, most_leads: int) -
 
 
 def _facts_about(failure: Failure, evidence: Evidence) -> Iterator[str]:
-    """Yield short lines on where the error was raised, with which values, and what caused it."""
+    """Yield short lines on where the error was raised, what that line used, and the cause."""
     for frame in failure.frames[-1:]:
         code = f": {frame.code}" if frame.path in evidence.tree else ""
         yield f"at {frame.path}:{frame.line}{code}"
-        values = (f"{name} = {text}" for name, text in frame.values.items() if code)
-        yield from (f"with {clip(value, 230)}" for value in islice(values, 4))
+        named = set(re.findall(r"\w+", code))
+        values = (f"{name} = {text}" for name, text in frame.values.items() if name in named)
+        yield from (f"with {clip(value, _LONGEST_VALUE)}" for value in islice(values, 3))
     if failure.raised_in:
         version = evidence.installed.version_of(file_of(failure.raised_in).split(".")[0])
         yield f"raised in {failure.raised_in}" + (f" ({version})" if version else "")
@@ -50,5 +53,5 @@ def _as_lead(suspect: Excerpt, failure: Failure, evidence: Evidence) -> Lead:
     lines = [frame.line for frame in failure.frames if frame.path == suspect.path]
     line = definitions[-1].node.lineno if definitions else (lines or [1])[-1]
     calls = evidence.values.get(failure.nodeid, {}).get(suspect.target)
-    shown = tuple(call_lines(suspect.target, calls, 3)) if calls else ()
+    shown = tuple(call_lines(suspect.target, calls, 2, _LONGEST_VALUE)) if calls else ()
     return Lead(suspect.target, f"{suspect.path}:{line}", suspect.reason, shown)

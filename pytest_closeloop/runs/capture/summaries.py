@@ -4,6 +4,7 @@ A `repr` may consume an iterator or send a query, and often says nothing. So an 
 its attributes, and only the standard library's plain values are asked to print themselves.
 """
 
+import sys
 from collections import deque
 from collections.abc import Collection, Iterable
 from enum import Enum
@@ -23,6 +24,7 @@ _PLAIN_MODULES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "re", "
 _ARRAY_MODULES = {"numpy", "pandas"}  # Their values are harmless to print, but slow.
 ROOMY = 300  # With room for fewer characters than this, arrays are not printed.
 _DEPTH, _ITEMS, _ATTRIBUTES = 3, 8, 6
+_LIBRARY_ATTRIBUTES = 3
 _LEAST_ROOM = 40
 _SCANNED = 20_000  # This many characters at each end of a string are searched for secrets.
 _is_secret_name = lru_cache(maxsize=2048)(sensitive.is_secret_name)
@@ -78,7 +80,7 @@ class Summaries:
             return str(base.__repr__(value))
         if base is not None or _package(kind) in ("unittest", "_pytest"):
             return f"<{kind.__name__}>"
-        attributes = _shown_attributes(value)
+        attributes = _without_machinery(kind, _shown_attributes(value), used)
         if _is_a_test_case(kind):
             attributes = {key: item for key, item in attributes.items() if key[0] != "_"}
         wanted = [key for key in attributes if key in used]
@@ -162,6 +164,43 @@ def _with_type_name(kind: type, text: str) -> str:
 def _shown_attributes(value: Any) -> dict[str, object]:
     named = islice(attributes_of(value), 60)
     return {name: item for name, item in named if name[:2] != "__" or name == "__name__"}
+
+
+def _without_machinery(
+    kind: Any, attributes: dict[str, object], used: Collection[str]
+) -> dict[str, object]:
+    """Leave out the attributes that only a library cares about, unless the code has `used` them.
+
+    An object of the project loses private ones such as Django's `_state`. A library's own object,
+    such as a QuerySet or a request, keeps only its first few texts, numbers, classes and rows.
+    """
+    if not _is_installed(kind):
+        classes: dict[str, Any] = {key: type(item) for key, item in attributes.items()}
+        kept = {*used, *(k for k in attributes if k[0] != "_" or not _is_installed(classes[k]))}
+    else:
+        telling = [key for key, item in attributes.items() if _is_telling(item)]
+        kept = {*sorted(telling, key=lambda key: key[0] == "_")[:_LIBRARY_ATTRIBUTES], *used}
+    return {key: item for key, item in attributes.items() if key in kept}
+
+
+def _is_telling(value: Any) -> bool:
+    """Say whether a value is a text, a number, something of the project's, or a list of those."""
+    kind: Any = type(value)
+    if kind is list:
+        return bool(value) and type(value[0]) is not list and _is_telling(value[0])
+    if kind in SCALARS:
+        return kind is not bool and bool(value)
+    kind = value if issubclass(kind, type) else kind
+    is_plain = _package(kind) in _PLAIN_MODULES | _ARRAY_MODULES
+    return is_plain or not (_is_installed(kind) or _package(kind) in sys.stdlib_module_names)
+
+
+@lru_cache(maxsize=2048)
+def _is_installed(kind: type) -> bool:
+    """Say whether a class comes from an installed package."""
+    module = sys.modules.get(kind.__module__)
+    file = dict(attributes_of(module)).get("__file__") if module else None
+    return isinstance(file, str) and "-packages" in file
 
 
 def _dullness(value: Any) -> int:
