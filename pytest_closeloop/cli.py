@@ -53,7 +53,7 @@ def _show(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
     if args.json:
         _print_json(asdict(result))
     elif args.markdown:
-        sys.stdout.buffer.write(markdown(result).encode())
+        sys.stdout.buffer.write(markdown(result, root).encode())
     else:
         show_summary(terminal, result, verbosity=1)
 
@@ -100,10 +100,10 @@ def _revert(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
 
 
 def _doctor(terminal: Terminal, root: Path, args: argparse.Namespace) -> int:
-    """Print each setting with its origin, and try the endpoint."""
+    """Try the model, and print the settings that differ from their defaults."""
     from .integration.doctor import run_doctor
 
-    return run_doctor(terminal, root)
+    return run_doctor(terminal, root, lists_all=args.all)
 
 
 def _install_hook(terminal: Terminal, root: Path, args: argparse.Namespace) -> None:
@@ -145,7 +145,7 @@ _COMMANDS: dict[Command, list[tuple[str, str]]] = {
     _review: [],
     _apply: [("--tests", "also add the challenge tests that pass, as a new file")],
     _revert: [],
-    _doctor: [],
+    _doctor: [("--all", "list every setting")],
     _install_hook: [("--remove", "take the hooks out again")],
     _clean: [("--all", "also remove those with a patch on offer")],
 }

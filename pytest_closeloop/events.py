@@ -50,6 +50,7 @@ class Asked(Event):
     context: tuple[str, ...]  # Each definition that the model is shown, and why.
     prompt: str
     temperature: float
+    is_temperature_sent: bool = True  # If it is not, the server uses its own.
 
 
 @dataclass(frozen=True)

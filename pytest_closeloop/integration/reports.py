@@ -14,7 +14,7 @@ def write_reports(config: pytest.Config, result: SessionResult) -> str:
     if config.option.closeloop_markdown:
         from ..ui.markdown import markdown
 
-        contents[config.option.closeloop_markdown] = markdown(result).encode()
+        contents[config.option.closeloop_markdown] = markdown(result, config.rootpath).encode()
     for name, data in contents.items():
         path = config.invocation_params.dir / name
         try:

@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from ..api import Assessment, BadChange, SettingsError, verify
@@ -86,7 +87,7 @@ def _verify(args: argparse.Namespace, errors: Terminal) -> int:
     if args.json:
         print(json.dumps(as_data(found), indent=2))
     elif args.markdown:
-        sys.stdout.buffer.write(as_markdown(found).encode())
+        sys.stdout.buffer.write(as_markdown(found, Path.cwd()).encode())
     else:
         show_assessment(Terminal(sys.stdout, colour=wants_colour(os.environ, sys.stdout)), found)
     if found.verdict is None:
@@ -97,7 +98,8 @@ def _verify(args: argparse.Namespace, errors: Terminal) -> int:
 
 def _assess(args: argparse.Namespace, errors: Terminal) -> Assessment:
     """Return the assessment. A crash of ours gives no verdict: status 1 would blame the change."""
-    display = LiveDisplay(errors, verbosity=0, shows_notes=False)
+    is_for_a_program = args.json or args.markdown  # It may read both streams as one.
+    display = LiveDisplay(errors, verbosity=0, shows_notes=False, beats=not is_for_a_program)
 
     def may_run(patch: Patch) -> bool:
         with display.paused():

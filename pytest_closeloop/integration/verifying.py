@@ -2,6 +2,7 @@
 
 import math
 import os
+import posixpath
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -24,6 +25,7 @@ from ..records import UNTESTED, Finding, Halt, Invocation
 from ..runs.changes.change import BadChange, Change
 from ..runs.changes.from_git import find_base, read_change
 from ..runs.changes.from_patch import read_patch
+from ..runs.command import SETTINGS_FILES
 from ..runs.scratch.inventory import is_private
 from ..runs.scratch.secrets import code_search, in_env_files
 from ..runs.workspace import Workspace
@@ -89,6 +91,9 @@ def judge_change(invocation: Invocation, change: Change, wishes: Wishes, emit: E
             )
     found = Assessment(evidence=("nothing has changed, so no test ran",))
     invocation = replace(invocation, needs=tuple(filter(is_outside, change.paths)))
+    if not set(SETTINGS_FILES).isdisjoint(map(posixpath.basename, change.paths)):
+        # The other side's settings may name a plugin of the project's own.
+        invocation = replace(invocation, plugins_import_project=True)
     started = monotonic()
     while change.names:  # Each further round has a fuller copy than the one before.
         try:

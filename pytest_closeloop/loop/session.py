@@ -1,12 +1,14 @@
 """Runs one session: it sets the stages up, runs the loop, and saves whatever happens."""
 
 import shlex
+import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 
 from ..core.redact import Redactor
 from ..events import Noted, Started, Stopped, Working
@@ -136,6 +138,8 @@ class _Session:
             redact=start.redact,
             emit=emit,
         )
+        # libcst takes a while to load, and this process only waits during the next run.
+        threading.Thread(target=import_module, args=("..edits.transform", __package__)).start()
         base = verifier.reproduce(start.run, is_whole=start.is_whole)
         services = ModelServices(models, memory, self._context, start.redact, settings, clock, emit)
         lineup = Lineup(verifier, services, self._hooks.needs_approval)

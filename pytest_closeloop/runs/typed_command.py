@@ -35,6 +35,7 @@ class _PytestSettings:
     has_cache: bool = True
     named_paths: tuple[str, ...] = ()
     has_keyword: bool = False
+    plugins_import_project: bool = True
 
 
 def invocation_for(typed_in: Path, args: Sequence[str], env: Mapping[str, str]) -> Invocation:
@@ -64,7 +65,7 @@ def invocation_for(typed_in: Path, args: Sequence[str], env: Mapping[str, str]) 
         cwd_importable=True,
         python_files=found.python_files,
         testpaths=found.testpaths,
-        plugins_import_project=True,
+        plugins_import_project=found.plugins_import_project,
         has_cache=found.has_cache,
         named_paths=tuple(_relative(typed_in / path, root) for path in found.named_paths),
         has_keyword=found.has_keyword,

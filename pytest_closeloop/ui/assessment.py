@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ..core.assessment import Assessment
@@ -10,7 +11,7 @@ from ..core.text import clip, count, some
 from ..records import UNTESTED, Finding
 from ..sessions.result import Flag
 from .diff import show_diff
-from .markdown import as_block, as_code, as_list, challenge_table, untested_section
+from .markdown import as_block, as_code, as_list, challenge_table, join_paragraphs, untested_section
 from .parsed_diff import FileDiff, parse_diff
 from .summary import show_untested
 from .terminal import Terminal
@@ -113,8 +114,8 @@ def as_data(found: Assessment) -> dict[str, Any]:
     }
 
 
-def as_markdown(found: Assessment) -> str:
-    return "\n\n".join(_markdown_paragraphs(found)) + "\n"
+def as_markdown(found: Assessment, root: Path | None = None) -> str:
+    return join_paragraphs(_markdown_paragraphs(found), root)
 
 
 def _markdown_paragraphs(found: Assessment) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Shows the loop's progress: as plain lines, and on a terminal also as a live status line."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 from time import monotonic
 
 from rich.live import Live
@@ -13,17 +14,24 @@ from .terminal import Terminal
 from .wording import challenge_news, count_fixed_tests, draft_news, spending
 
 _BAR_WIDTH = 12
+_FIRST_SILENCE, _SILENCE = 10, 30  # The seconds between two lines grow from one to the other.
 _ALWAYS = -9  # A verbosity so low that `-q` and `-qq` do not hide the line.
 
 
 class LiveDisplay:
     """A LiveDisplay listens to a session's events, and prints those that the verbosity allows."""
 
-    def __init__(self, terminal: Terminal, verbosity: int, *, shows_notes: bool = True) -> None:
+    def __init__(
+        self, terminal: Terminal, verbosity: int, *, shows_notes: bool = True, beats: bool = True
+    ) -> None:
+        """Set up the display. If it `beats`, a line breaks each long silence in a log or a pipe."""
+        self._beats = beats
+        self._stopped = Event()
+        self._heart: Thread | None = None
         self._shows_notes = shows_notes
         self._terminal = terminal
         self._verbosity = verbosity
-        self._started = monotonic()
+        self._started = self._last_said = monotonic()
         self._working = events.Working("starting")
         self._attempt = self._cap = 0
         self._spent = ""
@@ -31,15 +39,34 @@ class LiveDisplay:
         self._live: Live | None = None
 
     def start(self) -> None:
-        if self._terminal.is_live and self._verbosity >= 0:
+        if self._terminal.is_live:  # The status line leaves nothing behind, so `-q` has it too.
             console = self._terminal.console
             self._live = Live(console=console, get_renderable=self._status, transient=True)
             self._live.start()
+        elif self._beats:
+            self._stopped.clear()
+            self._heart = Thread(target=self._beat, daemon=True)
+            self._heart.start()
+
+    def _beat(self) -> None:
+        """Say what is going on whenever nothing has been printed for a while."""
+        while not self._stopped.wait(1):
+            now = monotonic()
+            if now - self._last_said > min(_FIRST_SILENCE + (now - self._started) / 10, _SILENCE):
+                working = self._working
+                progress = f", {working.done}/{working.total}" if working.total else ""
+                with suppress(OSError):  # The reader of a pipe may have gone.
+                    line = f"closeloop: {working.stage}{progress}, {now - self._started:.0f} s"
+                    self._say(_ALWAYS, line, "dim")
 
     def stop(self) -> None:
         if self._live:
             self._live.stop()
             self._live = None
+        if self._heart:
+            self._stopped.set()
+            self._heart.join()
+            self._heart = None
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -113,4 +140,5 @@ class LiveDisplay:
     def _say(self, verbosity: int, line: str, style: str = "") -> None:
         """Print a line if the user's verbosity is at least `verbosity`."""
         if self._verbosity >= verbosity:
+            self._last_said = monotonic()
             self._terminal.paragraph(line, style)

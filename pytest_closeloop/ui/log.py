@@ -40,7 +40,8 @@ def _show_event(terminal: Terminal, event: events.Event, full: bool) -> None:
         case events.Asked(iteration, model, tests, strategy, context, prompt, temperature):
             terminal.rule(f"iteration {iteration}")
             row("task", some(tests, 3))
-            row("decision", f"{strategy}; {model} at temperature {temperature:g}")
+            sent = f"{temperature:g}" if event.is_temperature_sent else "not sent"
+            row("decision", f"{strategy}; {model}, temperature {sent}")
             row("context", "\n".join(["", *context]) if context else "no source")
             if full:
                 terminal.say(prompt, "dim")

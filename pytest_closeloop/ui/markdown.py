@@ -1,10 +1,17 @@
 """Writes a session's result as Markdown, for a pull request or a job summary.
 
 Text from tests and models appears only as code, so that it cannot add links, images or HTML.
+The report is read on other machines, so it names no saved file and no folder of this one.
 """
 
-from collections.abc import Iterator, Sequence
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
+from ..core.platforms import without_root
+from ..core.repository import top_of
 from ..core.text import some, ticks_around
 from ..records import ChallengeTest, Untested
 from ..sessions.result import SessionResult
@@ -12,11 +19,30 @@ from . import wording
 from .terminal import harmless
 
 _MOST_TESTS = 20
+_LIBRARY = re.compile(r"(?<![\w.~/])(\w:)?[\\/][^\s'\"()]{0,300}[\\/](site|dist)-packages[\\/]")
 
 
-def markdown(result: SessionResult) -> str:
-    """Return the whole report."""
-    return "\n\n".join(_paragraphs(result)) + "\n"
+def markdown(result: SessionResult, root: Path | None = None) -> str:
+    """Return the whole report. `root` is the project's folder, which it must not name."""
+    return join_paragraphs(_paragraphs(result), root)
+
+
+def join_paragraphs(paragraphs: Iterable[str], root: Path | None) -> str:
+    """Return a report in which no path leads to this machine's own folders.
+
+    A path into the project or a library is cut to its part inside. Any other under the home folder
+    or a run's temporary folder gets a placeholder.
+    """
+    text = "\n\n".join(paragraphs) + "\n"
+    text = _LIBRARY.sub("", text)
+    temporary = re.escape(tempfile.gettempdir()) + r"[\\/](closeloop-|pytest-of-)[^\s\\/'\"]+"
+    folders = {root.resolve(): "", root: "", top_of(root): ""} if root else {}
+    for folder, instead in {**folders, Path(sys.prefix): "", Path.home(): "~/"}.items():
+        if len(folder.parts) > 2 or folder == Path.home():  # `/usr` and `/app` tell nothing.
+            text = without_root(text, folder, instead)
+            whole = rf"(?<![\w/.]){re.escape(str(folder))}(?![\w.-])"
+            text = re.sub(whole, instead[:1] or ".", text) if folder.name else text
+    return re.sub(temporary, "<tmp>", text)
 
 
 def _paragraphs(result: SessionResult) -> Iterator[str]:
@@ -50,15 +76,9 @@ def _paragraphs(result: SessionResult) -> Iterator[str]:
     for edits in result.unverified:
         yield f"### {wording.unverified_title(edits.kind)}"
         yield as_block(edits.diff, "diff")
-        yield as_block(f"{edits.finding}\n{wording.how_to_use(result, edits)}")
+        yield as_block(edits.finding)
     yield from map(as_block, result.notes)
     yield f"Cost: {as_code(wording.cost(result))}"
-    if result.patch and not result.applied:
-        yield f"To apply: {as_code(wording.git_apply(result, result.patch))}"
-    if result.new_tests and not result.new_tests_applied:
-        yield f"To add the new tests: {as_code(wording.git_apply(result, result.new_tests))}"
-    if result.resume:
-        yield f"To go on from here: {as_code(result.resume)}"
 
 
 def untested_section(entries: Sequence[Untested]) -> list[str]:

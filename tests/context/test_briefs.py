@@ -146,22 +146,12 @@ def test_short_brief_has_one_suspect_and_one_sentence(shop):
     assert len(run.requests[0].text) < 400
 
 
-def test_small_model_gets_new_questions_and_no_half_right_rewrite_is_kept(project):
-    test = (
-        "from m import half\ndef test_a(): assert half(8) == 4\ndef test_b(): assert half(2) == 1"
-    )
-    project.write({"m.py": "def half(n):\n    return n / 0\n", "test_m.py": test})
-    steps = ["No idea.", *(f"def half(n):\n    return {body}" for body in ("n - 1", "n / 2"))]
-    run = project.loop(steps, CLOSELOOP_BRIEF="short")
-    assert (run.fixed, len(run.report["fixes"])) == (True, 1)
-    assert ["n / 0" in request.text for request in run.requests] == [True, False, True]
-    assert "`half(2)` should return 1." in run.requests[1].text
-
-
-def test_a_question_with_no_other_angle_is_not_repeated_at_temperature_zero(project):
+def test_small_model_is_asked_the_same_again_at_a_higher_temperature(project):
     test = "from m import half\ndef test_a():\n    n = 8\n    assert half(n) == 4"
     project.write({"m.py": "def half(n):\n    return n\n", "test_m.py": test})
-    steps = ["No idea.", "No idea.", "def half(n):\n    return n / 2"]
-    first, second, third = (r.body for r in project.loop(steps, CLOSELOOP_BRIEF="short").requests)
-    assert second["messages"] == third["messages"]
-    assert (first["temperature"], third["temperature"]) == (0, 0.8)
+    steps = ["No idea.", "def half(n):\n    return n - 1", "def half(n):\n    return n / 2"]
+    run = project.loop(steps, CLOSELOOP_BRIEF="short")
+    first, second, third = (request.body for request in run.requests)
+    assert run.fixed
+    assert first["messages"] == second["messages"] == third["messages"]
+    assert [body["temperature"] for body in (first, second, third)] == [0, 0.8, 0.8]

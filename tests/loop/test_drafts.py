@@ -3,7 +3,7 @@
 import pytest
 
 from support.harness import define, replace
-from support.shop import APPLY, BUG, CURED, GIVE_UP, RIGHT, TESTS, total, wrong
+from support.shop import APPLY, BUG, CURED, GIVE_UP, RIGHT, TESTS, total
 
 pytestmark = pytest.mark.no_replay
 
@@ -110,9 +110,3 @@ def test_giving_up_passes_on_to_the_next_model_which_reads_the_hint(shop):
     run = shop.loop(steps, "--closeloop-hint=Counts may exceed one.")
     assert run.fixed
     assert "Counts may exceed one." in run.requests[1].text
-
-
-def test_short_brief_tells_of_the_last_miss_and_of_giving_up(shop):
-    run = shop.loop([wrong(5), wrong(6), GIVE_UP], CLOSELOOP_BRIEF="short")
-    assert "failed with `AssertionError: assert 378 == 850`. If the test" in run.requests[2].text
-    assert run.ending == ("unfixed", "gave_up")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from ...context.brief import append_other_groups, write_first_brief, write_follow_up
 from ...context.failures import describe
 from ...context.packing import is_within, pack
-from ...context.short import Angle, short_brief
+from ...context.short import short_brief
 from ...context.suspects import rank
 from ...core.text import clip
 from ...records import Brief, Excerpt, Message, Proposal
@@ -20,8 +20,7 @@ from . import prompts
 _LONGEST_ECHO = 6000  # A reply is cut to this size in the history; one whose edits stay gets more.
 _SUSPECTS_ALWAYS_SHOWN = 2  # The top suspects keep their place in every fresh start.
 _SHORT_BRIEF_SUSPECTS = 3  # How many suspects a small model is asked about, one at a time.
-# How a small model is asked in each round through its suspects. See `context.short.Angle`.
-_ANGLES: tuple[Angle, ...] = ("sentence", "examples", "sentence", "test", "sentence", "examples")
+_SHORT_BRIEF_SHARE = 0.8  # Each of them needs this share of the best score.
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class Conversation:
     shown: tuple[Excerpt, ...]  # The code that the model has seen in these messages.
     strategy: str  # Why this question is asked, in a few words for the log.
     short: bool = False  # Whether it uses the short brief.
-    rewrite: bool = False  # Whether it asks for a function from examples, without showing its body.
     restarts: int = 0  # How many conversations about this group were abandoned before it.
 
     @property
@@ -105,9 +103,9 @@ def with_one_suspect(task: Task) -> Task:
 def start_short(task: Task, size: int, tries: int, extra: str) -> Conversation | None:
     """Start a one-message conversation for a small model; None if no suspect fits in `size`.
 
-    Such a model learns little from a history, so each try is a new question. `tries` counts the
-    earlier ones: it steps through the suspects that score near the best, and then on to the next
-    angle. `extra` is the text from the user's hooks.
+    Such a model does best if it is simply asked again, so it hears nothing of its misses. `tries`
+    counts the earlier questions, which take turns among the suspects that score near the best.
+    `extra` is the text from the user's hooks.
     """
     evidence = task.evidence
     best = task.suspects[: 2 * _SHORT_BRIEF_SUSPECTS]
@@ -115,15 +113,10 @@ def start_short(task: Task, size: int, tries: int, extra: str) -> Conversation |
     suspects = fitting[:_SHORT_BRIEF_SUSPECTS]
     if not suspects:
         return None
-    likely = [suspect for suspect in suspects if suspect.score >= 0.6 * suspects[0].score]
-    rounds, turn = divmod(tries, len(likely))
-    angle = _ANGLES[rounds % len(_ANGLES)]
-    has_missed = task.progress.requests and task.history and task.history[-1].is_miss
-    news = prompts.summarize_miss(task.history[-1]) if has_missed else ""
-    brief = short_brief(task.failures, likely[turn], evidence, angle, news)
+    likely = [s for s in suspects if s.score >= _SHORT_BRIEF_SHARE * suspects[0].score]
+    brief = short_brief(task.failures, likely[tries % len(likely)], evidence)
     text = "\n\n".join(filter(None, [clip(extra, size // 4), brief.text]))
-    strategy = f"one suspect, by {angle}"
-    return Conversation((Message("user", text),), brief.shown, strategy, True, angle == "examples")
+    return Conversation((Message("user", text),), brief.shown, "one suspect", short=True)
 
 
 def extend(last: Exchange, task: Task, size: int, answers: Brief) -> Conversation:

@@ -61,6 +61,7 @@ class ModelServices:
                 tuple(f"{excerpt.target} ({excerpt.reason})" for excerpt in conversation.shown),
                 "\n\n".join(f"[{message.role}]\n{message.content}" for message in messages),
                 temperature,
+                request.needs_temperature,
             )
         )
         return request
@@ -135,9 +136,7 @@ class ModelFixer:
 
     def _temperature(self, conversation: Conversation) -> float:
         """Return the user's temperature, or a higher one if the model would only repeat a miss."""
-        # A short brief's second question usually takes another angle, which is change enough.
-        has_restarted = conversation.restarts > (1 if conversation.short else 0)
-        must_differ = has_restarted or conversation.messages in self.asked
+        must_differ = conversation.restarts or conversation.messages in self.asked
         return max(
             _SAMPLING_TEMPERATURE if must_differ else 0.0, self.services.settings.temperature
         )
@@ -239,9 +238,8 @@ class ModelFixer:
             )
         except Halt as halt:  # The reply is paid for, so the turn must still be returned.
             return (Malformed(str(halt)),)
-        shown, is_rewrite = conversation.shown, conversation.rewrite
         return tuple(
-            replace(action, shown=shown, must_fix_all=is_rewrite, is_guess=conversation.short)
+            replace(action, shown=conversation.shown, is_guess=conversation.short)
             if isinstance(action, Proposal)
             else action
             for action in actions

@@ -94,16 +94,6 @@ def feedback(attempt: Attempt, details: str, *, cut_off: bool, has_draft: bool) 
     return "\n\n".join(filter(None, (verdict.message, "\n".join(attempt.notes), details, advice)))
 
 
-def summarize_miss(miss: Attempt) -> str:
-    """Return one sentence on why an attempt missed, for the short brief."""
-    verdict = miss.verdict
-    broken = [failure for failure in verdict.failures if failure.nodeid in verdict.broken]
-    if failure := next(iter(broken or verdict.failures), None):
-        result = "broke another test" if broken else "failed"
-        return f"Your last attempt {result} with `{clip(failure.headline, 200)}`."
-    return f"Your last attempt was not used: {clip(' '.join(verdict.message.split()), 200)}"
-
-
 def describe_kept_edits(task: Task, size: int) -> str:
     """Return the diffs of the fixes and the draft, which a new conversation has not seen.
 

@@ -74,7 +74,6 @@ class VariantSource:
         self._locate = locate
         self._run_test = run_test
         self._values = Values(locate)
-        self._temp_folder = tempfile.gettempdir()
         # These three are filled in the fork, by its one experiment.
         self._outcomes: dict[int, str] = {}  # The keys are lines of the test.
         self._completed: set[int] = set()
@@ -108,8 +107,8 @@ class VariantSource:
         return Trial(given, passed, outcomes, lines, completed=tuple(self._completed))
 
     def _note_value(self, line: int, value: Any) -> Any:
-        # Each child has a temporary folder of its own, which must not count as a difference.
-        shown = self._values.describe(value).replace(self._temp_folder, "")
+        # Forks differ in their temporary folders, which must not count as a difference.
+        shown = self._values.describe(value).replace(tempfile.gettempdir(), "")
         self._outcomes.setdefault(line, f"gave {clip(shown, 200)}")
         return value
 

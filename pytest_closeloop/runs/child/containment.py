@@ -17,12 +17,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from enum import Enum
 from functools import partial
+from itertools import cycle, islice
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
 
 import psutil
 
 from . import linux
+
+if sys.platform != "win32":  # Each fork would otherwise load these anew.
+    import fcntl
+    import resource
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -63,23 +68,57 @@ class Meter:
 
     def __init__(self) -> None:
         self.seconds = 0.0
-        self._fork: psutil.Process
-        self._cpu = 0.0
 
-    def follow(self, pid: int) -> None:
-        self._fork, self._cpu = psutil.Process(pid), 0.0
 
-    def wait_for(self, results: Connection, seconds: float) -> bool:
+class _Fork:
+    """A fork starts at once, contains itself, and calls a function on each item."""
+
+    def __init__(
+        self, function: Callable[[Item], Any], items: Sequence[Item], writable: Sequence[str] | None
+    ) -> None:
+        self._results, sender = Pipe(duplex=False)
+        with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
+            self._pid = os.fork()
+        if not self._pid:
+            _serve(function, items, sender, writable)
+        sender.close()
+        self._process, self._cpu = psutil.Process(self._pid), 0.0
+        self._status: int | None = None
+
+    def take_results(self, number: int, seconds_each: float, meter: Meter) -> Iterator[Any]:
+        """Yield so many results. If a call is stopped, yield its NoResult and no more."""
+        is_contained = False
+        try:
+            with suppress(EOFError):
+                is_contained = self._wait(_SECONDS_TO_START, meter) and self._results.recv()
+                while is_contained and number and self._wait(seconds_each, meter):
+                    yield self._results.recv()
+                    number -= 1
+        finally:
+            status = self.end()
+        if number:
+            was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
+            yield NoResult.BLOCKED if was_blocked else NoResult.OVER_LIMIT
+
+    def _wait(self, seconds: float, meter: Meter) -> bool:
         """Wait until the fork sends something or ends. Return False once it has had `seconds`."""
-        limit, is_ready = self.seconds + seconds, False
-        while not is_ready and self.seconds <= limit:
-            is_ready = results.poll(_TICK)
+        limit, is_ready = meter.seconds + seconds, False
+        while not is_ready and meter.seconds <= limit:
+            is_ready = self._results.poll(_TICK)
             with suppress(psutil.Error):  # The fork has just ended.
-                cpu = sum(self._fork.cpu_times()[:2])
-                is_asleep = not is_ready and self._fork.status() != psutil.STATUS_RUNNING
-                self.seconds += max(cpu - self._cpu, _TICK * is_asleep)
+                cpu = sum(self._process.cpu_times()[:2])
+                is_asleep = not is_ready and self._process.status() != psutil.STATUS_RUNNING
+                meter.seconds += max(cpu - self._cpu, _TICK * is_asleep)
                 self._cpu = cpu
         return is_ready
+
+    def end(self) -> int:
+        """Kill the fork if it still runs, and return its exit status."""
+        if self._status is None:
+            os.kill(self._pid, signal.SIGKILL)
+            self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+            self._results.close()
+        return self._status
 
 
 def map_contained(
@@ -101,28 +140,34 @@ def map_contained(
         return
     pending, meter = deque(items), meter or Meter()
     while pending:
-        results, sender = Pipe(duplex=False)
-        with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
-            pid = os.fork()
-        if not pid:
-            _serve(function, pending, sender, writable)
-        sender.close()
-        is_contained = False
-        try:
-            meter.follow(pid)
-            with suppress(EOFError):
-                is_contained = meter.wait_for(results, _SECONDS_TO_START) and results.recv()
-                while is_contained and pending and meter.wait_for(results, seconds_each):
-                    yield results.recv()
-                    pending.popleft()
-        finally:
-            os.kill(pid, signal.SIGKILL)
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            results.close()
-        if pending:  # The call on the first of these was stopped.
-            was_blocked = not is_contained or abs(status) in (signal.SIGSYS, signal.SIGSEGV)
-            yield NoResult.BLOCKED if was_blocked else NoResult.OVER_LIMIT
+        fork = _Fork(function, pending, writable)
+        for result in fork.take_results(len(pending), seconds_each, meter):
             pending.popleft()
+            yield result
+
+
+def call_each_contained(
+    calls: Sequence[Callable[[], Value]], seconds_each: float, folders: Sequence[str], meter: Meter
+) -> Iterator[Value | NoResult]:
+    """Make each call in a contained fork of its own, and yield the results in order.
+
+    As many run side by side as there are `folders`. Each may write only in one of them, which is
+    its temporary folder, so they cannot meet.
+    """
+
+    def call_in(folder: str, call: Callable[[], Value]) -> Value:
+        tempfile.tempdir = os.environ["TMPDIR"] = folder
+        return call()
+
+    waiting, running = zip(cycle(folders), calls, strict=False), deque[_Fork]()
+    try:
+        for _ in calls:
+            for folder, call in islice(waiting, len(folders) - len(running)):
+                running.append(_Fork(partial(call_in, folder), [call], [folder]))
+            yield from running.popleft().take_results(1, seconds_each, meter)
+    finally:
+        for fork in running:
+            fork.end()
 
 
 def _serve(
@@ -150,8 +195,6 @@ def contain_pytest(writable: Sequence[str], temp_folder: str) -> None:
 
 
 def _contain(kept: int | None, writable: Sequence[str]) -> None:
-    import resource
-
     sys.dont_write_bytecode = True
     connections = _disconnect(kept)
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: _LARGEST_FILE}
@@ -172,8 +215,6 @@ def _disconnect(kept: int | None) -> list[int]:
     Return those that led to a database, a socket or the like: code that uses one now gets
     nonsense, so its result means nothing. Output and logs are not among them.
     """
-    import fcntl
-
     inherited = {}
     for descriptor in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):  # The listing names its own descriptor too.

@@ -9,6 +9,7 @@ import ctypes
 import errno
 import mmap
 import os
+import re
 import signal
 import struct
 import sys
@@ -58,10 +59,12 @@ Instruction = tuple[int, int, int, int]
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _WRITE_FILE, _MAKE_AND_REMOVE, _MOVE = 0x2, 0x1FF0, 0x2000
 
+_SHARED_AND_WRITABLE = re.compile(rb"(?m)^(\w+)-(\w+) .w.s")
 _SPARE_MEMORY = 2**30
 _THREAD_STACK = 2 * 2**20  # Stacks count as memory, and the usual 8 MB would allow few threads.
 
 IS_SUPPORTED = sys.platform == "linux" and os.uname().machine in _COLUMNS and sys.maxsize > 2**32
+_LIBC = ctypes.CDLL(None) if IS_SUPPORTED else None
 
 
 def restrict(connections: Sequence[int], writable: Sequence[str]) -> bool:
@@ -69,9 +72,8 @@ def restrict(connections: Sequence[int], writable: Sequence[str]) -> bool:
 
     Afterwards, using one of the descriptors in `connections` ends the process.
     """
-    if not IS_SUPPORTED:
+    if (libc := _LIBC) is None:
         return False
-    libc = ctypes.CDLL(None)
     for number in (signal.SIGSYS, signal.SIGSEGV):
         libc.signal(number, libc._exit)  # A handler in C acts before an extension goes on.
     _limit_memory(libc)
@@ -91,11 +93,9 @@ def _limit_memory(libc: ctypes.CDLL) -> None:
     """Allow little more memory, and make shared memory read-only: it may be a mapped file."""
     import resource
 
-    for line in Path("/proc/self/maps").read_bytes().splitlines():
-        span, rights = line.split()[:2]
-        if rights.endswith(b"s") and b"w" in rights:
-            start, end = (int(address, 16) for address in span.split(b"-"))
-            _call(libc.mprotect, start, end - start, mmap.PROT_READ)
+    for span in _SHARED_AND_WRITABLE.findall(Path("/proc/self/maps").read_bytes()):
+        start, end = (int(address, 16) for address in span)
+        _call(libc.mprotect, start, end - start, mmap.PROT_READ)
     threading.stack_size(_THREAD_STACK)
     # RLIMIT_AS would also count the 64 MB of addresses that malloc reserves for each thread.
     most = int(Path("/proc/self/statm").read_bytes().split()[5]) * mmap.PAGESIZE + _SPARE_MEMORY

@@ -5,9 +5,19 @@ It runs as a process of its own, because pytest imports its plugins, which may b
 
 import json
 import sys
+import sysconfig
 from collections.abc import Generator
+from itertools import starmap
 
 import pytest
+
+from ..capture.modules import loaded_files
+
+
+def _may_be_the_projects(module: str, file: str) -> bool:
+    """Say whether a module is neither ours, nor installed, nor of the standard library."""
+    is_ours = module.partition(".")[0] in ("__main__", "pytest_closeloop")
+    return not (is_ours or "-packages" in file or file.startswith(sysconfig.get_path("stdlib")))
 
 
 class _Printer:
@@ -24,6 +34,7 @@ class _Printer:
             "has_cache": early_config.pluginmanager.has_plugin("cacheprovider"),
             "named_paths": options.file_or_dir,
             "has_keyword": bool(options.keyword),
+            "plugins_import_project": any(starmap(_may_be_the_projects, loaded_files())),
         }
         print(f"\n{json.dumps(found)}")
         raise SystemExit

@@ -5,9 +5,9 @@ and pairs the trials. A source of inputs only has to supply a list of experiment
 """
 
 import operator
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 
 import pytest
 
@@ -16,10 +16,12 @@ from ..capture.tracer import Locator
 from ..protocol import Comparing, Job, Send, TrialsMade
 from .altered_calls import CallSource
 from .altered_tests import VariantSource
-from .containment import Meter, NoResult, map_contained
+from .containment import Meter, NoResult, call_each_contained, map_contained
 from .forked import ForkedTests
 
 Experiment = Callable[[], Trial | None]  # It runs one input, or returns None if it cannot.
+_Run = Callable[[Sequence[Experiment], float], Iterator[Trial | NoResult | None]]
+_MOST_CORES = 4
 _LEAST_SECONDS = 0.3  # Any one input may take this long.
 
 
@@ -40,12 +42,23 @@ class TrialRunner(ForkedTests):
         for item, deadline in zip(tests, self._share_time(len(tests)), strict=True):
             variants = VariantSource(item, comparing, self._locate, self.run_one)
             # A variant rewrites live functions for good, so each needs a fork of its own.
-            batches = [[experiment] for experiment in variants.list_experiments()]
-            self._try(item.nodeid, batches, deadline, [self._temp_folder])
+            folders = self._list_folders_for(item)
+            run: _Run = partial(call_each_contained, folders=folders, meter=self._meter)
+            self._try(item.nodeid, variants.list_experiments(), deadline, run)
         calls, deadlines = CallSource(self._locate), self._share_time(len(comparing.calls))
         for (subject, call), deadline in zip(comparing.calls.items(), deadlines, strict=True):
-            own, *altered = calls.list_experiments(call)
-            self._try(subject, [[own], altered], deadline, [])
+            run = partial(map_contained, operator.call, meter=self._meter)
+            self._try(subject, calls.list_experiments(call), deadline, run)
+
+    def _list_folders_for(self, item: pytest.Item) -> list[str]:
+        """Return a temporary folder for each variant that may run at one time."""
+        if "tmp_path_factory" in getattr(item, "fixturenames", ()):  # All forks share its folder.
+            return [self._temp_folder]
+        cores = min(os.cpu_count() or 1, _MOST_CORES)
+        folders = [os.path.join(self._temp_folder, f"fork-{number}") for number in range(cores)]
+        for folder in folders:
+            os.makedirs(folder, exist_ok=True)
+        return folders
 
     def _share_time(self, subjects: int) -> Iterator[float]:
         """Yield the meter's reading at which each subject's time is up, as its turn comes."""
@@ -55,28 +68,22 @@ class TrialRunner(ForkedTests):
             yield self._meter.seconds + (end - self._meter.seconds) * min(2 / left, 1)
 
     def _try(
-        self,
-        subject: str,
-        batches: Sequence[Sequence[Experiment]],
-        deadline: float,
-        writable: Sequence[str],
+        self, subject: str, experiments: Sequence[Experiment], deadline: float, run: _Run
     ) -> None:
-        """Run each batch of experiments in a fork, and send the trials that there was time for.
+        """Run the experiments, and send the trials that there was time for.
 
-        The first batch holds only the unaltered input. Nothing else is tried if that gives no
-        result, and the time that it takes sets the limit for the others.
+        The first has the unaltered input. Nothing else is tried if that gives no result, and the
+        time that it takes sets the limit for the others.
         """
         meter, started = self._meter, self._meter.seconds
-        if not batches or started >= deadline:
+        if not experiments or started >= deadline:
             return
-        run = partial(map_contained, operator.call, writable=writable, meter=meter)
-        results = list(run(batches[0], max(deadline - started, _LEAST_SECONDS)))
+        results = list(run(experiments[:1], max(deadline - started, _LEAST_SECONDS)))
         seconds = _LEAST_SECONDS + 3 * (meter.seconds - started)
-        forks = (run(batch, seconds) for batch in batches[1:])
-        for result in chain.from_iterable(forks) if isinstance(results[0], Trial) else ():
+        for result in run(experiments[1:], seconds) if isinstance(results[0], Trial) else ():
             results.append(result)
             if meter.seconds > deadline:
                 break
         trials = tuple(result for result in results if isinstance(result, Trial))
-        is_complete = len(results) == sum(map(len, batches))
+        is_complete = len(results) == len(experiments)
         self._send(TrialsMade(subject, trials, is_complete, NoResult.BLOCKED in results))
