@@ -24,13 +24,15 @@ def project(tmp_path, request):
     """An empty project.
 
     The user's pytest is a fork of a warm server, unless the test is `cold`. A test has to be cold if
-    it depends on that process's hash seed, atexit, wait for threads, or parent.
+    it depends on that process's hash seed, atexit, wait for threads, or parent. A test of hash
+    seeds in the children sets PYTHONHASHSEED to "random".
     """
     (tmp_path / "tmp").mkdir()
     env = ONLY_CLOSELOOP | {"TMPDIR": str(tmp_path / "tmp")}
     if request.node.get_closest_marker("no_replay"):
         env["CLOSELOOP_REPLAY"] = "false"
     is_cold = any(map(request.node.get_closest_marker, ("cold", "compatibility", "live")))
+    env |= {} if is_cold else {"PYTHONHASHSEED": "1"}  # One seed needs one server, and not three.
     warm = None if is_cold else request.getfixturevalue("warm")
     return Project(tmp_path / "project", env, warm_python=warm).write({"pyproject.toml": ""})
 

@@ -58,7 +58,9 @@ def test_doctor_shows_settings_and_no_key(shop):
         endpoint = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "standin-key"}
         run = shop.run("closeloop", "doctor", **endpoint)
     assert run.status == 0
-    assert "37" in run.output
+    assert run.output.index("It answers.") < run.output.rindex("37")
+    assert "temperature" not in run.output
+    assert "not sent" in shop.run("closeloop", "doctor", "--all").output
     assert "standin-key" not in run.output
 
 

@@ -18,6 +18,7 @@ from ..sessions.memory import Memory, file_digests
 from ..sessions.result import Miss
 from ..sessions.steps import patch_on, step_of
 from ..verify.candidate import Judgement
+from ..verify.dependencies import changes_dependencies
 from ..verify.headway import only_hides_errors
 from ..verify.verifier import Verifier
 from .drafts import Advice, Draft
@@ -64,7 +65,7 @@ class Attempts:
         """Apply a proposal's edits, and judge them unless more are to follow.
 
         `giving_up` is the reason, if the fixer gave up in the same reply. An edit of frozen files
-        is then advice for the user, and no attempt is returned.
+        or of the dependencies is then advice for the user, and no attempt is returned.
         """
         base, group = state.base, state.groups[number]
         try:
@@ -77,7 +78,7 @@ class Attempts:
         whole = draft.tree.since(base.tree)
         step = Attempt(author, proposal, edited.patch, Verdict(), edited.notes)
         frozen = self.verifier.find_frozen(whole, base) if giving_up or proposal.more else []
-        if frozen and giving_up:
+        if giving_up and (frozen or any(map(changes_dependencies, whole.changes))):
             effect = self.verifier.try_advice(whole, base, group.tests)
             advice = Advice(group.tests, giving_up, whole, effect)
             return None, replace(state, advice=(*state.advice, advice))

@@ -24,7 +24,7 @@ class LiveDisplay:
     def __init__(
         self, terminal: Terminal, verbosity: int, *, shows_notes: bool = True, beats: bool = True
     ) -> None:
-        """Set up the display. If it `beats`, a line breaks each long silence in a log or a pipe."""
+        """Set up the display. If it `beats` and has no status line, it breaks long silences."""
         self._beats = beats
         self._stopped = Event()
         self._heart: Thread | None = None
@@ -39,7 +39,7 @@ class LiveDisplay:
         self._live: Live | None = None
 
     def start(self) -> None:
-        if self._terminal.is_live:  # The status line leaves nothing behind, so `-q` has it too.
+        if self._terminal.is_live and self._verbosity >= 0:
             console = self._terminal.console
             self._live = Live(console=console, get_renderable=self._status, transient=True)
             self._live.start()

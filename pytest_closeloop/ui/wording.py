@@ -91,7 +91,7 @@ def unverified_title(kind: str) -> str:
     """Return the heading for a draft or for advice."""
     if kind == "draft":
         return "Draft, unverified and not applied"
-    return "Advice, never applied: the model would change what is frozen"
+    return "Advice, never applied: the model would change what a fix may not"
 
 
 def how_to_use(result: SessionResult, edits: Unverified) -> str:

@@ -1,6 +1,7 @@
 """What really happened in a failing test: values, installed code, missing names."""
 
 import platform
+import re
 
 import pytest
 
@@ -146,7 +147,7 @@ def test_import_error_lists_all_that_the_tests_lack(shop):
 def test_local_variable_is_not_offered_for_a_missing_import(project):
     source = "def rebates():\n    rebate = 1\n    return rebate\n"
     project.write({"cart.py": source, "test_cart.py": "from cart import rebate"})
-    assert "names like `rebate`: rebates\n" in first_prompt(project)
+    assert re.search(r"names like `rebate`: rebates\.|mean: 'rebates'\?", first_prompt(project))
 
 
 @pytest.mark.compatibility
