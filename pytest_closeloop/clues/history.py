@@ -5,6 +5,7 @@ unless the setting `allow` has "services".
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -39,7 +40,8 @@ _ADVICE = (
 
 def find_bad_commits(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
     """Yield a clue for each commit at which failures began, or on why none is known."""
-    by_id = {f.nodeid: f for f in failures if f.nodeid not in scene.state.aside}
+    unsteady = {*scene.state.aside, *scene.state.needs_earlier, *scene.state.seed_bound}
+    by_id = {f.nodeid: f for f in failures if f.nodeid not in unsteady}
     sample = [by_id[nodeid] for nodeid in spread(list(by_id), _MOST_TESTS)]
     if not sample or not scene.settings.bisect_seconds:
         return
@@ -54,14 +56,14 @@ def find_bad_commits(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue
 
 
 class _Search:
-    """A search runs each commit at most once, with all the tests, and serves them all from that."""
+    """A search runs all the tests at each commit that it tries, so they can share the runs."""
 
     def __init__(self, failures: Sequence[Failure], scene: Scene) -> None:
         self._tests = tuple(failure.nodeid for failure in failures)
         self._scene = scene
         self._has_time_for = scene.start_search()
         self._trees: dict[str, Tree] = {}
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[tuple[str, int], Run] = {}
         self._files: dict[tuple[str, str], bytes | None] = {}
         self._clues: dict[tuple[str, str], Clue] = {}
         state = scene.state
@@ -87,7 +89,8 @@ class _Search:
             try:
                 at_head = self._standing(failure, line[0])
             except GaveUp as reason:
-                return Clue((), f"No commit was tried: {reason}.")
+                is_suspect = not set(work.changed).isdisjoint(map(file_of, self._used))
+                return None if is_suspect else Clue((), f"No commit was tried: {reason}.")
             if at_head == "good":
                 return Clue((), "The cause is in your uncommitted work: the last commit passes.")
             if at_head != "bad":
@@ -105,6 +108,8 @@ class _Search:
         bad, good = line[found.bad], line[found.older or 0]
         between = line[found.bad + 1 : found.older]
         if found.has_passed and not found.why_incomplete and len(between) <= _MOST_STEPPED_OVER:
+            if not self._holds_again(failure, bad, good):
+                return Clue((), "No commit is to blame: at the same one, it both passes and fails.")
             return self._search_branch(failure, bad, good) or self._blame(bad, good, between)
         if found.has_passed:
             reason = found.why_incomplete or "they cannot run"
@@ -120,6 +125,16 @@ class _Search:
             "repository has changed, such as an installed package."
         )
         return Clue((), text) if found.bad else None
+
+    def _holds_again(self, failure: Failure, bad: str, good: str) -> bool:
+        """Say whether more runs agree with a boundary, as far as there is time for them.
+
+        A flaky test can pass at any commit, and the newest commit has only run uncontained so far.
+        """
+        with suppress(GaveUp):
+            repeats = (self._standing(failure, good, repeat) for repeat in (1, 2))
+            return self._standing(failure, bad) != "good" and "bad" not in repeats
+        return True
 
     def _search_branch(self, failure: Failure, merge: str, good: str) -> Clue | None:
         """If the bad commit is a merge, return the first bad commit on the merged branch."""
@@ -148,11 +163,11 @@ class _Search:
             self._clues[bad, good] = Clue((), text, detail, suspects, _ADVICE, commit)
         return self._clues[bad, good]
 
-    def _standing(self, failure: Failure, commit: str) -> Standing:
-        """Return how a test ends at a commit. One that fails there in another way is unknown."""
+    def _standing(self, failure: Failure, commit: str, repeat: int = 0) -> Standing:
+        """Return how a test ends at a commit. One that cannot get as far there is unknown."""
         if not self._has(failure, commit):
             return "absent"
-        run = self._run(commit)
+        run = self._run(commit, repeat)
         if then := run.failures.get(failure.nodeid):
             is_alike = then.phase == failure.phase and (
                 then.phase == "call" or then.exception == failure.exception
@@ -177,10 +192,10 @@ class _Search:
             self._trees[commit] = commits.read_tree(commit, self._scene)
         return self._trees[commit]
 
-    def _run(self, commit: str) -> Run:
+    def _run(self, commit: str, repeat: int) -> Run:
         """Run the tests at a commit, or raise GaveUp. An unreadable commit has no results."""
-        if commit in self._runs:
-            return self._runs[commit]
+        if (commit, repeat) in self._runs:
+            return self._runs[commit, repeat]
         state, settings = self._scene.state, self._scene.settings
         is_contained = SERVICES not in settings.allow
         if is_contained and not CAN_CONTAIN_IMPORTS:
@@ -195,7 +210,7 @@ class _Search:
             if halt.stop != "error":
                 raise
             run = Run()
-        self._runs[commit] = run
+        self._runs[commit, repeat] = run
         self._stop_if_blocked()
         return run
 

@@ -21,7 +21,9 @@ _ADVICE = "Mend them all, also where no test imports the file. Those in tests ar
 def find_dead_imports(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
     """If an installed package has lost a name, yield all the project's dead imports from it."""
     packages = list_upgraded(failures, scene.evidence)
-    if lines := list_dead_imports(packages, scene):
+    lines = list_dead_imports(packages, scene)
+    shown = tuple(f"{frame.path}:{frame.line}: " for frame in failures[0].frames)
+    if "\n" in lines or (lines and not lines.startswith(shown)):  # The error itself is no news.
         names = some([scene.evidence.installed.version_of(name) or name for name in packages])
         text = f"These imports from {names} no longer resolve:"
         yield Clue(tuple(f.nodeid for f in failures), text, lines, advice=_ADVICE)

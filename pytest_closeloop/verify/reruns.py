@@ -65,7 +65,7 @@ class Reruns:
             len(job.screening.mutants) if job.screening else len(seconds) or len(job.tests or ())
         )
         is_large = job.tests is None or sum(seconds) > WORTH_WORKERS
-        is_plain = not (job.order == "tests" or job.watching)
+        is_plain = not (job.order == "tests" or job.watching or job.is_contained)
         edited = tree.patch().changes
         changes_schema = self._changes_schema or any(map(may_change_schema, edited))
         job = replace(
