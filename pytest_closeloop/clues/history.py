@@ -137,7 +137,7 @@ class _Search:
         return True
 
     def _search_branch(self, failure: Failure, merge: str, good: str) -> Clue | None:
-        """If the bad commit is a merge, return the first bad commit on the merged branch."""
+        """Return the first bad commit on the merged branch, if the bad commit is a merge."""
         root = self._scene.root
         if not (branch := commits.list_commits(root, f"{merge}^2", f"^{good}")):
             return None

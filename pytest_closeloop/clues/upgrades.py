@@ -19,7 +19,7 @@ _ADVICE = "Mend them all, also where no test imports the file. Those in tests ar
 
 
 def find_dead_imports(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
-    """If an installed package has lost a name, yield all the project's dead imports from it."""
+    """Yield all the project's dead imports from an installed package that has lost a name."""
     packages = list_upgraded(failures, scene.evidence)
     lines = list_dead_imports(packages, scene)
     shown = tuple(f"{frame.path}:{frame.line}: " for frame in failures[0].frames)

@@ -100,7 +100,8 @@ def test_kinds(db):
     project.write(files | {"pages/home.html": "<h1>Wellcome</h1>\n"})
     args = "-p", "pytest_django.plugin", "--ds=conf"
     text = explanation(project, *args)
-    assert "pages/home.html" in text and "with kinds = " in text and "_query" not in text
+    assert "pages/home.html" in text and "_query" not in text
+    assert "kinds = QuerySet(model=<ContentType>, _result_cache=[<ContentType>])" in text
     run = project.loop([replace("pages/home.html", "Wellcome", "Welcome"), GIVE_UP], *args)
     assert run.report["fixed"] == ["test_site.py::test_home"]
     assert "conf.py" in run.requests[0].text

@@ -178,19 +178,20 @@ def _without_machinery(
         classes: dict[str, Any] = {key: type(item) for key, item in attributes.items()}
         kept = {*used, *(k for k in attributes if k[0] != "_" or not _is_installed(classes[k]))}
     else:
-        telling = [key for key, item in attributes.items() if _is_telling(item)]
+        telling = [key for key, item in attributes.items() if _is_telling(key, item)]
         kept = {*sorted(telling, key=lambda key: key[0] == "_")[:_LIBRARY_ATTRIBUTES], *used}
     return {key: item for key, item in attributes.items() if key in kept}
 
 
-def _is_telling(value: Any) -> bool:
-    """Say whether a value is a text, a number, something of the project's, or a list of those."""
+def _is_telling(name: str, value: Any) -> bool:
+    """Say whether an attribute is a text, a number, some rows, a public class, or the project's."""
     kind: Any = type(value)
     if kind is list:
-        return bool(value) and type(value[0]) is not list and _is_telling(value[0])
+        return bool(value) and not callable(value[0])
     if kind in SCALARS:
         return kind is not bool and bool(value)
-    kind = value if issubclass(kind, type) else kind
+    if issubclass(kind, type):
+        return name[0] != "_"
     is_plain = _package(kind) in _PLAIN_MODULES | _ARRAY_MODULES
     return is_plain or not (_is_installed(kind) or _package(kind) in sys.stdlib_module_names)
 
