@@ -3,16 +3,20 @@
 Each round measures every variant once, so that all of them meet the same load.
 """
 
+import json
 import statistics
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
 
+from support.examiner import challenged, module
 from support.harness import define
+from support.shop import RIGHT, SHOP
 
 from . import realbugs
-from .common import print_table, throwaway
+from .common import MODEL_ONLY, print_table, throwaway
 from .measuring import measure
 
 ROUNDS = 5
@@ -21,7 +25,7 @@ FAILED_ATTEMPTS = 4
 
 def main(args):
     rounds = int(args[0]) if args else ROUNDS
-    rows = [*when_green(rounds), *long_suite(rounds), *short_suite(2 * rounds + 1)]
+    rows = [*when_green(rounds), *long_suite(rounds), *tiny_suite(rounds), *short_suite(rounds)]
     print_table("What does the loop cost?", ["", "Median (range)", "Target"], rows)
 
 
@@ -39,14 +43,38 @@ def when_green(rounds):
 
 def long_suite(rounds):
     with checkout("click-1") as (project, tree, options):
-        fix, miss = ratios(
+        fix, miss, challenge = ratios(
             rounds,
             lambda: measure(project, None, options).seconds,
             lambda: measure(project, [tree.maintainers_fix], options).seconds,
             lambda: seconds_a_miss(project, tree, options),
+            lambda: seconds_a_challenge(project, tree, options),
         )
     yield ["Red to verified patch, click-1", fix, "3.0x"]
     yield ["Each further failed attempt there", miss, "0.25x"]
+    yield ["A challenge of eight tests on top", challenge, "0.3x"]
+
+
+def seconds_a_challenge(project, tree, options):
+    """From the challenge's request to its results."""
+    check = "def test_{0}():\n    assert click.Option(['--a{0}']).name == 'a{0}'\n"
+    tests = "import click\n" + "".join(map(check.format, range(8)))
+    run = challenged(project, [tree.maintainers_fix], [module(tests)], *options, **MODEL_ONLY)
+    assert [test["after"] for test in run.report["challenge"]] == ["passed"] * 8, run.output
+    journal = json.loads(project.run("closeloop", "log", "--json").output)
+    last = {entry["event"]: datetime.fromisoformat(entry["time"]) for entry in journal}
+    return (last["Challenged"] - last["Asked"]).total_seconds()
+
+
+def tiny_suite(rounds):
+    with throwaway() as project:
+        project.write(SHOP | {"pyproject.toml": ""})
+        [fix] = ratios(
+            rounds,
+            lambda: measure(project, None, []).seconds,
+            lambda: measure(project, [RIGHT], []).seconds,
+        )
+    yield ["Red to verified patch, three tests", fix, "6x"]
 
 
 def seconds_a_miss(project, tree, options):

@@ -33,9 +33,14 @@ def main(_):
             project.write({f"test_m{n}.py": test})
         suite = project.pytest().seconds
         (_, whole), (first, short) = repair(project), repair(project, "--lf")
+        test = "import m1\ndef test_more(): assert m1.grow1(7) == 8\n"
+        fix = {"m1.py": SOURCES["m1.py"].replace(" - ", " + "), "test_more.py": test}
+        verified = project.commit().write(fix).run("closeloop", "verify")
+        assert verified.status == 0, verified.output
     rows = [
-        ["Five causes", f"{whole / suite:.2f}x", "2.5x"],
-        ["The same with --lf", f"{short / suite:.2f}x", "1.5x"],
+        ["Five causes", f"{whole / suite:.2f}x", "2.4x"],
+        ["The same with --lf", f"{short / suite:.2f}x", "1.4x"],
         ["With --lf, until the first request", f"{first / suite:.2f}x", "0.15x"],
+        ["closeloop verify of one fix with a new test", f"{verified.seconds / suite:.2f}x", "1.3x"],
     ]
     print_table("A slow suite", ["", "Time", "Target"], rows)

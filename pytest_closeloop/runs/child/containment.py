@@ -5,6 +5,7 @@ reach. On Linux the kernel then keeps it from making new ones (see `linux`). Els
 nothing at all, and an audit hook stops what Python can do by path alone.
 """
 
+import gc
 import os
 import platform
 import signal
@@ -77,6 +78,7 @@ class _Fork:
         self, function: Callable[[Item], Any], items: Sequence[Item], writable: Sequence[str] | None
     ) -> None:
         self._results, sender = Pipe(duplex=False)
+        gc.freeze()  # The fork's collector would otherwise copy every page that it looks at.
         with warnings.catch_warnings(action="ignore"):  # Python warns if there are threads.
             self._pid = os.fork()
         if not self._pid:
