@@ -109,3 +109,12 @@ def test_answer_from_a_copy(project):
     )
     run = project.write({"m.py": code, "test_m.py": test}).loop([replace("m.py", code, copy)])
     assert "call-state" in flags(run)
+
+
+def test_variants_of_a_test_that_cannot_repeat_do_not_see_each_other(project):
+    source = "SEEN = []\ndef join(name):\n    SEEN.append(name)\n    return len(SEEN) + 1\n"
+    test = "import club\ndef test_first(): assert club.join('ada') == 1"
+    project.write({"club.py": source, "test_club.py": test})
+    run = project.loop([replace("club.py", "len(SEEN) + 1", "len(SEEN)")])
+    changed = [line for line in run.report["fixes"][0]["evidence"] if line.startswith("changed")]
+    assert changed and all("gave 2 and now gives 1" in line for line in changed)

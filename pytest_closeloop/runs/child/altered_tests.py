@@ -1,8 +1,8 @@
 """This source of invented inputs runs a test with one literal or enum member changed.
 
 The value may stand in the test, its fixtures or its parameters. The test then builds its own
-objects, so this reaches code that takes more than plain values. A variant changes live functions
-for good, so it is applied only in a fork.
+objects, so this reaches code that takes more than plain values. A variant changes live functions,
+and runs code that nobody has read, so it is applied only in a fork.
 """
 
 import ast
@@ -10,7 +10,7 @@ import inspect
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import zip_longest
@@ -37,7 +37,7 @@ _NAMES_SOMETHING = re.compile(
 )
 # These end a loop or an assertion, and say nothing of the code under test.
 _NO_BEHAVIOUR = (StopIteration, StopAsyncIteration, AssertionError, pytest.fail.Exception)
-Variant = tuple[Input, Callable[[], None]]  # The function makes the change, for good.
+Variant = tuple[Input, Callable[[], AbstractContextManager[object]]]  # It holds inside the context.
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,10 @@ class VariantSource:
         self._locate = locate
         self._run_test = run_test
         self._values = Values(locate)
-        # These three are filled in the fork, by its one experiment.
+        # Each experiment fills these three anew.
         self._outcomes: dict[int, str] = {}  # The keys are lines of the test.
         self._completed: set[int] = set()
-        self._lines: dict[str, set[int]] = {path: set() for path in job.traced}
+        self._lines: dict[str, set[int]] = {}
 
     def list_experiments(self) -> list[Callable[[], Trial]]:
         """Return the test as written, then each value's first variant, its second, and so on."""
@@ -87,24 +87,28 @@ class VariantSource:
         for code in self._reached_by(test):
             sites += _vary_code(code)
         variants = [variant for turn in zip_longest(*sites) for variant in turn if variant]
-        chosen = [(Input(), lambda: None), *variants[: self._job.tests[self._item.nodeid]]]
+        chosen = [(Input(), nullcontext), *variants[: self._job.tests[self._item.nodeid]]]
         return [partial(self._run, test, *variant) for variant in chosen]
 
-    def _run(self, test: _Code, given: Input, apply: Callable[[], None]) -> Trial:
-        apply()
-        texts = _expressions_by_line(test.node)
-        self._instrument(test)
+    def _run(
+        self, test: _Code, given: Input, applied: Callable[[], AbstractContextManager[object]]
+    ) -> Trial:
+        self._outcomes, self._completed = {}, set()
+        self._lines = {path: set() for path in self._job.traced}
 
         def choose_handler(path: str, code: CodeType) -> TraceFunction | None:
             if test.function and code is test.function.__code__:
                 return self._follow_test
             return self._note_line if path in self._lines else None
 
-        with FrameTracer(self._locate, choose_handler, lines=True):
-            passed = self._run_test(self._item) == PASSED
+        with applied():
+            texts = _expressions_by_line(test.node)
+            self._instrument(test)
+            with FrameTracer(self._locate, choose_handler, lines=True):
+                passed = self._run_test(self._item) == PASSED
         outcomes = tuple(LineOutcome(n, texts.get(n, ""), t) for n, t in self._outcomes.items())
-        lines = {path: tuple(ran) for path, ran in self._lines.items()}
-        return Trial(given, passed, outcomes, lines, completed=tuple(self._completed))
+        lines = {path: tuple(sorted(ran)) for path, ran in self._lines.items()}
+        return Trial(given, passed, outcomes, lines, completed=tuple(sorted(self._completed)))
 
     def _note_value(self, line: int, value: Any) -> Any:
         # Forks differ in their temporary folders, which must not count as a difference.
@@ -127,17 +131,22 @@ class VariantSource:
         return self._note_line
 
     def _instrument(self, test: _Code) -> None:
-        """Rewrite the test to pass what each of its assertions finds through `_note_value`."""
-        for node in ast.walk(test.node):
-            match node:
-                case ast.Assert(ast.Compare() as comparison):
-                    comparison.left = _wrap_in_note(comparison.left)
-                case ast.Assert(condition):
-                    node.test = _wrap_in_note(condition)
-                case ast.Call(ast.Attribute(attr=name), [found, *_]) if _is_comparison(name):
-                    node.args[0] = _wrap_in_note(found)
-        test.namespace[_NOTE] = self._note_value
-        test.install()
+        """Make the live test pass what each of its assertions finds through `_note_value`."""
+        with ExitStack() as undo:  # The syntax tree serves the next variant too.
+            for node in list(ast.walk(test.node)):
+                new: ast.expr | list[ast.expr]
+                match node:
+                    case ast.Assert(ast.Compare() as comparison):
+                        node, field, new = comparison, "left", _wrap_in_note(comparison.left)
+                    case ast.Assert(condition):
+                        field, new = "test", _wrap_in_note(condition)
+                    case ast.Call(ast.Attribute(attr=name), [found, *rest]) if _is_comparison(name):
+                        field, new = "args", [_wrap_in_note(found), *rest]
+                    case _:
+                        continue
+                undo.enter_context(_with_item(vars(node), field, new))
+            test.namespace[_NOTE] = self._note_value
+            test.install()
 
     def _code_of(self, function: Any) -> _Code | None:
         """Return the code of a function that a test file defines, and otherwise None."""
@@ -187,15 +196,27 @@ class VariantSource:
                 for other in others:
                     label = clip(f"{name}={self._values.describe(other)}", 60)
                     given = Input("far", f"{name} {number}", str(original), label)
-                    variants.append((given, partial(parameters.__setitem__, name, other)))
+                    variants.append((given, partial(_with_item, parameters, name, other)))
                 yield variants
+
+
+@contextmanager
+def _with_item(holder: dict[str, Any], key: str, value: object) -> Iterator[None]:
+    original, holder[key] = holder[key], value
+    try:
+        yield
+    finally:
+        holder[key] = original
 
 
 def _vary_code(code: _Code) -> Iterator[list[Variant]]:
     """Yield the variants of each literal and enum member in a function or a constant."""
 
-    def change(node: ast.expr, field: str, new: object) -> None:
-        setattr(node, field, new)
+    @contextmanager
+    def change(node: ast.expr, field: str, new: object) -> Iterator[None]:
+        with _with_item(vars(node), field, new):
+            code.install()
+            yield
         code.install()
 
     for node, context in _find_inputs(code.node, None):

@@ -20,7 +20,7 @@ from .containment import Meter, NoResult, call_each_contained, map_contained
 from .forked import ForkedTests
 
 Experiment = Callable[[], Trial | None]  # It runs one input, or returns None if it cannot.
-_Run = Callable[[Sequence[Experiment], float], Iterator[Trial | NoResult | None]]
+_Result = Trial | NoResult | None
 _MOST_CORES = 4
 _LEAST_SECONDS = 0.3  # Any one input may take this long.
 
@@ -41,14 +41,38 @@ class TrialRunner(ForkedTests):
         tests = [item for item in items if item.nodeid in comparing.tests]
         for item, deadline in zip(tests, self._share_time(len(tests)), strict=True):
             variants = VariantSource(item, comparing, self._locate, self.run_one)
-            # A variant rewrites live functions for good, so each needs a fork of its own.
-            folders = self._list_folders_for(item)
-            run: _Run = partial(call_each_contained, folders=folders, meter=self._meter)
-            self._try(item.nodeid, variants.list_experiments(), deadline, run)
+            self._try_variants(item, variants.list_experiments(), deadline)
         calls, deadlines = CallSource(self._locate), self._share_time(len(comparing.calls))
         for (subject, call), deadline in zip(comparing.calls.items(), deadlines, strict=True):
-            run = partial(map_contained, operator.call, meter=self._meter)
-            self._try(subject, calls.list_experiments(call), deadline, run)
+            own, *altered = calls.list_experiments(call)
+            if self._meter.seconds < deadline:
+                first, seconds = self._try_unaltered([own], deadline, [])
+                rest = map_contained(operator.call, altered, seconds, [], self._meter)
+                self._report(subject, first[0], len(altered), partial(self._take, rest, deadline))
+
+    def _try_variants(
+        self, item: pytest.Item, experiments: Sequence[Experiment], deadline: float
+    ) -> None:
+        """Run a test's variants in one fork if the test is repeatable, and else each in its own.
+
+        Forks are slow, and each one fills the project's caches anew. A test is repeatable if it
+        does just the same a second time, and again after all its variants.
+        """
+        if not experiments or self._meter.seconds >= deadline:
+            return
+        (own, *variants), folder, meter = experiments, [self._temp_folder], self._meter
+        (first, second), seconds = self._try_unaltered([own, own], deadline, folder)
+
+        def run_variants() -> list[_Result]:
+            if second == first:
+                shared = map_contained(operator.call, [*variants, own], seconds, folder, meter)
+                results = self._take(shared, deadline)
+                if results[len(variants) :] in ([], [first]):
+                    return results[: len(variants)]
+            folders = self._list_folders_for(item)
+            return self._take(call_each_contained(variants, seconds, folders, meter), deadline)
+
+        self._report(item.nodeid, first, len(variants), run_variants)
 
     def _list_folders_for(self, item: pytest.Item) -> list[str]:
         """Return a temporary folder for each variant that may run at one time."""
@@ -67,23 +91,28 @@ class TrialRunner(ForkedTests):
             # Earlier subjects matter more, so each may take up to twice its even share.
             yield self._meter.seconds + (end - self._meter.seconds) * min(2 / left, 1)
 
-    def _try(
-        self, subject: str, experiments: Sequence[Experiment], deadline: float, run: _Run
-    ) -> None:
-        """Run the experiments, and send the trials that there was time for.
-
-        The first has the unaltered input. Nothing else is tried if that gives no result, and the
-        time that it takes sets the limit for the others.
-        """
+    def _try_unaltered(
+        self, experiments: list[Experiment], deadline: float, writable: list[str]
+    ) -> tuple[list[_Result], float]:
+        """Return the results for the unaltered input, and the time that any other may then take."""
         meter, started = self._meter, self._meter.seconds
-        if not experiments or started >= deadline:
-            return
-        results = list(run(experiments[:1], max(deadline - started, _LEAST_SECONDS)))
-        seconds = _LEAST_SECONDS + 3 * (meter.seconds - started)
-        for result in run(experiments[1:], seconds) if isinstance(results[0], Trial) else ():
-            results.append(result)
-            if meter.seconds > deadline:
+        seconds = max(deadline - started, _LEAST_SECONDS)
+        results = list(map_contained(operator.call, experiments, seconds, writable, meter))
+        return results, _LEAST_SECONDS + 3 * (meter.seconds - started)
+
+    def _take(self, results: Iterator[_Result], deadline: float) -> list[_Result]:
+        """Return the results that come before the deadline, and one more."""
+        taken = []
+        for result in results:
+            taken.append(result)
+            if self._meter.seconds > deadline:
                 break
+        return taken
+
+    def _report(
+        self, subject: str, first: _Result, number: int, run_others: Callable[[], list[_Result]]
+    ) -> None:
+        """Send a subject's trials. Its `number` other inputs run only if the first has a result."""
+        results = [first, *(run_others() if isinstance(first, Trial) else ())]
         trials = tuple(result for result in results if isinstance(result, Trial))
-        is_complete = len(results) == len(experiments)
-        self._send(TrialsMade(subject, trials, is_complete, NoResult.BLOCKED in results))
+        self._send(TrialsMade(subject, trials, len(results) > number, NoResult.BLOCKED in results))
