@@ -40,6 +40,10 @@ from .state import SuiteState
 
 _TRACING_SECONDS = 10  # Tests that are not in the call map yet are traced if they are this quick.
 _NO_REPLAY = "The change was not searched for untested lines, because the setting replay is off."
+_SHORT_CUT = (
+    "The change was not searched for untested lines. After --lf or -x, that would take another run "
+    "of all the tests; `closeloop verify` does it."
+)
 _TOO_LARGE = (
     "The tests also use {}, which does not fit into the copy and so cannot be shown or edited. "
     "Raise max_copy_mb, or list what they do not need in exclude."
@@ -71,6 +75,7 @@ class Verifier:
         self._invocation = invocation
         self._settings = settings
         self._emit = emit
+        self._took_a_short_cut = False  # The user spared most tests, as with `--lf` or `-x`.
         self._hooks = hooks or VerifierHooks()
         self._workspace = workspace or Workspace(invocation, settings)
         try:
@@ -110,6 +115,7 @@ class Verifier:
         """
         state, reruns = self.read_users_run(first or Run()), self.reruns
         if not is_whole:
+            self._took_a_short_cut = all(f.phase != "collect" for f in state.failures.values())
             state = replace(state, is_partial=True)
             # The missing results can wait for the last run, if there will be one of these tests.
             if not state.to_repair or self._runs_the_suite or self._settings.confirm == "affected":
@@ -195,6 +201,8 @@ class Verifier:
         """Return what the user's tests do not show of the fixes that a state holds."""
         if not self._settings.replay:
             return untested.Coverage(not_checked=(_NO_REPLAY,))
+        if self._took_a_short_cut and state.results.keys() - state.calls.by_test.keys():
+            return untested.Coverage(not_checked=(_SHORT_CUT,))
         reason = untested.why_no_edits(self._settings, needs_approval=self._hooks.needs_approval)
         patch = state.tree.patch()
         return untested.find_untested(patch, state, self.reruns, reason, None, _TRACING_SECONDS)
