@@ -32,6 +32,7 @@ _OVERRIDES: dict[str, object] = {
     "continue_on_collection_errors": True,
     "tbstyle": "native",
     "no_summary": True,
+    "no_header": True,  # Looking up the versions for it takes a fifth of a short run.
     "cov_source": [],
     **dict.fromkeys(
         ("lf", "stepwise", "stepwise_skip", "stepwise_reset", "usepdb", "trace"), False
