@@ -109,6 +109,11 @@ class Servers:
             if kind not in self._waiting:
                 self._waiting[kind] = self._start(kind)
 
+    def keep_only(self, hash_seed: str) -> None:
+        """End the servers for all other seeds. One that is needed after all starts again."""
+        for kind in [kind for kind in self._waiting if kind.hash_seed != hash_seed]:
+            self._end(self._waiting.pop(kind))
+
     def take(self, job: Job) -> Child:
         """Return a child that is ready for this job. `release` must follow."""
         # Containment has to begin before the plugins that the tree's own settings name are loaded.

@@ -78,6 +78,9 @@ class Cascade:
             compared = self._run_affected_tests(candidate, targets)
             self._run_checks(candidate)
             credit_cures(candidate, compared.comparison.fixed)
+            if candidate.proven.issuperset(failure.nodeid for failure in state.to_repair):
+                # No further fix is expected, and each waiting server holds memory.
+                self.reruns.runner.servers.keep_only(state.hash_seed)
             if compared.run.django:
                 list_missing = partial(self.reruns.list_missing_migrations, state)
                 candidate.findings += migrations.flag_missing(state.tree, tree, list_missing)

@@ -87,6 +87,8 @@ class SimulatedPytest:
     def start_ahead(self, *seeds):
         pass
 
+    keep_only = start_ahead
+
     def new_hash_seed(self):
         return "1"
 
