@@ -7,8 +7,8 @@ from ..sessions.store import as_json
 
 
 def write_reports(config: pytest.Config, result: SessionResult) -> str:
-    """Write the requested reports. Return a message if one fails, or else an empty string."""
-    contents = {}
+    """Write the requested reports. Return a line for each that could not be written."""
+    contents, problems = {}, []
     if config.option.closeloop_report:
         contents[config.option.closeloop_report] = as_json(result)
     if config.option.closeloop_markdown:
@@ -22,5 +22,5 @@ def write_reports(config: pytest.Config, result: SessionResult) -> str:
             # Write in place, since the path may be a pipe or a file that CI holds open.
             path.write_bytes(data)
         except OSError as error:
-            return f"closeloop: cannot write the report {name}: {error.strerror}"
-    return ""
+            problems.append(f"closeloop: cannot write the report {name}: {error.strerror}")
+    return "\n".join(problems)

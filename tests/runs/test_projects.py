@@ -104,6 +104,13 @@ def test_users_reports_and_caches_describe_their_own_run(shop, tmp_path):
     assert b"test_counts" in shop.read(".pytest_cache/v/cache/lastfailed")
 
 
+def test_a_report_that_cannot_be_written_does_not_cost_the_other(shop):
+    reports = "--closeloop-report=cart.py/a.json", "--closeloop-markdown=report.md"
+    run = shop.pytest("--closeloop", *reports, CLOSELOOP_BUILTIN="off")
+    assert "cannot write the report cart.py/a.json" in run.output
+    assert b"test_counts" in shop.read("report.md")
+
+
 def test_from_a_subfolder_of_a_project_in_a_subfolder_of_its_repository(project):
     top = Project(project.root.parent)
     top.run("git", "init")
