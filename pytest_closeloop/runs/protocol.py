@@ -203,6 +203,7 @@ class Finished:
     calls: tuple[str, ...] | None = None  # It is None in a run that is not traced.
     calls_at_import: tuple[str, ...] = ()
     subtests: Subtests | None = None  # They are sent only for a test that fails.
+    failed_phases: tuple[str, ...] = ()  # These are among "setup", "call" and "teardown".
 
 
 @dataclass(frozen=True)

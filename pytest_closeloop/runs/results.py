@@ -23,9 +23,19 @@ class Result:
     seconds: float = 0.0
     case: int = 0
     subtests: protocol.Subtests | None = None
+    failed_phases: tuple[str, ...] = ()
 
-    def has_more_failing_subtests(self, before: "Result") -> bool:
-        """Say whether a test that failed before too has got worse in its subtests."""
+    def is_worse_than(self, before: "Result") -> bool:
+        """Say whether a test that failed before now fails in a part of it that used to pass.
+
+        Its parts are its body, its teardown and each subtest. pytest blames a shared fixture's
+        teardown on whichever test is last, so that error says nothing about the body.
+        """
+        only_teardown = ("teardown",)
+        if before.failed_phases == only_teardown and self.failed_phases != only_teardown:
+            return True
+        if before.failed_phases == ("call",) and "teardown" in self.failed_phases:
+            return True
         if not (self.subtests and before.subtests):
             return False
         newly_failing = set(self.subtests.failed).difference(before.subtests.failed)
@@ -186,7 +196,8 @@ class RunBuilder:
     def _add_test(self, test: Finished) -> None:
         self._running.pop(test.nodeid, None)
         if test.nodeid not in self._failures:  # A test that runs twice must pass twice.
-            self._results[test.nodeid] = Result(test.status, test.seconds, test.case, test.subtests)
+            parts = test.subtests, test.failed_phases
+            self._results[test.nodeid] = Result(test.status, test.seconds, test.case, *parts)
         if test.failure:
             self._failures[test.nodeid] = test.failure
         if test.calls is not None:

@@ -87,7 +87,7 @@ def _compare_one(nodeid: str, state: SuiteState, run: Run, found: Comparison) ->
         found.xpassed.append(nodeid)
     elif was.status == "skipped" or (now.status == "skipped" and is_whole_file(nodeid)):
         return  # It did not run without the patch either.
-    elif now.status == "failed" and (was.status != "failed" or now.has_more_failing_subtests(was)):
+    elif now.status == "failed" and (was.status != "failed" or now.is_worse_than(was)):
         found.broken.append(nodeid)
     elif now.status not in _REALLY_RAN and was.status in _REALLY_RAN:
         found.lost.append(nodeid)

@@ -114,7 +114,7 @@ def _run_candidate(
 def _find_failing_anyway(harmed: list[str], candidate: Candidate, tests: Tests) -> list[str]:
     """Return those of the harmed tests that do no better in the copy without the patch."""
     known = candidate.history.pass_unpatched
-    if any(nodeid in known or nodeid in candidate.state.failures for nodeid in harmed):
+    if not known.isdisjoint(harmed):
         return []  # One real regression is enough to refuse the patch.
     alone = _pair(tuple(harmed), candidate)
     failing = alone.compare(alone.unpatched).harmed

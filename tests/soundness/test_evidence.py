@@ -194,6 +194,30 @@ def test_labels(subtests):
     assert verify(project.write({"cart.py": BROKEN}))["broken"] == ["test_cart.py::test_labels"]
 
 
+LEAK_CHECK = """import cart, pytest
+@pytest.fixture(scope="session", autouse=True)
+def check():
+    yield
+    assert {}, "left open"
+"""
+
+
+def test_an_old_teardown_error_excuses_no_new_failure_of_the_last_test(project):
+    last = "import cart\ndef test_last(): assert cart.label(905) == '9.05'"
+    project.write({"conftest.py": LEAK_CHECK.format(False), "test_z.py": last})
+    project.write(OTHER | {"cart.py": CURED}).commit()
+    assert verify(project.write(OFF))["verdict"] == "sound"
+    assert verify(project.write({"cart.py": BROKEN}))["broken"] == ["test_z.py::test_last"]
+
+
+def test_an_old_failure_of_the_last_test_excuses_no_new_teardown_error(project):
+    project.write(GREEN | {"conftest.py": LEAK_CHECK.format("not hasattr(cart, 'off')")})
+    project.write({"test_z.py": "def test_last(): assert False"}).commit().write(OFF)
+    run = project.run("closeloop", "verify")
+    assert (run.status, "Broken: test_z.py::test_last" in run.output) == (1, True)
+    assert "left open" in run.output
+
+
 BULKY = {"data/.gitignore": "*", "data/big.bin": b"9.05" + bytes(9_000_000)}
 NEEDS_DATA = {
     "opens it": "assert cart.label(905) == open('data/big.bin').read(4)",

@@ -43,9 +43,19 @@ class _Unfinished:
 
     status: Status = "skipped"
     seconds: float = 0.0
-    failure: Failure | None = None
+    failure: Failure | None = None  # This is the first one.
+    failed_phases: tuple[str, ...] = ()
     # This maps each outcome to a digest of the description of each subtest that had it.
     subtests: dict[str, list[int]] = field(default_factory=dict)
+
+    def add_failure(self, failure: Failure, phase: str) -> None:
+        """Keep the test's first failure, and add to its headline if the teardown fails as well."""
+        if self.failure and phase == "teardown":
+            first, _, rest = self.failure.message.strip().partition("\n")
+            message = f"{first} (and in its teardown, {failure.headline})\n{rest}".strip()
+            self.failure = replace(self.failure, message=message)
+        self.status, self.failure = "failed", self.failure or failure
+        self.failed_phases = tuple(dict.fromkeys([*self.failed_phases, phase]))
 
 
 class Recorder:
@@ -86,8 +96,8 @@ class Recorder:
             # Quotes are dropped, since a report from an xdist worker has its values quoted twice.
             description = re.sub(r"[\\'\"]", "", ascii(vars(report)["context"]))
             test.subtests.setdefault(report.outcome, []).append(zlib.crc32(description.encode()))
-        if report.failed and not test.failure:
-            test.status, test.failure = "failed", replace(_failure(report, seen), nodeid=nodeid)
+        if report.failed:
+            test.add_failure(replace(_failure(report, seen), nodeid=nodeid), report.when or "")
         elif not test.failure and not is_subtest:
             if hasattr(report, "wasxfail"):
                 test.status = "xpassed" if report.passed else "xfailed"
@@ -97,7 +107,8 @@ class Recorder:
             del self._unfinished[nodeid]
             ending = test.status, test.seconds, test.failure
             calls = seen.calls, seen.calls_at_import
-            self._send(Finished(nodeid, *ending, seen.case, *calls, _subtests(test)))
+            parts = _subtests(test), test.failed_phases
+            self._send(Finished(nodeid, *ending, seen.case, *calls, *parts))
             self._failed.update([nodeid] if test.failure else ())
 
     def pytest_warning_recorded(self, warning_message: WarningMessage, nodeid: str) -> None:

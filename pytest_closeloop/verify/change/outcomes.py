@@ -82,7 +82,7 @@ class Outcomes:
             return False  # The change to the tests is what fails it.
         if old_id in self.before.results:
             was, now = self.before.results[old_id], self.now.results[nodeid]
-            return was.status == "failed" and not now.has_more_failing_subtests(was)
+            return was.status == "failed" and not now.is_worse_than(was)
         if ending_of(old_id, self.before) == "failed":  # Its module could not be imported.
             return old_id in self.as_written.failures
         failed, failing = self._random_failures(nodeid)
