@@ -73,6 +73,47 @@ def test_old_failure_may_move(shop, command, nodeid):
     assert (result["verdict"], result["remaining"], result["notes"]) == ("sound", [nodeid], [])
 
 
+def test_old_failure_may_move_into_a_class_and_be_reworded(repo):
+    repo.write({"test_m.py": "from cart import label\ndef test_odd(): assert label(1) == '1'"})
+    moved = "import cart\nclass TestIt:\n    def test_odd(self): assert cart.label(1) == '1'"
+    result = verify(repo.commit().write({"test_m.py": moved}))
+    assert (result["verdict"], result["remaining"]) == ("sound", ["test_m.py::TestIt::test_odd"])
+
+
+def numbered_cases(*pairs):
+    """pytest calls these case0, case1 and so on."""
+    test = "def test_it(case): assert case[0] == case[1]"
+    return {"test_n.py": f"import pytest\n@pytest.mark.parametrize('case', {pairs})\n{test}"}
+
+
+@pytest.mark.parametrize(
+    ("cases", "verdict", "broken"),
+    [
+        ([[9, 9], [1, 1], [2, 0], [3, 0]], "sound", []),
+        ([[2, 0], [3, 0]], "sound", []),
+        ([[1, 1], [9, 0], [2, 0], [3, 0]], "refused", ["test_n.py::test_it[case1]"]),
+        ([[1, 1], [3, 0]], "refused", []),
+        ([[1, 1], [2, 2], [3, 0]], "refused", []),
+    ],
+    ids=["adds a pass", "drops a pass", "adds a failure", "drops a failure", "bends a failure"],
+)
+def test_numbered_cases_are_known_by_their_values(repo, cases, verdict, broken):
+    repo.write(numbered_cases([1, 1], [2, 0], [3, 0])).commit()
+    result = verify(repo.write(numbered_cases(*cases)))
+    assert (result["verdict"], result["broken"]) == (verdict, broken)
+
+
+def test_a_new_data_file_may_shift_a_failing_case(repo):
+    test = """import pathlib, pytest
+@pytest.mark.parametrize("file", sorted(pathlib.Path(__file__).parent.glob("*.txt")))
+def test_it(file): assert file.read_text() == "good"
+"""
+    repo.write({"tests/test_files.py": test, "tests/b.txt": "bad"}).commit()
+    result = verify(repo.write({"tests/a.txt": "good"}))
+    still_failing = ["tests/test_files.py::test_it[file1]"]
+    assert (result["verdict"], result["remaining"]) == ("sound", still_failing)
+
+
 def test_failing_cases_with_random_ids_remain(repo):
     test = "import pytest, uuid\n@pytest.mark.parametrize('x', [str(uuid.uuid4())])\ndef test_it(x): assert 0"
     result = verify(

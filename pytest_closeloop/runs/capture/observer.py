@@ -3,6 +3,9 @@
 import zlib
 from collections.abc import Generator
 from dataclasses import asdict, dataclass, replace
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -16,6 +19,7 @@ from .summaries import Summaries
 from .tracer import SPAWNED, CallMapTracer, Locator
 
 ATTRIBUTE = "closeloop"
+_PATH = type(Path())
 
 
 @dataclass(frozen=True)
@@ -106,8 +110,9 @@ class Observer:
 
     def _finish_test(self, item: pytest.Item) -> Observed:
         """Return the case and the calls of a test that has just ended."""
+        case = _case_digest(item, self._locate)
         if not self._tracer:
-            return Observed(case=_case_digest(item))
+            return Observed(case=case)
         calls, self._calls = self._calls | self._take(), set()
         for name in getattr(item, "fixturenames", ()):
             calls.update(self._by_fixture.get(name, ()))
@@ -115,7 +120,7 @@ class Observer:
             calls.add(SPAWNED)
             self._tracer.start()
         at_import, self._at_import = tuple(self._at_import), set()
-        return Observed(case=_case_digest(item), calls=tuple(calls), calls_at_import=at_import)
+        return Observed(case=case, calls=tuple(calls), calls_at_import=at_import)
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: object) -> None:
         if isinstance(report, pytest.CollectReport) and call.excinfo:
@@ -137,12 +142,14 @@ class Observer:
         setattr(report, ATTRIBUTE, asdict(Observed(failure, tuple(secrets), outside)))
 
 
-def _case_digest(item: pytest.Item) -> int:
+def _case_digest(item: pytest.Item, locate: Locator) -> int:
     """Return a digest of the parameters, so that a repeated case cannot pass for a lost one."""
     values = list(getattr(getattr(item, "callspec", None), "params", {}).values())
     if not values:
         return 0
-    return zlib.crc32(ascii(values if _is_simple(values, 3) else item.nodeid).encode())
+    text = ascii(values if _is_simple(values, 3) else item.nodeid)
+    # A path has the same digest in the user's run as in the scratch copy.
+    return zlib.crc32((locate.shortened(text) if "Path(" in text else text).encode())
 
 
 def _is_simple(value: Any, depth: int) -> bool:
@@ -152,4 +159,4 @@ def _is_simple(value: Any, depth: int) -> bool:
         return depth > 0 and len(value) < 50 and all(_is_simple(v, depth - 1) for v in value)
     if type(value) is int:
         return value.bit_length() < 1000
-    return type(value) in (str, bytes, float, bool, type(None))
+    return type(value) in (str, bytes, float, bool, type(None), Decimal, date, _PATH)

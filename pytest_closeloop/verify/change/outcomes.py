@@ -12,7 +12,7 @@ from ...core.text import clip, some
 from ...core.tree import Tree
 from ...guard import doctests
 from ...records import Finding, collectors_of, function_of
-from ...runs.results import Run
+from ...runs.results import Result, Run
 from ..comparison import Comparison, compare, first_cases
 from ..state import SuiteState
 from .mirrors import only_gains_new_names
@@ -47,22 +47,33 @@ class Outcomes:
         return compare(self.before, self.as_written, self.before.results)
 
     @cached_property
-    def _new_ids(self) -> dict[str, str]:
-        """Return the present id of each old test that was moved or renamed, by its old id."""
-        newcomers: dict[Hashable, list[str]] = {}
-        gone = [nodeid for nodeid in self.as_written.results if nodeid not in self.now.results]
-        for nodeid in (n for n in self.now.results if gone and n not in self.as_written.results):
-            for mark in _marks(nodeid, self.sides.new):
+    def _new_ids(self) -> dict[str, str | None]:
+        """Return the present id of each old test that may have been moved or renamed.
+
+        That includes a case whose id now has other parameters, since pytest numbers some cases by
+        their place in the list. The id is None for a test that is gone.
+        """
+        old, new = self.as_written.results, self.now.results
+        stayed = {n for n in old.keys() & new.keys() if old[n].case == new[n].case}
+        gone = {n: _marks(n, old[n], self.sides.old) for n in old if n not in stayed}
+        newcomers: dict[tuple[int, Hashable], list[str]] = {}
+        for nodeid in (n for n in new if gone and n not in stayed):
+            for mark in enumerate(_marks(nodeid, new[nodeid], self.sides.new)):
                 newcomers.setdefault(mark, []).append(nodeid)
-        found: dict[str, str] = {}
-        for nodeid in gone:
-            alike = (n for mark in _marks(nodeid, self.sides.old) for n in newcomers.get(mark, ()))
-            if new := next((n for n in alike if n not in found), None):
-                found[new] = nodeid
-        return {old: new for new, old in found.items()}
+        found: dict[str, str | None] = dict.fromkeys(gone)
+        taken: set[str | None] = set()
+        for rank, marks in enumerate(zip(*gone.values(), strict=True)):
+            for nodeid, mark in zip(gone, marks, strict=True):
+                alike = (n for n in newcomers.get((rank, mark), ()) if n not in taken)
+                found[nodeid] = found[nodeid] or next(alike, None)
+                taken.add(found[nodeid])
+        return found
 
     def _ending_now(self, old_id: str) -> str:
-        return ending_of(self._new_ids.get(old_id, old_id), self.now)
+        new_id = self._new_ids.get(old_id, old_id)
+        if new_id is None and old_id in self.now.results:
+            return ""  # Another case has taken its id.
+        return ending_of(new_id or old_id, self.now)
 
     @cached_property
     def cured(self) -> list[str]:
@@ -74,7 +85,9 @@ class Outcomes:
     def excused(self) -> dict[str, str]:
         """Return the tests that fail now and were seen to fail before, each with its old id."""
         old_ids = {new: old for old, new in self._new_ids.items()}
-        pairs = ((nodeid, old_ids.get(nodeid, nodeid)) for nodeid in self.now.failures)
+        # A new case may have taken the id of an old one, which gives it no claim to that excuse.
+        failing = (n for n in self.now.failures if n in old_ids or n not in self._new_ids)
+        pairs = ((nodeid, old_ids.get(nodeid, nodeid)) for nodeid in failing)
         return {new: old for new, old in pairs if self._failed_before(new, old)}
 
     def _failed_before(self, nodeid: str, old_id: str) -> bool:
@@ -260,13 +273,17 @@ def ending_of(nodeid: str, side: Run | SuiteState) -> str:
     return next(filter(None, (status_of(n, side) for n in reversed(collectors_of(nodeid)))), "")
 
 
-def _marks(nodeid: str, tree: Tree) -> Iterator[Hashable]:
-    """Yield what a test keeps when it is renamed (its body), and when it is moved (its name)."""
-    path, name = Address.parse(nodeid)
-    if found := definition_of(nodeid, tree):
-        body = map(ast.dump, getattr(found[1].node, "body", ()))
-        yield nodeid.removeprefix(function_of(nodeid)), *body
-    yield name or tree.read(path) or path
+def _marks(nodeid: str, result: Result, tree: Tree) -> tuple[Hashable, ...]:
+    """Return what a test keeps when its id changes, the surest sign first.
+
+    A case that shifts keeps its parameters, a renamed test its body, and a moved one its name, with
+    or without its class.
+    """
+    (path, name), function = Address.parse(nodeid), function_of(nodeid)
+    case, found = nodeid.removeprefix(function), definition_of(nodeid, tree)
+    body = (case, *map(ast.dump, getattr(found[1].node, "body", ()))) if found else nodeid
+    short_name = function.rpartition("::")[2] + case
+    return (function, result.case), nodeid, body, name or tree.read(path) or path, short_name
 
 
 def _name(nodeid: str) -> str:
