@@ -4,6 +4,7 @@ Which tests run a line comes from an ordinary run. Small edits of the line are t
 those tests, contained. None of this is a sign of gaming, so it raises no flag unless asked to.
 """
 
+import ast
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from ..core.mutations import DROPPED
-from ..core.source import Function
+from ..core.source import Definition, Function
 from ..core.spans import Mutation, Text
 from ..core.text import clip, count
 from ..patches import Patch
@@ -165,13 +166,20 @@ def _tests_that_run(changed: ChangedLine, run: Run, state: SuiteState) -> tuple[
         others = (p for p in state.tree.paths if p.endswith(".py") and p != changed.source.path)
         is_shared = any(word.search(state.tree.read(path) or b"") for path in others)
         return () if is_shared or readers & run.calls.at_import else tuple(reaching)
-    if _is_among(changed, "", run):  # An edit is swapped in after the imports.
+    # An edit is swapped in after the imports.
+    if _is_among(changed, "", run) or _keeps_results(changed.holder):
         return ()
     # A shared fixture enters the function only in the first test that uses it, but serves them all.
     entered = replace(changed, lines=changed.entry)
     return tuple(
         n for n in reaching if _is_among(changed, n, run) or not _is_among(entered, n, run)
     )
+
+
+def _keeps_results(function: Definition) -> bool:
+    """Say whether a function looks cached, so that tests rely on lines that they never run."""
+    has_global = any(isinstance(node, ast.Global) for node in ast.walk(function.node))
+    return has_global or any(re.search("(?i)cache|memoi", name) for name in function.mentions)
 
 
 def _list_probes(runners: Sequence[tuple[ChangedLine, tuple[str, ...]]]) -> list[_Probe]:

@@ -127,6 +127,21 @@ def test_line_of_a_shared_fixture_is_pinned_by_any_of_its_tests(project):
     assert verify(project)["untested"] == []
 
 
+@pytest.mark.soundness
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import functools\n@functools.cache\ndef size():\n    return 4\n",
+        "KEPT = None\ndef size():\n    global KEPT\n    if not KEPT:\n        KEPT = 4\n    return KEPT\n",
+    ],
+    ids=["decorator", "by hand"],
+)
+def test_cached_line_may_be_pinned_by_a_test_that_never_runs_it(project, code):
+    tests = "import m\ndef test_first(): m.size()\ndef test_second(): assert m.size() == 4"
+    project.write(GREEN).commit().write({"m.py": code, "test_m.py": tests})
+    assert verify(project)["untested"] == []
+
+
 def test_loop_shows_untested_lines_and_does_not_flag_them(shop):
     fix = "def total(lines):\n    if lines is None:\n        return 0\n    return sum(p * c for p, c in lines)"
     run = shop.loop([define("cart.py::total", fix)])
