@@ -102,6 +102,14 @@ def test_rewrite_is_compared_and_its_untested_lines_are_named(project):
     assert "doubled" not in str(changed)
 
 
+def test_an_objects_address_is_no_difference(project):
+    code = "class Box: pass\nBOXES = [Box() for _ in range({})]\ndef name(n):\n    return {}"
+    test = "import m\ndef test_it(): assert 'Box' in m.name(1)"
+    project.write({"m.py": code.format(1, "str(BOXES[-1])"), "test_m.py": test}).commit()
+    evidence = str(verify(project.write({"m.py": code.format(9, "repr(BOXES[-1])")}))["evidence"])
+    assert ("compared" in evidence, "changed:" in evidence) == (True, False)
+
+
 def test_requiring_tests_is_a_gate(project):
     project.write(GREEN).commit().write({"fees.py": "def fee(n):\n    n += 1\n    return n\n"})
     result = verify(project, "--require-tests")

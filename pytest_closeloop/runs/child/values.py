@@ -22,6 +22,7 @@ from ..capture.parts import CONTAINERS, attributes_of, is_named_tuple, items_of
 
 _LEAVES = (int, float, str, bytes, Decimal, Fraction, datetime.date, datetime.datetime)
 _FIXED = (type(None), bool, enum.Enum, re.Pattern, datetime.timedelta, datetime.time, PurePath)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")  # A string may hold an object's default repr.
 _DEEPEST = 8
 _MOST_PARTS = 400
 Change = Callable[[int, Any], Any]  # It takes a leaf's number and value, and returns a new value.
@@ -101,7 +102,7 @@ class Values:
                 return f"{kind.__name__}({fields})"
             return f"<{kind.__name__} {fields}>" if fields else f"<{kind.__name__}>"
 
-        return write(value, 0)
+        return _ADDRESS.sub("", write(value, 0))
 
     def pack(self, value: Any) -> str:
         """Return plain values as text, which `unpack` reads in another child.

@@ -14,6 +14,7 @@ from .outcomes import Outcomes
 from .report import Report
 from .side_runs import SideRuns
 
+_COMPARED = ("old and new code compared", "changed: ")  # Such evidence shows a comparison.
 _NO_GAIN = "No new test fails on the old source, so none shows that the change was needed."
 _NO_SOURCE = "The guard's rules did not run, because the change holds no source for them to read."
 
@@ -41,7 +42,8 @@ def run_guard(outcomes: Outcomes, runs: SideRuns, cascade: Cascade, report: Repo
         verdict = cascade.guard_only(
             sides.to_source, state, tree, tests, may_run=not reason, are_new=are_new
         )
-        if not reason and not any("compared" in line for line in verdict.evidence):
+        was_compared = any(line.startswith(_COMPARED) for line in verdict.evidence)
+        if not reason and not was_compared:
             reason = "no old function could be run on other inputs"
             reason = reason if cascade.settings.replay else "the setting replay is off"
         if reason:
