@@ -96,7 +96,7 @@ def _try_model(
     terminal.say("  It answers.", "green")
     price, window = connection.price, connection.window
     if sdk and isinstance(connection.model, Endpoint):
-        terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'none is sent'}")
+        terminal.say(f"  key     {f'from {sdk.key_variable}' if sdk.key else 'not set'}")
     size = f"{window:,} tokens" if window else "unknown; context_window sets it"
     terminal.say(f"  window  {size}")
     if connection.is_weak and budget.settings.brief == "auto":

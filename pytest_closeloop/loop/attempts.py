@@ -161,7 +161,8 @@ class Attempts:
         """Ask the verifier, unless the answer is already known."""
         base = state.base
         if rejected := self.memory.rejection(whole):
-            message = f"The user has already rejected this edit. {rejected.reason}".strip()
+            reason = f" Their reason: {rejected.reason}" if rejected.reason else ""
+            message = f"The user has already rejected this edit.{reason}"
             return Judgement(Verdict("approval", message), base, state.history)
         if known := state.refused.get(whole.fingerprint):
             return Judgement(known, base, state.history)

@@ -80,7 +80,8 @@ class ChallengePhase:
             if any(not set(cured).isdisjoint(done.tests) for done in state.challenges):
                 continue
             if not (saved := self.services.memory.challenge(cured)):
-                self._note_unchallenged([fix], _NONE_SAVED)
+                if self.services.models.names:  # Without a model, nobody expects a challenge.
+                    self._note_unchallenged([fix], _NONE_SAVED)
                 continue
             module = replace(self._empty_module(saved.beside, state), text=saved.text)
             challenge = replace(

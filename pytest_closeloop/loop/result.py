@@ -152,6 +152,7 @@ def _how_to_permit(state: LoopState, command: str) -> Iterator[str]:
     if needed := {kind for fix in held for kind in fix.attempt.withheld}:
         kinds = ",".join(sorted(needed.union(state.budget.settings.allow)))
         allowing = command.replace("pytest", f"pytest --closeloop --closeloop-allow={kinds}", 1)
+        allowing = allowing if state.budget.settings.memory else f"CLOSELOOP_MEMORY=true {allowing}"
         yield f"If that is safe here, this verifies it without another request:\n{allowing}"
 
 

@@ -135,7 +135,7 @@ class LiveDisplay:
                 gist = " ".join(filter(None, message.split("\n")[:2]))
                 self._say(0, f"{self._label} missed ({fault}): {clip(gist, 200)}", "yellow")
             case events.Escalated(_, reason, str() as model):
-                self._say(0, f"closeloop: {reason} Escalating to {model}.")
+                self._say(0, f"closeloop: Escalating to {model}. {reason}")
 
     def _say(self, verbosity: int, line: str, style: str = "") -> None:
         """Print a line if the user's verbosity is at least `verbosity`."""

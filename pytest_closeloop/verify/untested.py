@@ -118,9 +118,8 @@ def _examine(
     tried = [n for n in tried if places[n] not in unsettled]
     unnoticed = [_describe_unnoticed(chosen[n]) for n in tried if n in screened.passing]
     lines = len({places[n] for n in tried})
-    evidence += f", and notice the small edits tried in {lines - len(unnoticed)} of {lines}" * bool(
-        lines
-    )
+    if lines:
+        evidence += f"; small edits were tried in {lines}, and caught in {lines - len(unnoticed)}"
     found = tuple(sorted([*unrun, *unnoticed], key=lambda one: (one.path, one.line)))
     cut = _explain_untried(
         len(tried), len(probes), bool(screened.uncontainable or screened.blocked)

@@ -86,11 +86,10 @@ def _find_obstacle(now: Run, unknown: dict[str, Gap], invocation: Invocation) ->
         )
     if now.tests_that("passed"):
         return ""
-    errors = [f" The first error is {failure.headline}" for failure in now.failures.values()]
-    return (
-        f"No test {'passed' if now.results else 'ran'}, so nothing shows that the change works. "
-        f"To see why, run `{invocation.command}` in {invocation.root.name}.{''.join(errors[:1])}"
-    )
+    errors = (f"The first error is {failure.headline}" for failure in now.failures.values())
+    why = next(errors, f"To see why, run `{invocation.command}` in {invocation.root.name}.")
+    what = "passed" if now.results else "ran"
+    return f"No test {what}, so nothing shows that the change works. {why}"
 
 
 def _report_flaky(flaky: list[str], outcomes: Outcomes, report: Report) -> None:
