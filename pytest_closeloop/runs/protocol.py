@@ -146,6 +146,7 @@ class Job:
     root: str = ""
     top: str = ""  # The copy's top lies above its root if more of the repository was copied.
     origin: str = ""  # This is the user's folder that `root` stands for.
+    workspace: str = ""  # This holds the copy, and the folders of all children.
     folder: str = ""  # This holds the child's job, messages and temporary files.
 
 

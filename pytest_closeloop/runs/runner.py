@@ -86,6 +86,7 @@ class Runner:
             root=str(self.scratch.root),
             top=str(self.scratch.top),
             origin=str(self.scratch.origin),
+            workspace=str(self.scratch.temp_folder),
             folder=str(child.folder),
         )
 

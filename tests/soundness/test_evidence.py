@@ -34,7 +34,7 @@ def test_paths_keep_their_meaning_in_a_subfolder(project):
     project.write(SRC | pytest_options(pythonpath=["src"])).commit().write({"src/cart.py": BROKEN})
     result = verify(project, "--", "test_cart.py::test_empty", first="cd tests")
     assert (result["verdict"], result["passed"]) == ("sound", 1)
-    assert "did not run" in result["not_checked"][-2]
+    assert "Tests outside the paths and -k" in str(result["not_checked"])
 
 
 @pytest.mark.parametrize("args", [("-k", "typo"), ("--collect-only",), ("-k", "later")])

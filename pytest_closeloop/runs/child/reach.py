@@ -34,7 +34,7 @@ class Reach:
         self._send = send
         self._in_copy = Locator(job.root, job.top)
         self._in_origin = Locator(job.origin, top_of(Path(job.origin)))
-        self._temp_folder = os.path.join(os.path.dirname(job.folder), "")
+        self._temp_folder = os.path.join(job.workspace, "")
         self._test = ""  # It is empty during collection.
         self._executed: set[str] = set()
         self._sent: set[Gap] = set()
