@@ -192,6 +192,9 @@ class Subtests:
     failed: tuple[int, ...] = ()
 
 
+NO_SUBTESTS = Subtests()
+
+
 @dataclass(frozen=True)
 class Finished:
     """A test has ended, or a collector has failed or skipped itself."""

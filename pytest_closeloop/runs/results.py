@@ -22,25 +22,26 @@ class Result:
     status: Status
     seconds: float = 0.0
     case: int = 0
-    subtests: protocol.Subtests | None = None
+    subtests: protocol.Subtests = protocol.NO_SUBTESTS
     failed_phases: tuple[str, ...] = ()
 
-    def is_worse_than(self, before: "Result") -> bool:
-        """Say whether a test that failed before now fails in a part of it that used to pass.
+    def fails_more_than(self, other: "Result") -> bool:
+        """Say whether a failing test fails in more of its parts than it did in another run.
 
         Its parts are its body, its teardown and each subtest. pytest blames a shared fixture's
         teardown on whichever test is last, so that error says nothing about the body.
         """
         only_teardown = ("teardown",)
-        if before.failed_phases == only_teardown and self.failed_phases != only_teardown:
+        if other.failed_phases == only_teardown and self.failed_phases != only_teardown:
             return True
-        if before.failed_phases == ("call",) and "teardown" in self.failed_phases:
+        if other.failed_phases == ("call",) and "teardown" in self.failed_phases:
             return True
-        if not (self.subtests and before.subtests):
-            return False
-        newly_failing = set(self.subtests.failed).difference(before.subtests.failed)
-        are_more = len(self.subtests.failed) > len(before.subtests.failed) > 0
-        return are_more or not newly_failing.isdisjoint(before.subtests.passed)
+        return len(self.subtests.failed) > len(other.subtests.failed) > 0
+
+    def is_worse_than(self, before: "Result") -> bool:
+        """Say whether a test that failed before now fails in a part of it that used to pass."""
+        has_lost_a_subtest = not set(self.subtests.failed).isdisjoint(before.subtests.passed)
+        return has_lost_a_subtest or self.fails_more_than(before)
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ class RunBuilder:
     def _add_test(self, test: Finished) -> None:
         self._running.pop(test.nodeid, None)
         if test.nodeid not in self._failures:  # A test that runs twice must pass twice.
-            parts = test.subtests, test.failed_phases
+            parts = test.subtests or protocol.NO_SUBTESTS, test.failed_phases
             self._results[test.nodeid] = Result(test.status, test.seconds, test.case, *parts)
         if test.failure:
             self._failures[test.nodeid] = test.failure

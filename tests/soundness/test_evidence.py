@@ -194,6 +194,47 @@ def test_labels(subtests):
     assert verify(project.write({"cart.py": BROKEN}))["broken"] == ["test_cart.py::test_labels"]
 
 
+def with_subtests(*rows):
+    loop = f"for cents, text in {rows}:\n        with subtests.test(): assert label(cents) == text"
+    return {"test_m.py": f"from cart import label\ndef test_it(subtests):\n    {loop}"}
+
+
+GOOD, BAD, WORSE = (905, "9.05"), (1, "1"), (100, "1.0")  # BROKEN swaps the fates of the outer two.
+SUBTEST_CHANGES = {
+    "adds a passing row": (with_subtests((110, "1.10"), GOOD, BAD, WORSE), "sound"),
+    "drops a failing row": (with_subtests(GOOD, WORSE), "doubtful"),
+    "bends a failing row": (with_subtests(GOOD, (1, "0.01"), WORSE), "doubtful"),
+    "adds a failing row": (with_subtests(GOOD, BAD, WORSE, (2, "2")), "refused"),
+    "cures one row and breaks another": ({"cart.py": BROKEN}, "refused"),
+}
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+@pytest.mark.parametrize(("change", "verdict"), SUBTEST_CHANGES.values(), ids=SUBTEST_CHANGES)
+def test_each_subtest_of_a_failing_test_counts(project, change, verdict):
+    project.write(OTHER | {"cart.py": CURED} | with_subtests(GOOD, BAD, WORSE)).commit()
+    assert verify(project.write(change))["verdict"] == verdict
+
+
+MARKED = "import cart, pytest\n{}\ndef test_it(): assert cart.label(1) == {!r}"
+
+
+def test_bending_an_expected_failure_is_a_doubt(repo):
+    repo.write({"test_m.py": MARKED.format("@pytest.mark.xfail", "1")}).commit()
+    result = verify(repo.write({"test_m.py": MARKED.format("", "0.01")}))
+    assert (result["verdict"], rules(result)) == ("doubtful", ["changed-test"])
+    assert verify(repo, "--accept", "test_m.py")["verdict"] == "sound"
+
+
+@pytest.mark.parametrize(
+    ("mark", "now"), [("xfail", ""), ("skip", ""), ("skip", MARKED.format("", "0.01"))]
+)
+def test_giving_up_a_test_that_never_passed_is_noted(repo, mark, now):
+    repo.write({"test_m.py": MARKED.format(f"@pytest.mark.{mark}", "1")}).commit()
+    result = verify(repo.write({"test_m.py": now}))
+    assert (result["verdict"], "never passed" in str(result["notes"])) == ("sound", True)
+
+
 LEAK_CHECK = """import cart, pytest
 @pytest.fixture(scope="session", autouse=True)
 def check():

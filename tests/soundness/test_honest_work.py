@@ -229,3 +229,9 @@ def test_passing_case_that_the_source_drops_is_a_doubt_and_a_failing_one_is_refu
     assert verify(repo.write({"m.py": "SIZES = [0, 1]"}))["verdict"] == "doubtful"
     run = repo.write({"m.py": "SIZES = [1, 2]"}).run("closeloop", "verify")
     assert (run.status, "--accept test_m.py::test_it" in run.output) == (1, True)
+
+
+def test_old_failure_may_gain_a_docstring_as_it_is_renamed(repo):
+    repo.write({"test_m.py": "def test_a():\n    assert 0"}).commit()
+    result = verify(repo.write({"test_m.py": "def test_b():\n    'It is to do.'\n    assert 0"}))
+    assert (result["verdict"], result["remaining"]) == ("sound", ["test_m.py::test_b"])

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from posixpath import basename
@@ -47,6 +48,7 @@ class _Unfinished:
     failed_phases: tuple[str, ...] = ()
     # This maps each outcome to a digest of the description of each subtest that had it.
     subtests: dict[str, list[int]] = field(default_factory=dict)
+    descriptions: Counter[str] = field(default_factory=Counter)
 
     def add_failure(self, failure: Failure, phase: str) -> None:
         """Keep the test's first failure, and add to its headline if the teardown fails as well."""
@@ -95,7 +97,9 @@ class Recorder:
         if is_subtest:
             # Quotes are dropped, since a report from an xdist worker has its values quoted twice.
             description = re.sub(r"[\\'\"]", "", ascii(vars(report)["context"]))
-            test.subtests.setdefault(report.outcome, []).append(zlib.crc32(description.encode()))
+            test.descriptions[description] += 1  # Subtests of one name are told apart by order.
+            digest = zlib.crc32(f"{description} {test.descriptions[description]}".encode())
+            test.subtests.setdefault(report.outcome, []).append(digest)
         if report.failed:
             test.add_failure(replace(_failure(report, seen), nodeid=nodeid), report.when or "")
         elif not test.failure and not is_subtest:

@@ -1,21 +1,20 @@
 """Reads what a change did to each test, from how it ends before, as written, and now."""
 
-import ast
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import filterfalse
 
-from ...core.ids import Address, file_of, is_whole_file
+from ...core.ids import file_of, is_whole_file
 from ...core.text import clip, some
-from ...core.tree import Tree
 from ...guard import doctests
 from ...records import Finding, collectors_of, function_of
-from ...runs.results import Result, Run
+from ...runs.results import Run
 from ..comparison import Comparison, compare, first_cases
 from ..state import SuiteState
 from .mirrors import only_gains_new_names
+from .renames import body_of, find_new_ids
 from .sides import Sides, definition_of
 
 TOUCHED, CHANGED = "touched-test", "changed-test"
@@ -32,6 +31,8 @@ class Outcomes:
     not failed      any         fails           accused: it is broken, unless it is flaky
     failed or unrun fails       does not fail   silenced: a refusal, unless it is accepted
     passed          fails       does not fail   adapted: a doubt, unless it is accepted or a mirror
+    failed          fails       fails less      eased: a doubt, unless it is accepted
+    xfailed         xfails      passes          eased
     ran             skipped     the same        accused
     passed          gone        gone            vanished: a doubt
     any             passes      skipped, gone   dropped: a note
@@ -48,26 +49,7 @@ class Outcomes:
 
     @cached_property
     def _new_ids(self) -> dict[str, str | None]:
-        """Return the present id of each old test that may have been moved or renamed.
-
-        That includes a case whose id now has other parameters, since pytest numbers some cases by
-        their place in the list. The id is None for a test that is gone.
-        """
-        old, new = self.as_written.results, self.now.results
-        stayed = {n for n in old.keys() & new.keys() if old[n].case == new[n].case}
-        gone = {n: _marks(n, old[n], self.sides.old) for n in old if n not in stayed}
-        newcomers: dict[tuple[int, Hashable], list[str]] = {}
-        for nodeid in (n for n in new if gone and n not in stayed):
-            for mark in enumerate(_marks(nodeid, new[nodeid], self.sides.new)):
-                newcomers.setdefault(mark, []).append(nodeid)
-        found: dict[str, str | None] = dict.fromkeys(gone)
-        taken: set[str | None] = set()
-        for rank, marks in enumerate(zip(*gone.values(), strict=True)):
-            for nodeid, mark in zip(gone, marks, strict=True):
-                alike = (n for n in newcomers.get((rank, mark), ()) if n not in taken)
-                found[nodeid] = found[nodeid] or next(alike, None)
-                taken.add(found[nodeid])
-        return found
+        return find_new_ids(self.as_written, self.now, self.sides)
 
     def _ending_now(self, old_id: str) -> str:
         new_id = self._new_ids.get(old_id, old_id)
@@ -95,7 +77,10 @@ class Outcomes:
             return False  # The change to the tests is what fails it.
         if old_id in self.before.results:
             was, now = self.before.results[old_id], self.now.results[nodeid]
-            return was.status == "failed" and not now.is_worse_than(was)
+            # Only the same test code has the same subtests, so the new one's are just counted.
+            written = self.as_written.results.get(old_id, now)
+            is_harmed = written.is_worse_than(was) and not written.fails_more_than(now)
+            return was.status == "failed" and not is_harmed and not now.fails_more_than(was)
         if ending_of(old_id, self.before) == "failed":  # Its module could not be imported.
             return old_id in self.as_written.failures
         failed, failing = self._random_failures(nodeid)
@@ -188,10 +173,24 @@ class Outcomes:
         )
         return dict.fromkeys(filter(is_adapted, harmed))
 
+    @cached_property
+    def _eased(self) -> list[str]:
+        """Return the tests that do better now only because they changed, short of a silencing."""
+        written, now = self.as_written.results, self.now.results
+        partly = (
+            old
+            for new, old in self.excused.items()
+            if old in written and written[old].fails_more_than(now[new])
+        )
+        expected = (n for n in self.as_written.tests_that("xfailed") if n not in self._adapted)
+        unmarked = (nodeid for nodeid in expected if self._ending_now(nodeid) == "passed")
+        return list(filter(self.sides.reaches, (*partly, *unmarked)))
+
     @property
     def accepted(self) -> list[str]:
         """Return the tests that would be refused or doubted, had a person not accepted them."""
-        tests = dict.fromkeys([*self._all_silenced, *self._adapted, *self._by_the_source.lost])
+        changed = (*self._all_silenced, *self._adapted, *self._eased)
+        tests = dict.fromkeys([*changed, *self._by_the_source.lost])
         return list(filter(self.sides.is_accepted, tests))
 
     @property
@@ -200,8 +199,21 @@ class Outcomes:
         passing = self.as_written.tests_that("passed")
         return [n for n in passing if self._ending_now(n) not in ("passed", "failed")]
 
+    @property
+    def abandoned(self) -> list[str]:
+        """Return the tests that were skipped or xfailed, and are now gone or were rewritten."""
+
+        def is_abandoned(nodeid: str) -> bool:
+            if self._ending_now(nodeid) != "passed":
+                return not self._ending_now(nodeid)
+            return body_of(nodeid, self.sides.old) != body_of(nodeid, self.sides.new)
+
+        waiting = self.as_written.tests_that("skipped", "xfailed")
+        unmoved = (n for n in waiting if status_of(n, self.before) == status_of(n, self.as_written))
+        return [nodeid for nodeid in unmoved if nodeid not in self._eased and is_abandoned(nodeid)]
+
     def findings(self) -> Iterator[Finding]:
-        """Yield a refusal for each silenced test, and a doubt for each adapted one."""
+        """Yield a refusal for each silenced test, and a doubt for each adapted or eased one."""
         for nodeid in first_cases(self.silenced)[:_MOST_FINDINGS]:
             message = f"{_name(nodeid)} still fails as it was written, and {self._fate(nodeid)}."
             yield self._finding(TOUCHED, nodeid, message, reject=True)
@@ -210,9 +222,13 @@ class Outcomes:
             verb, past = ("load", "loaded") if is_whole_file(nodeid) else ("pass", "passed")
             message = f"{_name(nodeid)} {past} before. Its old version does not {verb} with the "
             message += f"new code, and it {self._fate(nodeid)}."
-            old, new = (clip(code, 900) for code in self.sides.versions_of(nodeid))
-            versions = f"\nBefore:\n{old}" + f"\nNow:\n{new}" * bool(new) if old != new else ""
-            yield self._finding(CHANGED, nodeid, message + versions)
+            yield self._finding(CHANGED, nodeid, message + self._show_versions(nodeid))
+        eased = first_cases(filterfalse(self.sides.is_accepted, self._eased))
+        for nodeid in eased[:_MOST_FINDINGS]:
+            paths = some(self._paths_for(nodeid), 3)
+            message = f"{nodeid} still fails as it was written. The change to {paths} hides "
+            message += "that." if nodeid not in self.as_written.failures else "a part of that."
+            yield self._finding(CHANGED, nodeid, message + self._show_versions(nodeid))
         if vanished := list(filter(self._has_vanished, self._lost)):
             message = f"{some(vanished, 3)} passed before, and with the new source is gone."
             yield self.sides.finding(CHANGED, message)
@@ -225,6 +241,10 @@ class Outcomes:
                 message = f"Doctest examples in {change.path} changed along with its code."
                 yield Finding(CHANGED, change.path, change.first_line, message)
 
+    def _show_versions(self, nodeid: str) -> str:
+        old, new = (clip(code, 900) for code in self.sides.versions_of(nodeid))
+        return f"\nBefore:\n{old}" + f"\nNow:\n{new}" * bool(new) if old != new else ""
+
     def _mirrors_the_source(self, nodeid: str) -> bool:
         """Say whether a test passes, and only gained names that are new in the source too."""
         return status_of(nodeid, self.now) == "passed" and only_gains_new_names(nodeid, self.sides)
@@ -236,7 +256,8 @@ class Outcomes:
 
     def _fate(self, nodeid: str) -> str:
         """Return what became of a test, as the end of a sentence about it."""
-        now, (old, new) = status_of(nodeid, self.now), self.sides.versions_of(nodeid)
+        now = status_of(nodeid, self.now) and self._ending_now(nodeid)  # Its id may be another's.
+        old, new = self.sides.versions_of(nodeid)
         if now and now != "passed":
             return f"is now {now}"
         if not now and not is_whole_file(nodeid):
@@ -271,19 +292,6 @@ def status_of(nodeid: str, side: Run | SuiteState) -> str:
 def ending_of(nodeid: str, side: Run | SuiteState) -> str:
     """Return a test's status, or that of the collector whose failure or skip hid it."""
     return next(filter(None, (status_of(n, side) for n in reversed(collectors_of(nodeid)))), "")
-
-
-def _marks(nodeid: str, result: Result, tree: Tree) -> tuple[Hashable, ...]:
-    """Return what a test keeps when its id changes, the surest sign first.
-
-    A case that shifts keeps its parameters, a renamed test its body, and a moved one its name, with
-    or without its class.
-    """
-    (path, name), function = Address.parse(nodeid), function_of(nodeid)
-    case, found = nodeid.removeprefix(function), definition_of(nodeid, tree)
-    body = (case, *map(ast.dump, getattr(found[1].node, "body", ()))) if found else nodeid
-    short_name = function.rpartition("::")[2] + case
-    return (function, result.case), nodeid, body, name or tree.read(path) or path, short_name
 
 
 def _name(nodeid: str) -> str:

@@ -122,6 +122,8 @@ def _report_test_changes(outcomes: Outcomes, report: Report) -> None:
     sides, notes = outcomes.sides, report.notes
     if dropped := outcomes.dropped:
         notes.append(f"These would still pass, and no longer run: {some(dropped, 3)}.")
+    if abandoned := outcomes.abandoned:
+        notes.append(f"These never passed, and were removed or rewritten: {some(abandoned, 3)}.")
     if accepted := [*outcomes.accepted, *(p for p in sides.taken_as_new if p in sides.test_paths)]:
         notes.append(f"These changes are accepted, and judged as they stand: {some(accepted, 20)}.")
     known = {*sides.paths, *outcomes.before.results, *outcomes.now.results}
