@@ -23,7 +23,7 @@ def find_files_read(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]
     during = {*tests, *("" for failure in failures if failure.phase == "collect")}
     opened = (one for one in scene.state.opened if one.nodeid in during and not one.by_test)
     paths = list(dict.fromkeys(o.path for o in opened if not o.path.endswith((".py", ".pyc"))))
-    shown = [p for p in paths if evidence.editable(p) and b"\0" not in evidence.tree.source(p).data]
+    shown = list(filter(evidence.may_be_suspect, paths))
     if shown:
         suspects = (
             Excerpt(path, "", _FIRST_FILE * _DECAY**place, "read during the failing test")

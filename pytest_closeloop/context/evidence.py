@@ -53,6 +53,10 @@ class Evidence:
         """Return the project's file for a dotted module name, or "". The shortest path wins."""
         return min(self.modules.get(module, [""]), key=len)
 
+    def may_be_suspect(self, path: str) -> bool:
+        """Say whether a patch may change a file, and it is text. A database's rows stay unsent."""
+        return self.editable(path) and b"\0" not in self.tree.source(path).data
+
     def files_containing(self, word: str, *, editable: bool = True) -> Iterator[Source]:
         """Yield the editable Python files whose text contains `word`.
 

@@ -51,7 +51,7 @@ def rank(failures: Sequence[Failure], evidence: Evidence) -> list[Excerpt]:
         taken = []
         for new in found:
             old = suspects.get(new.target)
-            if evidence.editable(new.path) and (old is None or new.score > old.score):
+            if evidence.may_be_suspect(new.path) and (old is None or new.score > old.score):
                 suspects[new.target] = new
                 taken.append(new)
         return taken

@@ -26,6 +26,14 @@ def test_file_that_the_code_read_is_shown_and_an_ignored_one_only_named(project)
     assert "local.cfg, which is private or git-ignored" in prompt and "hidden" not in prompt
 
 
+def test_binary_file_that_the_code_names_is_not_sent(project):
+    source = "def size():\n    return len(open('app.db', 'rb').read())\n"
+    test = "import store\ndef test_it(): assert store.size() == 0"
+    project.write({"store.py": source, "test_store.py": test, "app.db": b"SQLite\0\0a customer"})
+    prompt = project.commit().loop([GIVE_UP], CLOSELOOP_BUILTIN="off").requests[0].text
+    assert "def size" in prompt and "customer" not in prompt
+
+
 def test_polluting_test_is_named(project):
     quiet = "".join(f"def test_quiet_{n}(): pass\n" for n in range(4))
     project.write(
