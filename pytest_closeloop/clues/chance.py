@@ -21,9 +21,10 @@ def find_flaky(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
     state, seeds = scene.state, scene.reruns.runner.servers.hash_seeds
     if bound := tuple(f.nodeid for f in failures if f.nodeid in state.seed_bound):
         yield _blame_seed(bound, state.hash_seed)
-    unsteady = {*state.unreproduced, *state.needs_earlier}
+    unsteady = {*state.unreproduced, *state.polluted}
     doubted = [failure for failure in failures if failure.nodeid in unsteady]
-    steady = {failure.nodeid for failure in state.to_repair} - unsteady - state.seed_bound
+    steady = {failure.nodeid for failure in state.to_repair} - unsteady
+    steady -= state.seed_bound | state.needs_earlier
     others = [f for f in failures if f.nodeid in steady and f.phase != "collect"][:_MOST_TESTS]
     if scene.doubts_all and others and sum(state.seconds(_ids(others))) < _QUICK_SECONDS:
         scene.reruns.expect_other_seeds()
@@ -41,7 +42,7 @@ def find_flaky(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
         elif failing:
             rate = f"failed {len(failing) + 1} of {len(runs) + 1} runs"  # The user's run counts.
             yield Clue((name,), f"{name} is flaky: {rate}, yours included.")
-        elif name in state.needs_earlier:
+        elif name in state.polluted:
             yield Clue((name,), f"{name} passes alone, and fails among the other tests.")
         else:
             rate = f"failed 1 of {len(runs) + 1} runs, and that was yours"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..core.diagnosis import Clue
 from ..core.ids import Address
-from ..core.text import clip
+from ..core.text import clip, some
 from ..records import Failure
 from ..runs.protocol import Job
 from ..verify.reproduce import recurs
@@ -27,7 +27,11 @@ def find_polluters(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
         job = Job((*earlier, failure.nodeid), order="tests")
         return recurs(failure, scene.reruns.run(_STAGE, state.tree, job, state, retries=False))
 
-    victims = [failure for failure in failures if failure.nodeid in state.needs_earlier]
+    dependent = state.needs_earlier - state.polluted
+    if names := tuple(failure.nodeid for failure in failures if failure.nodeid in dependent):
+        text = f"{some(names, 3)} depends on earlier tests. Alone, it fails in another way."
+        yield Clue(names, text)
+    victims = [failure for failure in failures if failure.nodeid in state.polluted]
     for failure in victims[:_MOST_SEARCHES] if scene.settings.bisect_seconds else ():
         name, left = failure.nodeid, order[: order.index(failure.nodeid)]
         while len(left) > 1:

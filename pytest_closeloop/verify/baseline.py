@@ -4,9 +4,10 @@ After `--lf`, `-x` or a collection error, the user's run shows that only for som
 filled in from the last run, since a test that passes with the fixes needs no run without them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from ..core.ids import file_of
 from ..core.tree import Tree
 from ..guard.roles import Roles
 from ..records import Failure, Halt, Invocation
@@ -61,14 +62,18 @@ def complete_baseline(state: SuiteState, patched: Tree, seen: Run, reruns: Rerun
     """Fill in a partial state from `seen`, a whole run of the `patched` tree.
 
     Only two kinds of test run unpatched: those that do not pass in `seen`, and those that it
-    lacks, which the patch may have made disappear.
+    lacks, which the patch may have made disappear. A failing test runs after its module's earlier
+    ones, since alone it might fail for want of them, and so hide that the patch broke it.
     """
     if seen.trouble:
         return run_full_baseline(state, reruns)
     unknown = {n: result for n, result in seen.results.items() if n not in state.results}
-    doubtful = tuple(nodeid for nodeid, result in unknown.items() if result.status != "passed")
-    is_large = sum(unknown[nodeid].seconds for nodeid in doubtful) > WORTH_WORKERS
-    run = run_unpatched(_STAGE, state, Job(doubtful, lists_all=True, parallel=is_large), reruns)
+    doubtful = [nodeid for nodeid, result in unknown.items() if result.status != "passed"]
+    tests = tuple(
+        dict.fromkeys([*doubtful, *with_neighbours(seen.failures.keys() & unknown, seen)])
+    )
+    is_large = sum(seen.results[nodeid].seconds for nodeid in tests) > WORTH_WORKERS
+    run = run_unpatched(_STAGE, state, Job(tests, lists_all=True, parallel=is_large), reruns)
     results, failures = dict(run.results), dict(run.failures)
     known = seen.results.keys() | state.results.keys() | results.keys()
     if gone := tuple(nodeid for nodeid in run.listed if nodeid not in known):
@@ -90,8 +95,20 @@ def complete_baseline(state: SuiteState, patched: Tree, seen: Run, reruns: Rerun
 
 
 def _is_among(failure: Failure, failures: Mapping[str, Failure]) -> bool:
-    """Say whether the test fails at the same place among these failures."""
-    return failure.nodeid in failures and failures[failure.nodeid].place == failure.place
+    """Say whether the test fails at the same place, with the same values, among these failures."""
+    other = failures.get(failure.nodeid)
+    return other is not None and (other.place, other.values) == (failure.place, failure.values)
+
+
+def with_neighbours(tests: Collection[str], run: Run | SuiteState) -> list[str]:
+    """Return these tests, each with those of its module that ran before it."""
+    found: list[str] = []
+    earlier: dict[str, list[str]] = {}
+    for nodeid in run.results:
+        earlier.setdefault(file_of(nodeid), []).append(nodeid)
+        if nodeid in tests:
+            found += earlier.pop(file_of(nodeid))
+    return found
 
 
 def _merge_results(

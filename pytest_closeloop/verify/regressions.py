@@ -86,7 +86,8 @@ def run_without_old_failures(
 
 def _job_for(tests: Tests, candidate: Candidate) -> Job:
     """Return a job that keeps pytest's order if a failure needs it, and else the given one."""
-    in_own_order = tests is None or not candidate.state.needs_earlier.isdisjoint(tests)
+    bound = candidate.state.needs_earlier.union(candidate.state.failing_in_teardown)
+    in_own_order = tests is None or not bound.isdisjoint(tests)
     return Job(tests, order="pytest" if in_own_order else "files")
 
 

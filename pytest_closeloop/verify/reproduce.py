@@ -21,7 +21,8 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
     """Find what each failure needs in order to recur, and set aside those that do not.
 
     The failing tests first run alone, which also shows their values and the files that they read.
-    One that does not recur there is tried under other hash seeds, and then among all the tests.
+    One that recurs with other values is tried after the earlier tests of its module. One that does
+    not recur is tried under other hash seeds, and then among all the tests.
     """
     tests = tuple(failure.nodeid for failure in state.to_repair)
     if not tests:
@@ -42,6 +43,7 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
         opened=(*state.opened, *opened),
         unstable=state.unstable.union(map(function_of, changing)),
     )
+    state = _find_needed_neighbours(alone, state, reruns)
     doubtful = [failure for failure in state.to_repair if not recurs(failure, alone)]
     if doubtful:
         state = _find_failing_hash_seed(doubtful, state, reruns)
@@ -55,9 +57,40 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
     if ordered:  # With xdist, the user's run gave no order.
         known = state.results
         in_order = {n: known[n] for n in (*whole.results, *known) if n in known}
-        state = replace(state, results=in_order, needs_earlier=ordered)
+        # The calls that such a test made alone are not those of its failure.
+        values = {n: calls for n, calls in state.calls.values.items() if n not in ordered}
+        state = replace(
+            state,
+            results=in_order,
+            calls=replace(state.calls, values=values),
+            needs_earlier=state.needs_earlier | ordered,
+            polluted=ordered.intersection(alone.tests_that("passed")),
+        )
     aside = Aside("not_reproduced", _explain_no_recurrence(reruns))
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})
+
+
+def _find_needed_neighbours(alone: Run, state: SuiteState, reruns: Reruns) -> SuiteState:
+    """Note the failures that have the user's values only after the earlier tests of their module.
+
+    Such a test may check a cart that the test before it has filled. No fix would make it pass alone.
+    """
+
+    def is_alike(failure: Failure, run: Run) -> bool:
+        return run.failures.get(failure.nodeid, failure).values == failure.values
+
+    differing = {
+        f.nodeid: f for f in state.to_repair if recurs(f, alone) and not is_alike(f, alone)
+    }
+    tests = tuple(baseline.with_neighbours(differing, state))
+    if state.failures.keys() >= set(tests):
+        return state  # Those have just run together.
+    job = Job(tests, recording=state.recording_of(differing.values()))
+    run = reruns.run(f"{_STAGE} among the other tests", state.tree, job, state, is_timed=False)
+    needy = {
+        n for n, failure in differing.items() if recurs(failure, run) and is_alike(failure, run)
+    }
+    return replace(state.with_calls(run.calls), needs_earlier=state.needs_earlier | needy)
 
 
 def _find_failing_hash_seed(

@@ -55,7 +55,10 @@ class SuiteState:
     unimported: tuple[str, ...] = ()  # The last whole run imported none of these patched modules.
     untraced: frozenset[str] = frozenset()  # These failed again since `calls` last saw them.
     # The rest is learnt while the failures are reproduced.
-    needs_earlier: frozenset[str] = frozenset()  # These fail only after other tests.
+    needs_earlier: frozenset[str] = (
+        frozenset()
+    )  # These fail as for the user only after other tests.
+    polluted: frozenset[str] = frozenset()  # Of those, these pass alone.
     seed_bound: frozenset[str] = frozenset()  # These fail only under some hash seeds.
     unstable: frozenset[str] = frozenset()  # These functions' cases differ from run to run.
     opened: tuple[Opened, ...] = ()  # The failing tests opened these files before any patch.
@@ -81,6 +84,10 @@ class SuiteState:
         passing = filter(self.passes, self.results)
         return Counter(target for test in passing for target in self.calls.by_test.get(test, ()))
 
+    @cached_property
+    def failing_in_teardown(self) -> list[str]:
+        return [n for n in self.failures if "teardown" in self.results[n].failed_phases]
+
     def passes(self, nodeid: str) -> bool:
         return nodeid in self.results and self.results[nodeid].status == "passed"
 
@@ -91,8 +98,10 @@ class SuiteState:
     def with_earlier(self, tests: tuple[str, ...], *, every: bool = False) -> tuple[str, ...]:
         """Return the tests, preceded by those that must run first for their failures to occur.
 
-        With `every`, all tests that run before any of them are added.
+        With `every`, all tests that run before any of them are added. A test whose teardown fails
+        always is: pytest would otherwise blame a shared fixture's error on another that runs last.
         """
+        tests = tuple(dict.fromkeys([*tests, *self.failing_in_teardown])) if tests else ()
         needy = set(tests) if every else self.needs_earlier.intersection(tests)
         if not needy:
             return tests

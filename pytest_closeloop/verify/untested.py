@@ -83,7 +83,7 @@ def _trace_lines(patch: Patch, state: SuiteState, reruns: Reruns, most_seconds: 
     if tests != () and sum(state.seconds(tests)) > most_seconds:
         raise Halt("time", "Its tests are slow; `closeloop verify` runs them for that.")
     # Even with no test to run, the collection shows which lines run on import.
-    job = Job(tests or None, trace=True, lines=lines_to_watch(patch))
+    job = Job(state.with_earlier(tests or ()) or None, trace=True, lines=lines_to_watch(patch))
     job = replace(job, tests=(), lists_all=True) if tests == () else job
     run = reruns.run(_STAGE, state.tree, job, state)
     if run.trouble:
