@@ -57,6 +57,8 @@ def announce_applied(terminal: Terminal, result: SessionResult) -> None:
     if taken == len(result.fixes):
         extra = ", with the new tests" if result.new_tests_applied else ""
         terminal.say(f"Applied{extra}. To undo: closeloop revert {result.id}", "bold green")
+        if result.new_tests_applied:
+            terminal.say(f"They have not run beside your own. To check that: {result.command}")
         return
     terminal.say(
         f"Applied {taken} of {len(result.fixes)} fixes. To undo: closeloop revert {result.id}",
