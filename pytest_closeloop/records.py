@@ -123,11 +123,6 @@ class Failure:
         return (self.exception, *(f"{f.path}:{f.code}" for f in self.frames[-1:]))
 
     @property
-    def values(self) -> tuple[str, ...]:
-        """Return what a failed comparison compared, without the addresses of objects."""
-        return tuple(re.sub(r"0x[0-9a-f]{6,}", "", side) for side in self.compared)
-
-    @property
     def strikes_anywhere(self) -> bool:
         """Say whether a limit ended the test, at whichever line happened to be running."""
         is_timeout = self.exception == "Failed" and self.message.startswith("Timeout")

@@ -14,6 +14,7 @@ from ..records import Failure, Halt, Invocation
 from ..runs.protocol import Job
 from ..runs.results import Result, Run
 from ..settings import Settings
+from .comparison import is_among
 from .incurable import why_left_alone
 from .paired import PairedRun
 from .reruns import WORTH_WORKERS, Reruns
@@ -69,9 +70,8 @@ def complete_baseline(state: SuiteState, patched: Tree, seen: Run, reruns: Rerun
         return run_full_baseline(state, reruns)
     unknown = {n: result for n, result in seen.results.items() if n not in state.results}
     doubtful = [nodeid for nodeid, result in unknown.items() if result.status != "passed"]
-    tests = tuple(
-        dict.fromkeys([*doubtful, *with_neighbours(seen.failures.keys() & unknown, seen)])
-    )
+    doubtful += with_neighbours(seen.failures.keys() & unknown, seen)
+    tests = tuple(dict.fromkeys(doubtful))
     is_large = sum(seen.results[nodeid].seconds for nodeid in tests) > WORTH_WORKERS
     run = run_unpatched(_STAGE, state, Job(tests, lists_all=True, parallel=is_large), reruns)
     results, failures = dict(run.results), dict(run.failures)
@@ -81,23 +81,17 @@ def complete_baseline(state: SuiteState, patched: Tree, seen: Run, reruns: Rerun
         results, failures = results | dict(more.results), failures | dict(more.failures)
 
     # A test that ended otherwise here may have done so just for running without the others.
-    failing = (seen.failures[n] for n in doubtful if n in seen.failures and n in results)
-    if differing := [failure for failure in failing if not _is_among(failure, failures)]:
+    failing = (seen.failures[n] for n in unknown if n in seen.failures and n in results)
+    if differing := [failure for failure in failing if not is_among(failure, failures)]:
         alone = PairedRun(
             reruns, _STAGE, Job(tuple(f.nodeid for f in differing)), state, patched, is_timed=False
         )
-        if not all(_is_among(failure, alone.patched.failures) for failure in differing):
+        if not all(is_among(failure, alone.patched.failures) for failure in differing):
             return run_full_baseline(state, reruns)
     in_order = {nodeid: unknown[nodeid] for nodeid in run.listed if nodeid in unknown}
     complete = _merge_results(replace(state, is_partial=False), in_order | results, failures)
     order = dict.fromkeys(nodeid for nodeid in run.listed if nodeid in complete.results)
     return replace(complete, results={n: complete.results[n] for n in (*order, *complete.results)})
-
-
-def _is_among(failure: Failure, failures: Mapping[str, Failure]) -> bool:
-    """Say whether the test fails at the same place, with the same values, among these failures."""
-    other = failures.get(failure.nodeid)
-    return other is not None and (other.place, other.values) == (failure.place, failure.values)
 
 
 def with_neighbours(tests: Collection[str], run: Run | SuiteState) -> list[str]:

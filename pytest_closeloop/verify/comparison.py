@@ -1,6 +1,7 @@
 """Compares a run with the state before it. Only a real pass counts as one."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..core.ids import is_whole_file
@@ -9,6 +10,7 @@ from ..runs.results import Run
 from .state import SuiteState
 
 _REALLY_RAN = ("passed", "failed")
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")  # An object has another one in each run.
 
 
 @dataclass
@@ -133,6 +135,13 @@ def _compare_cases(
     elif not failing:
         found.fixed += failed
         found.renamed += [n for n in failed if function_of(n) not in state.unstable]
+
+
+def is_among(failure: Failure, failures: Mapping[str, Failure]) -> bool:
+    """Say whether the test fails at the same place, with the same values, among these failures."""
+    if (other := failures.get(failure.nodeid)) is None or other.place != failure.place:
+        return False
+    return _ADDRESS.sub("", str(other.compared)) == _ADDRESS.sub("", str(failure.compared))
 
 
 def spread(nodeids: Sequence[str], most: int) -> list[str]:

@@ -65,7 +65,8 @@ def confirm(
         states, verdict = [candidate.state, *steps], refused.verdict
         number = _find_first_to_fail(verdict.broken or tuple(won), states, reruns)
         return _blame(number, verdict, states, candidate.history)
-    state = replace(judgement.state.with_calls(last.calls), needs_earlier=last.needs_earlier)
+    state = judgement.state.with_calls(last.calls)
+    state = replace(state, needs_earlier=last.needs_earlier, polluted=last.polluted)
     return Confirmation(judgement.verdict, base, state, judgement.history)
 
 

@@ -9,6 +9,7 @@ from ..records import Failure, Halt, function_of
 from ..runs.protocol import Job, Loaded, Watching
 from ..runs.results import Run
 from . import baseline
+from .comparison import is_among
 from .reruns import Reruns
 from .state import Aside, SuiteState
 from .strays import refuse_strays
@@ -64,7 +65,7 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
             results=in_order,
             calls=replace(state.calls, values=values),
             needs_earlier=state.needs_earlier | ordered,
-            polluted=ordered.intersection(alone.tests_that("passed")),
+            polluted=state.polluted | ordered.intersection(alone.tests_that("passed")),
         )
     aside = Aside("not_reproduced", _explain_no_recurrence(reruns))
     return state.with_aside({f.nodeid: aside for f in doubtful if f.nodeid not in ordered})
@@ -73,23 +74,16 @@ def reproduce_failures(state: SuiteState, reruns: Reruns) -> SuiteState:
 def _find_needed_neighbours(alone: Run, state: SuiteState, reruns: Reruns) -> SuiteState:
     """Note the failures that have the user's values only after the earlier tests of their module.
 
-    Such a test may check a cart that the test before it has filled. No fix would make it pass alone.
+    Such a test may check a cart that an earlier one has filled. No fix would make it pass alone.
     """
-
-    def is_alike(failure: Failure, run: Run) -> bool:
-        return run.failures.get(failure.nodeid, failure).values == failure.values
-
-    differing = {
-        f.nodeid: f for f in state.to_repair if recurs(f, alone) and not is_alike(f, alone)
-    }
+    recurring = (f for f in state.to_repair if f.nodeid in alone.failures and recurs(f, alone))
+    differing = {f.nodeid: f for f in recurring if not is_among(f, alone.failures)}
     tests = tuple(baseline.with_neighbours(differing, state))
     if state.failures.keys() >= set(tests):
         return state  # Those have just run together.
     job = Job(tests, recording=state.recording_of(differing.values()))
     run = reruns.run(f"{_STAGE} among the other tests", state.tree, job, state, is_timed=False)
-    needy = {
-        n for n, failure in differing.items() if recurs(failure, run) and is_alike(failure, run)
-    }
+    needy = {nodeid for nodeid, failure in differing.items() if is_among(failure, run.failures)}
     return replace(state.with_calls(run.calls), needs_earlier=state.needs_earlier | needy)
 
 

@@ -55,9 +55,7 @@ class SuiteState:
     unimported: tuple[str, ...] = ()  # The last whole run imported none of these patched modules.
     untraced: frozenset[str] = frozenset()  # These failed again since `calls` last saw them.
     # The rest is learnt while the failures are reproduced.
-    needs_earlier: frozenset[str] = (
-        frozenset()
-    )  # These fail as for the user only after other tests.
+    needs_earlier: frozenset[str] = frozenset()  # These recur only after other tests.
     polluted: frozenset[str] = frozenset()  # Of those, these pass alone.
     seed_bound: frozenset[str] = frozenset()  # These fail only under some hash seeds.
     unstable: frozenset[str] = frozenset()  # These functions' cases differ from run to run.

@@ -12,6 +12,7 @@ from ...runs.child.lines import IS_CHEAP
 from ...runs.protocol import UNFINISHED, Gap, Job
 from ...runs.results import Result, Run
 from ..affected import affected_by
+from ..comparison import is_among
 from ..reruns import Reruns
 from ..state import SuiteState
 from ..untested import lines_to_watch
@@ -170,8 +171,7 @@ def _list_up_to(failing: Collection[str], whole: Run) -> list[str]:
 
 def _fails_otherwise(run: Run, other: Run) -> bool:
     """Say whether a test fails in `run` but not, with the same line and values, in `other`."""
-    alike = {(f.nodeid, f.place, f.compared) for f in other.failures.values()}
-    return any((f.nodeid, f.place, f.compared) not in alike for f in run.failures.values())
+    return not all(is_among(failure, other.failures) for failure in run.failures.values())
 
 
 def _definition_named_by(nodeid: str) -> str:
