@@ -133,6 +133,13 @@ def test_old_notes_are_removed_and_no_repository_is_no_verdict(shop, tmp_path):
     assert not old.exists()
 
 
+@pytest.mark.parametrize("given", [b"Stop", b"[]"])
+def test_input_that_is_no_event_is_named(shop, given):
+    command = [shop.python, "-m", "pytest_closeloop", "verify", "--hook"]
+    answer = subprocess.check_output(command, cwd=shop.root, env=shop.environment(), input=given)
+    assert "not an agent's event" in json.loads(answer)["systemMessage"]
+
+
 def install(project, *words):
     return project.run(project.warm_python, "-m", "pytest_closeloop", "install-hook", *words)
 

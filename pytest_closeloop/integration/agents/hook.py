@@ -7,11 +7,10 @@ since. With a Stop hook alone, the base is the commit at which the conversation 
 import json
 import os
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 from ...core.assessment import Assessment
 from ...core.platforms import search_path
@@ -46,7 +45,11 @@ class _Event:
     is_first_stop: bool
 
     @classmethod
-    def of(cls, data: Mapping[str, Any]) -> "_Event":
+    def parse(cls, text: str) -> "_Event":
+        try:
+            data = {**json.loads(text or "{}")}
+        except (ValueError, TypeError):
+            raise ValueError("Its standard input is not an agent's event, a JSON object.") from None
         cwd = Path(data.get("cwd") or ".").resolve()
         cwd = Path.cwd() if Path.cwd().is_relative_to(cwd) else cwd
         return cls(
@@ -63,7 +66,7 @@ class _Event:
 def answer(event_text: str, options: Namespace) -> Answer:
     """Return the answer to an agent's event. It never raises: our fault must not hold it up."""
     try:
-        event = _Event.of(json.loads(event_text or "{}"))
+        event = _Event.parse(event_text)
         note = notes.load(event.conversation)
         if any(event.name == agent.events[0] for agent in AGENTS.values()):
             reply, note = Answer(), _begin_turn(event, note)
