@@ -97,7 +97,8 @@ class SuiteState:
         """Return the tests, preceded by those that must run first for their failures to occur.
 
         With `every`, all tests that run before any of them are added. A test whose teardown fails
-        always is: pytest would otherwise blame a shared fixture's error on another that runs last.
+        is always added, or pytest would blame a shared fixture's error on whichever test runs last.
+        Each test is listed once.
         """
         tests = tuple(dict.fromkeys([*tests, *self.failing_in_teardown])) if tests else ()
         needy = set(tests) if every else self.needs_earlier.intersection(tests)

@@ -240,7 +240,7 @@ class Verifier:
             return state
         new = tuple(nodeid for nodeid in state.results if nodeid not in state.calls.by_test)
         tests = (*stale, *(new if new and sum(state.seconds(new)) < _TRACING_SECONDS else ()))
-        job = Job(state.with_earlier(tuple(dict.fromkeys(tests))), trace=True, recording=recording)
+        job = Job(state.with_earlier(tests), trace=True, recording=recording)
         return state.with_calls(self.reruns.run("tracing", state.tree, job, state).calls)
 
     def record_calls(
