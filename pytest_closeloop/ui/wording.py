@@ -31,8 +31,10 @@ def headline(result: SessionResult) -> str:
         parts.append(f"{count(files, 'file')} not collected")
     if result.flags:
         parts.append(count(len(result.flags), "flag"))
-    if result.fixes:
-        parts.append("applied" if result.applied else "not applied")
+    states = Counter(fix.state for fix in result.fixes)
+    for state, number in sorted(states.items()):
+        words = "not applied" if state == "offered" else state
+        parts.append(f"{count(number, 'fix')} {words}" if len(states) > 1 else words)
     return ", ".join(parts) or result.outcome
 
 

@@ -36,6 +36,7 @@ def test_enter_never_accepts_and_a_subset_is_called_unverified(shop):
         True,
     )
     assert "This subset was not verified. To check it: pytest -q" in output
+    assert "2 fixed, 1 fix applied, 1 fix rejected" in shop.run("closeloop", "list").output
 
     other = total(CURE.replace("price * count", "count * price"))
     again = shop.loop([RIGHT, other])
