@@ -242,6 +242,8 @@ class _Session:
                 result = with_findings(result, self._state, self._surroundings)
         else:
             result = empty_result("unfixed", ending.stop, tuple(start.run.failures))
+        # After a session that got nowhere, the same command would only meet the same cap again.
+        can_go_on = ending.stop in _CAPS and (result.iterations or result.fixes)
         result = replace(
             result,
             id=saved.id if saved else "",
@@ -250,7 +252,7 @@ class _Session:
             models=tuple(self._announcer.models),
             seconds=round(start.workspace.clock.elapsed, 2),
             command=start.invocation.command,
-            resume=_same_command(start) if ending.stop in _CAPS and self._state else "",
+            resume=_same_command(start) if can_go_on else "",
         )
         return start.redact.record(result)
 

@@ -98,12 +98,14 @@ def test_token_budget_holds_where_the_server_counts_nothing(shop):
     run = shop.loop(steps, CLOSELOOP_MAX_TOKENS="12000", **PATIENT)
     assert run.ending == ("unfixed", "budget")
     assert 0 < run.report["tokens"] <= 12000
+    assert "To go on from here: pytest --closeloop" in run.output
 
 
 def test_price_that_the_user_sets_is_checked_before_the_first_request(shop):
     run = shop.loop([RIGHT], CLOSELOOP_INPUT_PRICE="5000", CLOSELOOP_OUTPUT_PRICE="5000")
     assert (run.ending, run.requests) == (("unfixed", "budget"), [])
     assert "max_cost_usd" in run.output
+    assert "To go on from here" not in run.output  # The same command would stop in the same way.
 
 
 @pytest.mark.parametrize(
