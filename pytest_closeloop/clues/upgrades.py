@@ -7,7 +7,7 @@ from contextlib import suppress
 from ..context.evidence import Evidence
 from ..context.missing import what_is_missing
 from ..core.diagnosis import Clue
-from ..core.source import Source, name_of
+from ..core.source import Source
 from ..core.text import some
 from ..records import Failure, Halt
 from ..runs.protocol import Job
@@ -73,7 +73,7 @@ def _list_imports(source: Source) -> Iterator[tuple[int, str]]:
                 yield from ((node.lineno, alias.name) for alias in names)
             case ast.ImportFrom(str() as module, names, 0):
                 yield from ((a.lineno, f"{module}:{a.name}".removesuffix(":*")) for a in names)
-            case ast.With([ast.withitem(ast.Call(called))]) if name_of(called).endswith("suppress"):
+            case ast.With([ast.withitem(ast.Call(called))]) if "suppress" in ast.unparse(called):
                 pass
             case ast.Module() | ast.stmt() if not isinstance(node, ast.If | ast.Try):
                 for child in ast.iter_child_nodes(node):

@@ -31,6 +31,7 @@ def upgraded(project, tmp_path):
 
 def test_dead_imports_are_listed_at_once_and_those_left_are_reported(upgraded):
     guarded = "try:\n    from ledger import ancient\nexcept ImportError:\n    pass\n"
+    guarded += "with contextlib.suppress(ImportError):\n    from ledger import ancient\n"
     upgraded.write(
         {
             "urls.py": "from ledger import url\nHOME = url('/')\n",
