@@ -44,15 +44,14 @@ def find_django_settings(failures: Sequence[Failure], scene: Scene) -> Iterator[
     said = " ".join(text for failure in failures for text in (failure.message, *failure.warnings))
     recorded = evidence.values.get(failures[0].nodeid, {}).values()
     outcomes = (calls.kept[-1].outcome for calls in recorded)  # A view's error may be caught.
-    said += " ".join(outcome for outcome in outcomes if outcome.startswith("raised"))
+    said = " ".join([said, *(outcome for outcome in outcomes if outcome.startswith("raised"))])
     is_blamed = (
         re.search(r"(?i)\bsettings?\b", said) or "ImproperlyConfigured" in failures[0].lineage
     )
     score = _READ_SETTING if is_blamed else _ANY_SETTING
     suspects = [Excerpt(module, "", score, "Django's settings")]
-    is_split = dirname(module).endswith(
-        "settings"
-    )  # As in `settings/base.py` and `settings/test.py`.
+    # Settings may be split, as into `settings/base.py` and `settings/test.py`.
+    is_split = dirname(module).endswith("settings")
     siblings = (
         p for p in evidence.tree.paths if dirname(p) == dirname(module) and p.endswith(".py")
     )
