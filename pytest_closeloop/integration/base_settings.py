@@ -15,9 +15,8 @@ from ..settings import Settings, SettingsError, load
 def settings_for(invocation: Invocation, change: Change) -> tuple[Settings, list[str]]:
     """Return the base's settings with the `checks` and `include` of both sides, and notes."""
     root, env = invocation.root, invocation.env
-    defaults = load(root, env, read_file=lambda file: None)  # A bad variable is the user's error.
 
-    def load_side(side: Mapping[str, Blob | None], name: str, then: str) -> Settings:
+    def load_side(side: Mapping[str, Blob | None], name: str, then: str) -> Settings | None:
         def read_file(file: Path) -> bytes | None:
             path = os.path.relpath(file, root).replace(os.sep, "/")
             if path in side:
@@ -30,11 +29,12 @@ def settings_for(invocation: Invocation, change: Change) -> tuple[Settings, list
             notes.setdefault(
                 str(error), f"The {name} [tool.closeloop] is invalid, so {then}: {error}"
             )
-            return defaults
+            return None
 
     notes: dict[str, str] = {}
     old = load_side(change.old, "base's", "the defaults hold")
-    new = load_side(change.new, "changed", "it adds nothing")
+    old = old or load(root, env, read_file=lambda file: None)  # This raises for a bad variable.
+    new = load_side(change.new, "changed", "it adds nothing") or old
     checks = tuple(dict.fromkeys(old.checks + new.checks))
     include = tuple(dict.fromkeys(old.include + new.include))
     if not notes and replace(new, checks=old.checks, include=old.include) != old:

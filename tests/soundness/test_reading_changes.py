@@ -178,6 +178,12 @@ def test_invalid_settings_of_the_base_give_way_to_the_defaults(repo, table):
     assert (result["verdict"], "the defaults hold" in result["notes"][0]) == ("sound", True)
 
 
+def test_settings_may_be_valid_only_with_both_the_file_and_the_environment(repo):
+    table = "[tool.closeloop]\napi_key_env = 'CLOSELOOP_KEY'\ninput_price = 1\n"
+    repo.write({"pyproject.toml": table}).commit().write({"cart.py": BROKEN})
+    assert verify(repo, CLOSELOOP_KEY="sk-1", CLOSELOOP_OUTPUT_PRICE="2")["verdict"] == "refused"
+
+
 def test_empty_patch_file_is_bad_usage(repo):
     assert (
         verify(repo.write({"../theirs.patch": "\n"}), "--patch", "../theirs.patch")["status"] == 4
