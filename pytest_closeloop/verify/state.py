@@ -91,7 +91,8 @@ class SuiteState:
 
     def seconds(self, tests: tuple[str, ...] | None = None) -> list[float]:
         """Return the known durations of these tests, or of all."""
-        return [self.results[n].seconds for n in tests or self.results if n in self.results]
+        asked = self.results if tests is None else tests
+        return [self.results[n].seconds for n in asked if n in self.results]
 
     def with_earlier(self, tests: tuple[str, ...], *, every: bool = False) -> tuple[str, ...]:
         """Return the tests, preceded by those that must run first for their failures to occur.
