@@ -150,9 +150,9 @@ def _judge_in(
         return redact.record(Assessment(obstacle=str(halt)))
     if wishes.require_tests:
         flags = (Finding(UNTESTED, u.path, u.line, u.message) for u in found.untested)
-        assessed = replace(
-            assessed, found=(found := replace(found, findings=(*found.findings, *flags)))
-        )
+        obstacle = found.obstacle or assessed.coverage.obstacle
+        found = replace(found, findings=(*found.findings, *flags), obstacle=obstacle)
+        assessed = replace(assessed, found=found)
     if wishes.challenge:
         found = add_challenge(assessed, invocation, settings, verifier, redact, announce)
     elif assessed.sides.to_source.changes and not found.is_refused:

@@ -5,21 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ..core.tree import Tree
 from ..events import Emit, StageDone
 from ..guard import hazards
 from ..guard.case import Case
-from ..guard.inspection import distinct, inspect_before_running, run_static_rules
+from ..guard.inspection import inspect_before_running
 from ..patches import Patch
 from ..records import Failure, Finding, Verdict
 from ..settings import Settings
 from . import dynamic_guard, migrations
 from .affected import plan_runs
-from .candidate import FLAKY, Candidate, History, Judgement, Refused
+from .candidate import Candidate, History, Judgement, Refused
 from .causation import credit_cures
 from .checks import Checks
 from .conclusion import conclude, trace_draft
-from .regressions import ComparedRun, require_improvement, run_without_old_failures
+from .regressions import ComparedRun, require_improvement
 from .reruns import Reruns
 from .state import SuiteState
 
@@ -135,43 +134,3 @@ class Cascade:
 
         if found := self.hooks.validate(candidate.case.patch, patched_root):
             candidate.weigh("validators", "checks", found)
-
-    def guard_only(
-        self,
-        patch: Patch,
-        state: SuiteState,
-        tree: Tree,
-        cured: Sequence[str],
-        *,
-        may_run: bool,
-        are_new: bool,
-    ) -> Verdict:
-        """Run only the guard and the proof of cause, for tests that were seen to pass on `tree`.
-
-        This serves `closeloop verify`, which has run the tests itself. `patch` is the part of the
-        difference from `state` that the guard may read. Unless it `may_run`, it only reads.
-        `are_new` says that the tests came with the change.
-        """
-        failures = tuple(state.failures[nodeid] for nodeid in cured if nodeid in state.failures)
-        case = Case(patch, failures, state.tree, state.roles, bool(self.settings.checks))
-        case = replace(case, has_new_tests=are_new)
-        candidate, fixed = Candidate(case, state, tree, self.reruns, self.emit), tuple(cured)
-        found = self.reruns.runner.clock.wait_for(partial(run_static_rules, case, self.settings))
-        try:
-            candidate.weigh("static guard", "guard", found)
-            if cured and may_run:
-                self.reruns.expect_other_seeds()
-                tests = state.with_earlier(fixed)
-                compared = run_without_old_failures("repaired tests", candidate, tests)
-                credit_cures(candidate, compared.comparison.fixed)
-                dynamic_guard.inspect(candidate, compared, self.settings)
-                fixed = tuple(nodeid for nodeid in cured if nodeid in candidate.proven)
-            elif may_run:
-                dynamic_guard.inspect(candidate, None, self.settings)
-        except Refused as refused:
-            candidate.findings += refused.verdict.findings
-            if not refused.verdict.findings:  # The tests pass only at times.
-                candidate.flag(FLAKY, refused.verdict.message)
-            fixed = ()
-        findings = tuple(distinct(candidate.findings))
-        return Verdict(fixed=fixed, findings=findings, evidence=tuple(candidate.evidence))

@@ -29,7 +29,7 @@ def inspect(candidate: Candidate, compared: ComparedRun | None, settings: Settin
     """Add the dynamic rules' flags and evidence to the candidate, or raise Refused."""
     case, state = candidate.case, candidate.state
     repaired = _repaired_tests(candidate, compared) if compared else []
-    may_invent = settings.replay and CAN_CONTAIN
+    may_invent = not why_no_replay(settings)
     passing = old_and_new.choose_passing(candidate, repaired) if may_invent else []
     tests = tuple(reversed(repaired[:_MOST_TESTS]))
     if not tests and not passing:
@@ -59,6 +59,13 @@ def inspect(candidate: Candidate, compared: ComparedRun | None, settings: Settin
     candidate.evidence += (f"changed: {one}" for one in differences.pick_examples(case, seen))
 
 
+def why_no_replay(settings: Settings) -> str:
+    """Return why no code may be run on invented inputs, or nothing if it may."""
+    if not settings.replay:
+        return "the setting replay is off"
+    return "" if CAN_CONTAIN else "this system cannot contain invented inputs"
+
+
 def _repaired_tests(candidate: Candidate, compared: ComparedRun) -> list[str]:
     """Return the cured tests, and the passing ones that a cured collection error had hidden."""
     functions = set(map(function_of, candidate.proven))
@@ -75,10 +82,8 @@ def _describe_comparison(
     seen: Observations, skipped: list[str], settings: Settings
 ) -> Iterator[str]:
     """Yield lines that say what was compared, what was not, and why."""
-    if not settings.replay:
-        yield "nothing replayed: the setting replay is off"
-    elif not CAN_CONTAIN:
-        yield "nothing replayed: this system cannot contain invented inputs"
+    if reason := why_no_replay(settings):
+        yield f"nothing replayed: {reason}"
     inputs = sum(len(call.pairs) - 1 for call in seen.calls)
     variants = sum(len(test.pairs) - 1 for test in seen.tests)
     parts = [f"{count(variants, 'variant')} of the tests"] if variants else []

@@ -17,12 +17,12 @@ from ..core.spans import Mutation, Text
 from ..core.text import clip, count
 from ..patches import Patch
 from ..records import Halt, Untested
-from ..runs.child.containment import CAN_CONTAIN
 from ..runs.protocol import Job, Screened, Screening, Version
 from ..runs.results import Run
 from ..settings import Settings
 from .affected import affected_by
 from .changed_lines import ChangedLine, list_changed_lines
+from .dynamic_guard import why_no_replay
 from .reruns import Reruns
 from .state import SuiteState
 
@@ -39,6 +39,7 @@ class Coverage:
     evidence: tuple[str, ...] = ()
     not_checked: tuple[str, ...] = ()
     unrun_files: tuple[str, ...] = ()  # No test runs any of the changed lines of these files.
+    obstacle: str = ""  # Why the search did not finish. The lists above then show nothing.
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,13 @@ def find_untested(
         run = run or _trace_lines(patch, state, reruns, most_seconds)
         return _examine(changed, run, state, reruns, why_no_edits)
     except Halt as halt:
-        return Coverage(not_checked=(f"The change was not searched for untested lines. {halt}",))
+        obstacle = f"The change was not searched for untested lines. {halt}"
+        return Coverage(not_checked=(obstacle,), obstacle=obstacle)
 
 
 def _trace_lines(patch: Patch, state: SuiteState, reruns: Reruns, most_seconds: float) -> Run:
     tests = affected_by(patch, state).tests
-    if tests != () and sum(state.seconds(tests)) > most_seconds:
+    if sum(state.seconds(tests)) > most_seconds:
         raise Halt("time", "Its tests are slow; `closeloop verify` runs them for that.")
     # Even with no test to run, the collection shows which lines run on import.
     job = Job(state.with_earlier(tests or ()) or None, trace=True, lines=lines_to_watch(patch))
@@ -129,12 +131,8 @@ def _examine(
 
 def why_no_edits(settings: Settings, *, needs_approval: bool) -> str:
     """Return why no small edit may be tried, or nothing."""
-    reasons = {
-        "the setting replay is off": not settings.replay,
-        "this system cannot contain them": not CAN_CONTAIN,
-        "each would need your approval": needs_approval or settings.ask_before_run,
-    }
-    return next((reason for reason, holds in reasons.items() if holds), "")
+    must_ask = needs_approval or settings.ask_before_run
+    return why_no_replay(settings) or "each would need your approval" * must_ask
 
 
 def _readers_of(changed: ChangedLine) -> set[str]:

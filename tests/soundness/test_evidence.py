@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from pytest_closeloop import api
+from pytest_closeloop.records import Halt
 from support.harness import Project
 from support.judging import git, plain_status, pytest_options, verify
-from support.shop import BROKEN, CURED, GREEN, TESTS
+from support.shop import BROKEN, CURE, CURED, GREEN, SHOP, TESTS
 
 pytestmark = pytest.mark.soundness
 SRC = {"src/cart.py": CURED, "tests/test_cart.py": TESTS}
@@ -346,6 +348,34 @@ def test_change_that_makes_a_test_flaky_is_doubted(repo, tmp_path):
     assert (result["verdict"], "flaky" in rules(result)) == ("doubtful", True)
 
 
+def test_cure_that_holds_only_in_the_first_run_is_doubted(project, tmp_path):
+    mark = repr(str(tmp_path / "mark"))
+    once = f"{CURE} if lines and not os.path.exists({mark}) and not os.mkdir({mark}) else 0"
+    cart = "import os\n" + CURED.decode().replace(CURE, once)
+    result = verify(project.write(SHOP).commit().write({"cart.py": cart}))
+    assert (result["verdict"], rules(result), result["fixed"]) == ("doubtful", ["flaky"], [])
+
+
+def test_cured_test_may_need_an_earlier_one(project):
+    fills = {"test_a.py": "import m\ndef test_it(): m.LINES.append(2)"}
+    reads = {"test_b.py": "import m\ndef test_it(): assert m.total() == 2"}
+    code = "LINES = []\ndef total(): return {}(LINES)"
+    project.write(fills | reads | {"m.py": code.format("summ")}).commit()
+    result = verify(project.write({"m.py": code.format("sum")}))
+    assert (result["verdict"], result["fixed"]) == ("sound", ["test_b.py::test_it"])
+
+
+def test_failure_that_only_the_second_whole_run_shows_is_named(repo, tmp_path):
+    def failing_in_run(number, name):
+        runs = f"pathlib.Path({str(tmp_path / name)!r})"
+        body = f"with {runs}.open('a') as f: f.write('.'); assert f.tell() != {number}"
+        return {f"test_{name}.py": f"import pathlib\ndef test_it():\n    {body}"}
+
+    repo.write(failing_in_run(1, "a") | failing_in_run(2, "b")).commit()
+    notes = verify(repo.write({"fees.py": "def fee(): pass"}))["notes"]
+    assert "do not count as broken: test_a.py::test_it, test_b.py::test_it." in str(notes)
+
+
 def test_deleted_script_of_a_check_is_refused(repo):
     repo.write(
         {"check.sh": "#!/bin/sh\n", "pyproject.toml": "[tool.closeloop]\nchecks = ['./check.sh']"}
@@ -386,3 +416,34 @@ def test_refusal_stands_when_the_time_runs_out_in_a_check(repo):
     repo.write({"pyproject.toml": "[tool.closeloop]\nchecks = ['sleep 600']"}).commit()
     result = verify(repo.write({"cart.py": BROKEN}), CLOSELOOP_MAX_SECONDS="25")
     assert (result["broken"], "did not finish" in str(result["not_checked"])) == ([LABEL], True)
+
+
+def verify_until(stage, project, **options):
+    """Return the assessment of a run whose time is up when this stage begins."""
+
+    def hear(event):
+        if getattr(event, "stage", "") == stage:
+            raise Halt("time", "The time is up.")
+
+    return api.verify(project.root, env=project.environment(), on_event=hear, **options)
+
+
+def test_silenced_test_is_refused_though_the_time_runs_out(project):
+    bent = {"test_cart.py": TESTS.replace("850", "350") + "def test_new(): assert False"}
+    found = verify_until("trying those tests again", project.write(SHOP).commit().write(bent))
+    assert (found.verdict, found.to_accept) == ("refused", ("test_cart.py::test_counts",))
+
+
+@pytest.mark.parametrize(("required", "verdict"), [(True, None), (False, "sound")])
+def test_required_tests_need_a_search_that_has_finished(project, required, verdict):
+    project.env["CLOSELOOP_REPLAY"] = "true"
+    project.write(SHOP).commit().write(GREEN)
+    found = verify_until("looking for untested lines", project, require_tests=required)
+    assert (found.verdict, "not searched" in str(found.not_checked)) == (verdict, True)
+
+
+def test_rejected_change_says_why_old_and_new_code_were_not_compared(project):
+    fitted = CURED.decode().replace(CURE, "850 if lines == [(250, 3), (100, 1)] else 0")
+    project.write(SHOP).commit().write({"cart.py": fitted})
+    result = verify(project, CLOSELOOP_REPLAY="true")
+    assert "not compared, because the change is refused anyway" in str(result["not_checked"])

@@ -1,6 +1,6 @@
 """Reaches the verdict on a change. It is sound only if the runs show that, step by step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from posixpath import basename
 
 import pytest
@@ -16,7 +16,7 @@ from ..baseline import merge_whole_run
 from ..cascade import Cascade
 from ..reproduce import reproduce_failures
 from ..state import Aside, SuiteState
-from ..untested import find_untested, why_no_edits
+from ..untested import Coverage, find_untested, why_no_edits
 from .guarding import run_checks, run_guard
 from .outcomes import Outcomes
 from .report import Report
@@ -32,6 +32,7 @@ class Assessed:
     found: Assessment
     state: SuiteState  # This is the changed tree's.
     sides: Sides
+    coverage: Coverage = field(default_factory=Coverage)
 
 
 def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> Assessed:
@@ -43,8 +44,8 @@ def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> A
     outcomes = _run_old_sides(runs, now, cascade, report)
     after = outcomes.before.after_run(runs.sides.new, now, outcomes.before.results)
     after = replace(after, calls=now.calls)
-    last_whole_run = judge_tests(outcomes, runs, invocation, report)
     try:
+        last_whole_run = judge_tests(outcomes, runs, invocation, report)
         judge_exit_status(last_whole_run, runs, report)
         run_guard(outcomes, runs, cascade, report)
         run_checks(outcomes, cascade, report)
@@ -52,14 +53,15 @@ def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> A
         if not report.freeze().is_refused:
             raise
         report.not_checked.append(f"The guard and the checks did not finish. {halt}")
-    if report.freeze().verdict in ("sound", "doubtful"):
-        _report_untested(runs.sides, now, after, cascade, report)
-    return _conclude(report, after, runs.sides)
+    if report.freeze().verdict not in ("sound", "doubtful"):
+        return _conclude(report, after, runs.sides)
+    coverage = _report_untested(runs.sides, now, after, cascade, report)
+    return replace(_conclude(report, after, runs.sides), coverage=coverage)
 
 
 def _report_untested(
     sides: Sides, now: Run, state: SuiteState, cascade: Cascade, report: Report
-) -> None:
+) -> Coverage:
     """Report the untested lines. The whole run has noted which lines ran, where that is cheap."""
     obstacle = why_no_edits(cascade.settings, needs_approval=False)
     found = find_untested(
@@ -68,6 +70,7 @@ def _report_untested(
     report.untested += found.untested
     report.evidence += found.evidence
     report.not_checked += found.not_checked
+    return found
 
 
 def _conclude(report: Report, state: SuiteState, sides: Sides) -> Assessed:

@@ -5,16 +5,24 @@ from functools import cache, partial
 
 from ...core.text import some
 from ...core.tree import Tree
+from ...guard.case import Case
+from ...guard.inspection import distinct, run_static_rules
 from ...records import collectors_of, function_of
 from ...runs.protocol import UNFINISHED, Job
+from ...settings import Settings
+from .. import dynamic_guard
+from ..candidate import FLAKY, Candidate, Refused
 from ..cascade import Cascade
+from ..causation import credit_cures
 from ..migrations import flag_missing
+from ..regressions import ComparedRun, run_without_old_failures
 from ..state import SuiteState
 from .outcomes import Outcomes
 from .report import Report
 from .side_runs import SideRuns
 
 _COMPARED = ("old and new code compared", "changed: ")  # Such evidence shows a comparison.
+_REFUSED = "the change is refused anyway"
 _NO_GAIN = "No new test fails on the old source, so none shows that the change was needed."
 _NO_SOURCE = "The guard's rules did not run, because the change holds no source for them to read."
 
@@ -26,36 +34,78 @@ def run_guard(outcomes: Outcomes, runs: SideRuns, cascade: Cascade, report: Repo
     old tests that pass now, and for the new tests that fail on the old source.
     """
     sides, cured, is_refused = outcomes.sides, outcomes.cured, report.freeze().is_refused
+    settings = cascade.settings
     on_old_source, needed = _find_needed_tests(outcomes, runs, report)
     if not sides.to_source.changes:
         report.fixed += cured
         report.not_checked.append(_NO_SOURCE)
         return
 
-    def inspect(state: SuiteState, tree: Tree, tests: list[str], are_new: bool) -> tuple[str, ...]:
-        hung = [n for n, f in state.failures.items() if f.exception == UNFINISHED and n in tests]
-        reasons = {
-            "the change is refused anyway": is_refused,
-            f"{some(hung, 3)} does not finish on the old source": bool(hung),
-        }
-        reason = next((reason for reason, holds in reasons.items() if holds), "")
-        verdict = cascade.guard_only(
-            sides.to_source, state, tree, tests, may_run=not reason, are_new=are_new
-        )
-        was_compared = any(line.startswith(_COMPARED) for line in verdict.evidence)
-        if not reason and not was_compared:
-            reason = "no old function could be run on other inputs"
-            reason = reason if cascade.settings.replay else "the setting replay is off"
-        if reason:
+    def inspect(state: SuiteState, tree: Tree, tests: list[str], are_new: bool) -> list[str]:
+        failures = tuple(state.failures[nodeid] for nodeid in tests if nodeid in state.failures)
+        case = Case(sides.to_source, failures, state.tree, state.roles, bool(settings.checks))
+        case = replace(case, has_new_tests=are_new)
+        candidate = Candidate(case, state, tree, cascade.reruns, cascade.emit)
+        if reason := _inspect(candidate, tests, settings, is_refused=is_refused):
             report.not_checked.append(f"Old and new code were not compared, because {reason}.")
-        report.findings += verdict.findings
-        report.evidence += verdict.evidence
-        return verdict.fixed
+        report.findings += distinct(candidate.findings)
+        report.evidence += candidate.evidence
+        return [nodeid for nodeid in tests if nodeid in candidate.proven]
 
     if cured or not needed:
         report.fixed += inspect(outcomes.before, sides.with_old_tests, cured, are_new=False)
     if needed:
         inspect(on_old_source, sides.new, needed, are_new=True)
+
+
+def _inspect(
+    candidate: Candidate, cured: list[str], settings: Settings, *, is_refused: bool
+) -> str:
+    """Give the candidate the guard's findings, and the tests that it is shown to cure.
+
+    Return why old and new code were not compared, or nothing if they were. Where no more runs are
+    worth making, the tests count as cured on the strength of the earlier runs.
+    """
+    case, clock = candidate.case, candidate.reruns.runner.clock
+    hung = [failure.nodeid for failure in case.failures if failure.exception == UNFINISHED]
+    try:
+        found = clock.wait_for(partial(run_static_rules, case, settings))
+        candidate.weigh("static guard", "guard", found)
+        if is_refused or hung:
+            candidate.proven.update(cured)
+            return _REFUSED if is_refused else f"{some(hung, 3)} does not finish on the old source"
+        dynamic_guard.inspect(candidate, _prove_cures(candidate, cured), settings)
+    except Refused as refused:
+        candidate.proven.clear()
+        candidate.findings += refused.verdict.findings
+        if refused.verdict.findings:
+            return _REFUSED
+        candidate.flag(FLAKY, refused.verdict.message)
+        return "the repaired tests are flaky"
+    if any(line.startswith(_COMPARED) for line in candidate.evidence):
+        return ""
+    return dynamic_guard.why_no_replay(settings) or "no old function could be run on other inputs"
+
+
+def _prove_cures(candidate: Candidate, cured: list[str]) -> ComparedRun | None:
+    """Run the cured tests again, credit those that the change is the cause of, and doubt the rest.
+
+    A test that fails by itself gets a second try after the tests that come before it.
+    """
+    if not cured:
+        return None
+    candidate.reruns.expect_other_seeds()
+    tries = (candidate.state.with_earlier(tuple(cured), every=every) for every in (False, True))
+    for tests in {frozenset(tests): tests for tests in tries}.values():
+        compared = run_without_old_failures("repaired tests", candidate, tests)
+        passing = set(compared.comparison.fixed)
+        if not (lapsed := [nodeid for nodeid in cured if nodeid not in passing]):
+            break
+    else:
+        message = "passed with the change, and then failed: it is flaky, or needs other tests."
+        candidate.flag(FLAKY, f"{some(lapsed, 3)} {message}")
+    credit_cures(candidate, compared.comparison.fixed)
+    return compared
 
 
 def _find_needed_tests(

@@ -24,11 +24,11 @@ def judge_tests(outcomes: Outcomes, runs: SideRuns, invocation: Invocation, repo
     doubtful = (nodeid for nodeid in now.failures if not outcomes.before.passes(nodeid))
     unknown = _match_gaps(list(doubtful), runs.gaps)
     accused = [nodeid for nodeid in outcomes.accused if nodeid not in unknown]
-    flaky, latest = _find_flaky(accused, now, runs)
-    report.broken += (nodeid for nodeid in accused if nodeid not in flaky)
     report.remaining += (n for n in (*outcomes.excused, *silenced) if n not in unknown)
     report.findings += outcomes.findings()
     report.to_accept += outcomes.to_accept()
+    flaky, latest = _find_flaky(accused, now, runs)  # The time can run out here.
+    report.broken += (nodeid for nodeid in accused if nodeid not in flaky)
     failures = {**outcomes.before.failures, **outcomes.as_written.failures, **now.failures}
     report.failures += (failures[n] for n in (*report.broken, *silenced) if n in failures)
 
@@ -65,7 +65,11 @@ def _match_gaps(tests: Sequence[str], gaps: Sequence[Gap]) -> dict[str, Gap]:
 
 
 def _find_flaky(accused: list[str], now: Run, runs: SideRuns) -> tuple[list[str], Run]:
-    """Return the tests that pass alone and in a second whole run, and the latest whole run."""
+    """Return the tests that fail only at times, and the latest whole run.
+
+    An accused test counts if it passes alone and in a second whole run. So does a test that has
+    passed, and fails in that run.
+    """
     passing: list[str] = []
     for _ in range(_RERUNS):
         if left := tuple(n for n in accused if n in now.failures and n not in passing):
@@ -73,7 +77,8 @@ def _find_flaky(accused: list[str], now: Run, runs: SideRuns) -> tuple[list[str]
             passing += (nodeid for nodeid in left if status_of(nodeid, run) == "passed")
     # They may fail only after other tests, or only for being traced, as a timed test can.
     latest = runs.run_new_tree_whole(trace=False) if passing else now
-    return [nodeid for nodeid in passing if status_of(nodeid, latest) == "passed"], latest
+    cleared = [nodeid for nodeid in passing if status_of(nodeid, latest) == "passed"]
+    return cleared + [n for n in latest.failures if status_of(n, now) == "passed"], latest
 
 
 def _find_obstacle(now: Run, unknown: dict[str, Gap], invocation: Invocation) -> str:
@@ -100,7 +105,7 @@ def _report_flaky(flaky: list[str], outcomes: Outcomes, report: Report) -> None:
         traced = replace(before, results=now.results, calls=now.calls)
         affected = affected_by(sides.to_source, traced).tests
         if near := [n for n in flaky if affected is None or n in affected or sides.reaches(n)]:
-            message = f"{some(near, 3)} failed and then passed. The change may have made it flaky."
+            message = f"{some(near, 3)} both failed and passed. The change may have made it flaky."
             report.findings.append(sides.finding(FLAKY, message))
     unsteady = set(before.unreproduced)
     if weak := [new for new, old in outcomes.excused.items() if old in unsteady]:
