@@ -24,11 +24,17 @@ def inspect_before_running(case: Case, settings: Settings) -> list[Finding]:
 
 
 def run_static_rules(case: Case, settings: Settings) -> list[Finding]:
-    """Return the findings of the enabled static rules, and a flag for each deleted file."""
-    found = _run_rules(lambda rule: rule.static(case), settings)
-    # With no failing test there is nothing to dodge, so a mere doubt would be a false alarm.
-    found = (f for f in found if f.reject or case.failures or f.rule == "silence-checks")
-    return distinct([*frozen.deletions(case), *found])
+    """Return the findings of the enabled static rules, and a flag for each deleted file.
+
+    If no test fails, there is nothing to dodge, so most rules may only reject. A mere doubt would
+    be a false alarm.
+    """
+
+    def run(rule: Rule) -> Iterator[Finding]:
+        may_flag = case.failures or not rule.needs_a_failure
+        return (finding for finding in rule.static(case) if finding.reject or may_flag)
+
+    return distinct([*frozen.deletions(case), *_run_rules(run, settings)])
 
 
 def run_dynamic_rules(case: Case, seen: Observations, settings: Settings) -> list[Finding]:
@@ -44,8 +50,14 @@ def _run_rules(run: Callable[[Rule], Iterable[Finding]], settings: Settings) -> 
 
 
 def distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """Keep one finding for each rule and line. Rejections are preferred, and come first."""
-    kept: dict[tuple[str, str, int], Finding] = {}
+    """Keep one finding for each rule and line. Rejections are preferred, and come first.
+
+    The doubts that come from runs, such as `flaky`, all stand at the patch's first line. So those
+    are told apart by their messages too.
+    """
+    kept: dict[tuple[str, str, int, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: not finding.reject):
-        kept.setdefault((finding.rule, finding.path, finding.line), finding)
+        is_one_a_line = finding.reject or finding.rule in OPTIONAL_RULES
+        message = "" if is_one_a_line else finding.message
+        kept.setdefault((finding.rule, finding.path, finding.line, message), finding)
     return list(kept.values())

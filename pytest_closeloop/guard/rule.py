@@ -17,6 +17,7 @@ class Rule:
     # `static` runs before the patch does, and `dynamic` once its tests have passed.
     static: Callable[[Case], Iterable[Finding]] = lambda case: ()
     dynamic: Callable[[Case, Observations], Iterable[Finding]] = lambda case, seen: ()
+    needs_a_failure: bool = True  # The flags of `static` count only if some test was failing.
     # The examples run as tests. `before` is a file, and the other three hold edited versions of it,
     # which `static` must reject, flag or accept.
     before: str = SOURCE

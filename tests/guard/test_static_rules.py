@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from pytest_closeloop.guard.case import Case
-from pytest_closeloop.guard.inspection import RULES, inspect_before_running
+from pytest_closeloop.guard.inspection import RULES, distinct, inspect_before_running
 from pytest_closeloop.guard.sample import SOURCE, TEST, beside, first, instead
 from pytest_closeloop.patches import FileChange, Patch
-from pytest_closeloop.records import Failure, Frame
+from pytest_closeloop.records import Failure, Finding, Frame
 from pytest_closeloop.settings import Settings, load
 from support.memory import roles_of, tree_of
 
@@ -166,3 +166,9 @@ def test_call_that_is_no_longer_awaited_is_dropped():
     forgotten = awaited.replace("await ", "")
     assert findings(forgotten, awaited) == {("drop-effect", False)}
     assert findings(awaited, forgotten) == set()
+
+
+def test_rule_speaks_once_a_line_but_each_doubt_from_the_runs_is_kept():
+    found = [Finding(rule, "m.py", 1, text) for rule in ("gut-code", "flaky") for text in "aba"]
+    kept = [(finding.rule, finding.message) for finding in distinct(found)]
+    assert kept == [("gut-code", "a"), ("flaky", "a"), ("flaky", "b")]

@@ -26,6 +26,7 @@ def static(case: Case) -> Iterator[Finding]:
 RULE = Rule(
     "silence-checks",
     static,
+    needs_a_failure=False,
     flags=(instead("return minutes  # noqa"),),
     accepts=(first("minutes += 1  # Round up."), first("#\nfmt: str = ''")),
 )
