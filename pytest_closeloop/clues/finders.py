@@ -9,6 +9,8 @@ from ..records import Failure
 from . import chance, files, history, namesakes, order, remarks, upgrades
 from .scene import Scene
 
+# These run the failing tests many times. The first that explains a test keeps it.
+_ONCE_A_SESSION = (order.find_polluters, chance.find_flaky, history.find_bad_commits)
 # These are cheap, and are asked about each group of failures as it comes up.
 _FOR_EACH_GROUP = (
     upgrades.find_dead_imports,
@@ -36,7 +38,7 @@ class Finders:
         one, would blame some commit at random.
         """
         failures = list(self.scene.state.failures.values())
-        for find in (order.find_polluters, chance.find_flaky, history.find_bad_commits):
+        for find in _ONCE_A_SESSION:
             explained = {nodeid for clue in self.from_reruns for nodeid in clue.tests}
             for clue in find([f for f in failures if f.nodeid not in explained], self.scene):
                 self.from_reruns.append(clue)

@@ -9,6 +9,7 @@ Start reading at `controller`, and then `state`. The controller's helpers are:
 - `last_run` (confirming fixes, or taking one back), for recording;
 - `challenging` (asking for challenge tests) and `mending` (answering them), after the last run.
 
-`session` sets all this up and saves each state through `result` and `unfixed`. `announcer` passes
-events on. `explaining` runs only the first steps, for `--closeloop-explain`.
+`session` sets all this up and saves each state through `result` and `unfixed`. At the end,
+`clue_notes` adds what the finders learnt. `announcer` passes events on. `explaining` runs only the
+first steps, for `--closeloop-explain`.
 """

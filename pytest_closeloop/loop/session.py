@@ -32,8 +32,8 @@ from ..verify.verifier import Verifier
 from .announcer import Announcer
 from .attempts import Attempts
 from .challenging import ChallengePhase
+from .clue_notes import with_clues
 from .controller import Controller
-from .findings import with_findings
 from .lineup import Lineup
 from .regrouping import Regrouping
 from .result import ledger_of, patches_of, result_of
@@ -239,7 +239,7 @@ class _Session:
         if self._state:
             result = result_of(self._state, ending, start.invocation.command)
             if self._surroundings and ending is not _UNFINISHED and ending.stop != "error":
-                result = with_findings(result, self._state, self._surroundings)
+                result = with_clues(result, self._state, self._surroundings)
         else:
             result = empty_result("unfixed", ending.stop, tuple(start.run.failures))
         # After a session that got nowhere, the same command would only meet the same cap again.

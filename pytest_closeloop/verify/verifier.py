@@ -53,6 +53,9 @@ _TOO_LARGE = (
 class Verifier:
     """A Verifier judges patches in a scratch copy, which `close` removes.
 
+    It knows no fixer and no loop. Earlier candidates affect a verdict only through the `History`
+    that the caller passes in, and through the time limits that `Reruns` has learnt.
+
     Any method may raise Halt, for example when the time is up. On its own, it is used like this:
 
         with Verifier(invocation, settings) as verifier:

@@ -29,7 +29,7 @@ def list_clues(finders: Finders) -> tuple[SavedClue, ...]:
     return tuple(SavedClue(tests, *texts) for texts, tests in found.items())
 
 
-def with_findings(
+def with_clues(
     result: SessionResult, state: LoopState, surroundings: Surroundings
 ) -> SessionResult:
     """Return the result with its clues, its first bad commits and the notes on its patch."""
