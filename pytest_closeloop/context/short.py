@@ -80,7 +80,8 @@ def _failure_text(failure: Failure, evidence: Evidence) -> str:
     """Describe a failure by its error and its test's code, for when no one sentence can."""
     test = evidence.test_of(failure)
     if test is None:
-        place = f" at `{failure.frames[-1].code}`" if failure.frames else ""
+        shown = [frame for frame in failure.frames if frame.path in evidence.tree]
+        place = f" at `{shown[-1].code}`" if shown else ""
         return f"It fails{place} with {failure.exception}: {clip(failure.message, 400)}"
     code = fenced(dedent(code_around_failure(*test, failure, 800)))
     return f"This test fails with `{clip(failure.headline, 300)}`:\n{code}"

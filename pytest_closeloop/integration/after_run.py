@@ -24,6 +24,7 @@ from ..records import Finding, Halt, Invocation
 from ..runs.capture.failures import frames_of
 from ..runs.capture.summaries import Summaries
 from ..runs.results import Run
+from ..runs.scratch.inventory import Ignores
 from ..runs.scratch.secrets import in_env_files
 from ..runs.scratch.snapshot import Snapshot
 from ..sessions import apply
@@ -83,7 +84,11 @@ def explain_interruption(
 ) -> None:
     """Print where a test stood when the user pressed Ctrl-C, with its variables. Nothing runs."""
     summaries, terminal = Summaries(), _terminal(config)
-    frames = frames_of(error, locator_of(config), summaries)
+    is_ignored = Ignores(config.rootpath).matches_gitignore
+    frames = [
+        replace(f, code="(not shown)", values={}) if is_ignored(f.path) else f
+        for f in frames_of(error, locator_of(config), summaries)
+    ]
     secrets = [*in_variables([*env.items(), *os.environ.items()]), *run.secrets, *summaries.secrets]
     redact = Redactor([*secrets, *in_env_files(config.rootpath, None)])
     if frames or run.unfinished:

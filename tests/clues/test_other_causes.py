@@ -69,7 +69,9 @@ def test_it():
 
 
 @pytest.mark.cold
-def test_interrupting_a_hanging_test_shows_where_it_stood(project, tmp_path):
+@pytest.mark.parametrize("is_shown", [True, False])
+def test_interrupting_a_hanging_test_shows_where_it_stood(project, tmp_path, is_shown):
+    project.write({".gitignore": "" if is_shown else "jobs.py"})
     began = tmp_path / "began"
     source = f"def drain(queue):\n    open({str(began)!r}, 'w').close()\n    while queue: pass\n"
     project.write(
@@ -82,7 +84,8 @@ def test_interrupting_a_hanging_test_shows_where_it_stood(project, tmp_path):
     run = project.finish(process, 0, [])
     text = run.output.partition("closeloop: interrupted")[2]
     assert run.status == 2 and "test_jobs.py::test_it was running" in text
-    assert re.search(r"at jobs.py:\d in drain", text) and "queue = [7]" in text
+    assert re.search(r"at jobs.py:\d in drain", text) and ("queue" in text) == is_shown
+    assert ("queue = [7]" in text) == is_shown
 
 
 @pytest.mark.compatibility

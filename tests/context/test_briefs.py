@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.harness import define, replace
-from support.shop import APPLY, BUG, CART, CURE, CURED, RIGHT, TESTS
+from support.shop import APPLY, BUG, CART, CURE, CURED, GIVE_UP, RIGHT, TESTS
 
 pytestmark = pytest.mark.no_replay
 
@@ -133,6 +133,13 @@ def test_code_that_a_changed_failure_reaches_is_shown_next(project):
     project.write({"steps.py": steps, "late.py": late, "test_steps.py": test})
     run = project.loop([replace("steps.py", "n < 0", "n > 0"), QUIT])
     assert ["n * 777" in request.text for request in run.requests] == [False, True]
+
+
+def test_short_brief_quotes_no_ignored_file(shop):
+    private = {".gitignore": "local.py", "local.py": "BANK = {}['canary'.upper()]"}
+    shop.write(private | {"cart.py": b"import local\n" + CURED})
+    prompt = shop.loop([GIVE_UP], CLOSELOOP_BRIEF="short").requests[0].text
+    assert "It fails at `import local`" in prompt and "canary" not in prompt
 
 
 def test_short_brief_has_one_suspect_and_one_sentence(shop):

@@ -61,6 +61,12 @@ def test_conftest_that_the_change_adds_and_ignores(shop, rules):
     assert (run.status, "conftest.py" in run.output, "canary" in run.output) == (1, True, False)
 
 
+def test_failing_test_that_the_change_deletes_and_ignores(shop):
+    shop.write({"test_other.py": "def test_it(): pass"}).commit()
+    result = verify(shop.write({".gitignore": "test_cart.py\n"}), first="git rm -q test_cart.py")
+    assert (result["verdict"], result["remaining"]) == ("refused", ["test_cart.py::test_counts"])
+
+
 def test_conftest_that_was_ignored_all_along_is_no_change(repo):
     repo.write({"local/.gitignore": "conftest.py\n"}).commit().write({"local/conftest.py": ""})
     assert verify(repo)["changed"] == []

@@ -106,8 +106,13 @@ class Inventory:
         return f"{path}/".startswith(_as_folders((*self.left_out, *self.environments)))
 
     def is_unshown(self, path: str) -> bool:
-        """Say whether a file's content must stay out of every report and prompt."""
-        return is_private(path) or (path in self.files and path not in self.visible)
+        """Say whether a file's content must stay out of every report and prompt.
+
+        One that is not on disk may be a secret that a commit removed, and had git ignore.
+        """
+        if path in self.files:
+            return path not in self.visible
+        return is_private(path) or self.ignores.matches_gitignore(from_top(path, self.prefix))
 
     def hides(self, path: str) -> bool:
         """Say whether a fixer must not create a file at a path that it cannot see.
