@@ -15,7 +15,7 @@ from ..runs.changes.from_git import Base, read_change
 from ..verify.change.sides import split_change
 from .scene import Scene
 
-_MOST_COMMITS, _MOST_PATHS, _MOST_SUSPECTS = 200, 200, 12
+MOST_COMMITS, _MOST_PATHS, _MOST_SUSPECTS = 200, 200, 12
 _LONGEST_DIFF, _LONGEST_MESSAGE = 2500, 600
 # A changed definition gains this share of the best score: if the failing tests ran it, if they ran
 # or read its file, and otherwise.
@@ -28,7 +28,7 @@ def ask(root: Path, *args: str) -> str:
 
 def list_commits(root: Path, *revisions: str) -> list[str]:
     """Return the newest commits along the first parents, the newest first."""
-    return ask(root, "rev-list", "--first-parent", f"-{_MOST_COMMITS}", *revisions, "--").split()
+    return ask(root, "rev-list", "--first-parent", f"-{MOST_COMMITS}", *revisions, "--").split()
 
 
 def positions_that_touch(root: Path, commits: list[str], paths: Collection[str]) -> set[int]:
@@ -79,14 +79,14 @@ def describe_what_matters(patch: Patch, used: Collection[str]) -> str:
 
 
 def _only_within(change: FileChange, used: Collection[str]) -> FileChange:
-    """Return a change without the edits to functions that the tests did not run."""
+    """Return a change without the edits that touch only functions that the tests did not run."""
     if not change.new.is_python or change.before is None or change.deleted:
         return change
-    unrun = [d for d in change.touched if d.kind == "function"]
-    unrun = [d for d in unrun if f"{change.path}::{d.name}" not in used]
+    functions = [d for d in change.touched if d.kind == "function"]
     lines = list(change.new.lines)
     for start, end, new_start, new_end in reversed(change.spans):
-        if not any(d.start - 1 <= new_end and new_start <= d.end for d in unrun):
+        near = [d for d in functions if d.start - 1 <= new_end and new_start <= d.end]
+        if not near or any(f"{change.path}::{d.name}" in used for d in near):
             lines[new_start:new_end] = change.old.lines[start:end]
     old, new = (
         "\n".join([*side, ""]).encode(errors="replace") for side in (lines, change.new.lines)

@@ -119,10 +119,15 @@ class _Search:
             return Clue((), f"The search for the first bad commit gave up: {found.why_incomplete}.")
         if found.older is None and self._is_shallow:
             return Clue((), _SHALLOW)
+        unless = "the test never passed"
+        if found.older is not None:
+            unless += ", or had another name before"
+        elif len(line) >= commits.MOST_COMMITS:
+            unless += ", or a still older commit broke it"
         text = (
             f"The failure is also there {count(found.bad, 'commit')} back, at {bad[:9]}, and no "
-            "commit was found without it. Unless the test never passed, something outside the "
-            "repository has changed, such as an installed package."
+            f"commit was found without it. Unless {unless}, something outside the repository has "
+            "changed, such as an installed package."
         )
         return Clue((), text) if found.bad else None
 
@@ -141,7 +146,7 @@ class _Search:
         root = self._scene.root
         if not (branch := commits.list_commits(root, f"{merge}^2", f"^{good}")):
             return None
-        line = [*branch, *commits.ask(root, "merge-base", good, branch[0]).split()]
+        line = [*branch, *commits.ask(root, "rev-parse", f"{branch[-1]}^").split()]
         try:
             is_bad = self._standing(failure, line[0]) == "bad"
         except GaveUp:

@@ -20,6 +20,8 @@ def find_namesakes(failures: Sequence[Failure], scene: Scene) -> Iterator[Clue]:
     is_import = "ImportError" in failure.lineage or failure.phase == "collect"
     if not is_import or not (missing := what_is_missing(failure)):
         return
+    if "partially initialized module" in failure.message:
+        return  # The imports form a circle, and nothing has moved.
     dotted, tests = ".".join(reversed(missing)), tuple(f.nodeid for f in failures)
     package, short = dotted.partition(".")[0], dotted.rpartition(".")[2]
     is_installed = evidence.installed.file_of(package) and not evidence.file_of(package)

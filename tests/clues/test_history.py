@@ -48,6 +48,41 @@ def test_a_merge_is_searched_for_the_commit_on_its_branch(repo):
     assert f'{culprit[:9]}, "{SUBJECT}"' in text and f"changed by commit {culprit[:9]}" in text
 
 
+def test_commit_on_a_branch_is_not_credited_with_what_was_merged_into_it(repo):
+    git(repo, "checkout", "-b", "work")
+    culprit = commit(repo, {"cart.py": BROKEN}, SUBJECT)
+    git(repo, "checkout", "-")
+    trunk = commit(repo, {"tax.py": "def rate(): return 7"}, "Add the tax")
+    git(repo, "checkout", "work")
+    git(repo, "merge", trunk, "-m", "Catch up")
+    git(repo, "checkout", "-")
+    git(repo, "merge", "--no-ff", "work", "-m", "Merge")
+    text = explanation(repo)
+    assert f'{culprit[:9]}, "{SUBJECT}"' in text and "tax.py" not in text
+
+
+def test_breaking_line_is_shown_though_a_new_function_follows_it(repo):
+    commit(repo, {"cart.py": b"import json\n" + BROKEN + b"def other(): pass\n"}, SUBJECT)
+    assert '+    return f"{cents // 100}.{cents % 100}"' in explanation(repo, "-v")
+
+
+def test_file_that_a_commit_removed_and_ignored_is_not_shown(repo):
+    test = "def test_it(): assert open('local.json').read()"
+    commit(repo, {"local.json": "canary\n", "test_local.py": test}, "Add local settings")
+    git(repo, "rm", "local.json")
+    culprit = commit(repo, {".gitignore": "local.json\n"}, "Keep them out of git")
+    text = explanation(repo, "-v")
+    assert culprit[:9] in text and "canary" not in text
+
+
+def test_renamed_test_is_not_blamed_on_the_environment(repo):
+    commit(repo, {"cart.py": BROKEN}, SUBJECT)
+    git(repo, "mv", "test_cart.py", "test_shop.py")
+    commit(repo, {}, "Rename the tests")
+    commit(repo, {"README.md": "A shop."}, "Describe it")
+    assert "or had another name before" in " ".join(explanation(repo).split())
+
+
 def test_uncommitted_work_and_a_new_test_blame_no_commit(repo):
     commit(repo, {"README.md": "A shop."}, "Describe it")
     repo.write({"cart.py": BROKEN, "test_new.py": "def test_new(): assert 1 == 2"})

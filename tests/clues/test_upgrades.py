@@ -91,3 +91,9 @@ def test_advice_on_a_dependency_is_not_called_tried(shop):
 )
 def test_which_edits_change_a_dependency(path, old, new, is_dependency):
     assert changes_dependencies(FileChange(path, old.encode(), new.encode())) == is_dependency
+
+
+def test_circle_of_imports_is_not_taken_for_a_move(project):
+    files = {"a.py": "import b\ndef f(): pass", "b.py": "from a import f", "test_a.py": "import a"}
+    text = explanation(project.write(files))
+    assert "circular import" in text and "may have moved" not in text
