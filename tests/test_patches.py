@@ -145,6 +145,13 @@ def test_edit_never_lands_on_a_twin_of_the_changed_line():
         hunks.apply(edit, old[:-14] + b"return 3\nx\nx\nx\n")
 
 
+@pytest.mark.parametrize("new", [b"new\na\nb\nc\nd\ne\n", b"a\nb\nc\nd\ne\nnew\n"])
+def test_insertion_at_either_end_is_not_made_twice(new):
+    edit = hunks.record("m.py", b"a\nb\nc\nd\ne\n", new)
+    with pytest.raises(hunks.Conflict):
+        hunks.apply(edit, new.replace(b"c", b"changed"))
+
+
 def check_differences(old, new):
     """The spans are in order and apart, and all between them is equal."""
     old_at = new_at = 0

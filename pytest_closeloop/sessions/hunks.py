@@ -87,11 +87,14 @@ def _locate(hunk: Hunk, lines: tuple[str, ...], path: str) -> int:
     """Return the index at which a hunk's old lines now start, or raise Conflict.
 
     The full context is tried first. If an edit nearby has changed it, the least context that was
-    unique is enough. Either must match in exactly one place.
+    unique is enough. Either must match in exactly one place. An insertion at either end of a file
+    still matches once it is made, so it is looked for too.
     """
     for size in (max(hunk.least, CONTEXT), hunk.least):
-        above = hunk.above[-size:]
-        places = _occurrences(lines, (*above, *hunk.old, *hunk.below[:size]))
+        above, below = hunk.above[-size:], hunk.below[:size]
+        if not hunk.old and not (above and below) and _occurrences(lines, above + hunk.new + below):
+            break
+        places = _occurrences(lines, above + hunk.old + below)
         if len(places) == 1:
             return places[0] + len(above)
     raise Conflict(f"{path} has changed near line {hunk.at + 1}")
