@@ -123,8 +123,10 @@ def _render_lines(source: Source, label: str, first: int, last: int, room: int) 
     if sum(len(line) + 1 for line in lines) > room:
         lines = _as_many_as_fit(lines, room * 7 // 8)
     end = first + len(lines) - 1
-    is_whole = len(lines) == total
+    is_cut = len(lines) == 1 and lines[0] != source.lines[first - 1]
+    is_whole = len(lines) == total and not is_cut
     heading = label if is_whole else f"{label}, lines {first}-{end} of {total}"
+    heading += ", cut short" * is_cut
     text = f"{heading}\n" + fenced("\n".join(lines), "python" if source.is_python else "")
     if end < last:
         rest = _outline_of(source, end + 1, last, room // 320)

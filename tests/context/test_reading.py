@@ -18,6 +18,7 @@ FILES = {
     "README.md": "The drawer holds 9317.\n",
     "shop/__init__.py": "from . import till\nfrom .till import Till\ncheckout = till\n",
     "shop/till.py": "class Till:\n    def drawer(self):\n        return 9317\n",
+    "line.json": str(list(range(9000))),
     "long.py": "".join(f"def f{n}():\n    return {n}\n" for n in range(900)),
 }
 
@@ -36,6 +37,7 @@ def asked(query):
         ("READ long.py:1001-1002", "lines 1001-1002 of 1800\n```python\ndef f500():"),
         ("READ long.py", "def f3():"),
         ("READ long.py", "It goes on: READ long.py:"),
+        ("READ line.json", "line.json, lines 1-1 of 1, cut short"),
         ("READ long.py:5000-5010", "has 1800 lines"),
         ("READ shop::Till.drawer", "shop/till.py::Till.drawer\n"),
         ("READ shop.checkout::Till.drawer", "shop/till.py::Till.drawer\n"),
