@@ -69,7 +69,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     except Exception as error:
         if user_run is None or type(error).__name__ != "ConftestImportFailure":
             raise
-        user_run.conftest_failed = True  # Collection meets the error again, and reports it.
+        user_run.hold_back(error)
 
 
 def pytest_configure(config: pytest.Config) -> None:

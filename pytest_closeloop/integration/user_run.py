@@ -24,7 +24,7 @@ class UserRun:
     """This plugin traces the user's own tests, and hands their failures to `after_run`."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self.conftest_failed = False
+        self._conftest_failed = False
         self._config = config
         self._beginning = beginning_of(config)
         self._env = self._beginning.env
@@ -45,6 +45,21 @@ class UserRun:
         """Say whether this process runs the loop. An xdist worker does not."""
         idle = any(self._config.getoption(name, False) for name in _RUNS_NO_TESTS)
         return not hasattr(self._config, "workerinput") and not idle
+
+    def hold_back(self, error: Exception) -> None:
+        """Note that a conftest cannot be imported. Collection usually meets the error again.
+
+        If it does not, the error is printed at the end. That is so if pytest stops at an option
+        that the conftest would have added, or never collects its folder.
+        """
+
+        def show_unless_reported() -> None:
+            phases = (failure.phase for failure in self._builder.build().failures.values())
+            if self._is_in_charge and "collect" not in phases:
+                print(f"closeloop: a conftest cannot be imported: {error}", file=sys.stderr)
+
+        self._conftest_failed = True
+        self._config.add_cleanup(show_unless_reported)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self) -> Generator[None, int, int]:
@@ -109,7 +124,7 @@ class UserRun:
         if not self._is_in_charge:
             return
         run = self._builder.build()
-        if self.conftest_failed:
+        if self._conftest_failed:
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
         if self._interruption:
             from .after_run import explain_interruption

@@ -114,8 +114,8 @@ def _git_apply_command(path: str, patch: Patch, prefix: str) -> str:
 def create(root: Path) -> Session:
     """Create the folder of a new session. Ids sort by time, and no two sessions get the same."""
     home = root / FOLDER
-    with suppress(FileExistsError):
-        home.mkdir()
+    home.mkdir(exist_ok=True)
+    if not (home / ".gitignore").exists():
         (home / ".gitignore").write_text("*\n", encoding="ascii")
     while True:
         session = Session(root, f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3])

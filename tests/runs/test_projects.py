@@ -176,9 +176,21 @@ def test_plugin_that_imports_the_project_early_still_runs_the_candidate(shop):
 
 def test_conftest_that_cannot_import_the_project(shop):
     shop.write({"conftest.py": "import cart", "cart.py": CURED.replace(b"(lines):", b"(lines)")})
-    assert shop.loop(["GIVE UP: no"]).status == 4
+    run = shop.loop(["GIVE UP: no"])
+    assert (run.status, "a conftest cannot be imported" in run.output) == (4, False)
     run = shop.loop([RIGHT], APPLY)
     assert (run.status, shop.read("cart.py")) == (0, CURED), run.output
+
+
+def test_conftest_error_is_shown_though_pytest_stops_at_its_option(shop):
+    conftest = "import gone\ndef pytest_addoption(parser): parser.addoption('--slow')"
+    run = shop.write({"conftest.py": conftest}).pytest("--closeloop", "--slow=1")
+    assert (run.status, "No module named 'gone'" in run.output) == (4, True)
+
+
+def test_sessions_are_ignored_though_their_folder_was_there_first(shop):
+    shop.commit().write({".closeloop/report.json": "{}"}).loop([RIGHT])
+    assert ".closeloop" not in shop.run("git", "status", "--short").output
 
 
 def test_async_test_and_failure_in_teardown(shop):
