@@ -14,6 +14,7 @@ from .source import Definition, Function, code_of, docstring_of, variables_in
 from .spans import Mutation, Node, Text
 
 DROPPED = "None"  # This stands in place of a call that is dropped.
+_COMMENT_OR_CODE = re.compile(r"#.*|(?P<code>[^#\n]+)")
 # For each operator: how it is written, then its replacements, likeliest first.
 _OPERATORS: dict[type, tuple[str, ...]] = {
     ast.Lt: ("<", "<=", ">", ">="),
@@ -140,10 +141,10 @@ class Mutator:
     def _other_operators(self, left: ast.expr, right: ast.expr, op: ast.AST) -> Iterator[Mutation]:
         """Yield each replacement for the operator that stands between `left` and `right`."""
         start, end = self._text.span(left)[1], self._text.span(right)[0]
-        gap = self._text.source.text[start:end]
         old, *others = _OPERATORS.get(type(op), ("",))
-        for place, new in enumerate(others):
-            yield Mutation(start, end, gap.replace(old, new, 1), 1 + place / 2)
+        for piece in _COMMENT_OR_CODE.finditer(self._text.source.text, start, end):
+            for place, new in enumerate(others if old in (piece["code"] or "") else ()):
+                yield Mutation(*piece.span(), piece[0].replace(old, new, 1), 1 + place / 2)
 
     def _mutate_operators(self, node: ast.AST) -> Iterator[Mutation]:
         """Yield edits that change or drop an operator, or swap or drop its operands.

@@ -61,6 +61,13 @@ def test_certain_rules_come_before_any_model(project):
     assert project.read("m.py").decode().startswith(imports)
 
 
+def test_misspelt_attribute_is_renamed_only_on_the_object_that_lacks_it(project):
+    code = "def size(order, line=None):\n    if line:\n        return line.item\n    return order.item\n"
+    test = "import m\nclass Order:\n    items = 2\ndef test_it(): assert m.size(Order()) == 2"
+    assert project.write({"m.py": code, "test_m.py": test}).loop(None, APPLY).status == 0
+    assert project.read("m.py").decode() == code.replace("order.item", "order.items")
+
+
 def test_search_flags_its_patch_and_names_the_other_edits_that_pass(project):
     test = "import m\ndef test_it(): assert m.both(2, 2)"
     run = project.write({"m.py": "def both(a, b):\n    return a < b\n", "test_m.py": test}).loop(
@@ -106,6 +113,7 @@ def mutants_of(code):
     [
         ("return a < b", "return a <= b"),
         ("return a and b", "return a or b"),
+        ("return (a  # for all\n        or b)", "return (a  # for all\n        and b)"),
         ("return min(a, b)", "return max(a, b)"),
         ("return pow(a, b)", "return pow(b, a)"),
         ("return a[b]", "return a[b - 1]"),

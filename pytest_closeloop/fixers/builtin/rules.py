@@ -61,7 +61,11 @@ def _cures_for_missing_name(
     scope = enclosing.node if enclosing and enclosing.kind == "function" else source.tree
     if failure.exception == "AttributeError" and len(failure.similar_names) == 1:
         nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
-        yield _propose_rename(source, nodes, name, failure.similar_names[0])
+        # Another object may really have that attribute, so only the failing line's are renamed.
+        here = [ast.dump(n.value) for n in nodes if n.lineno <= frame.line <= (n.end_lineno or 0)]
+        for owners in [*([owner] for owner in here), here] if here else ():
+            chosen = [node for node in nodes if ast.dump(node.value) in owners]
+            yield _propose_rename(source, chosen, name, failure.similar_names[0])
     if failure.exception != "NameError":
         return
     uses = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name]
