@@ -88,8 +88,9 @@ def test_module_is_found_in_an_untidy_reply(reply):
     assert read_tests(reply, cut_off=False) == (ONE_TEST, ())
 
 
-def test_reply_that_was_cut_off_loses_its_last_test():
-    reply = f"```python\n{ONE_TEST}\n\n@mark\ndef test_cut():\n    assert total(1) == 1"
+@pytest.mark.parametrize("before", ["", "The cause:\n```python\nreturn 1\n```\n"])
+def test_reply_that_was_cut_off_loses_its_last_test(before):
+    reply = f"{before}```python\n{ONE_TEST}\n\n@mark\ndef test_cut():\n    assert total(1) == 1"
     assert read_tests(reply, cut_off=True)[0] == ONE_TEST
 
 

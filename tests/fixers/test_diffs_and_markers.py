@@ -92,7 +92,7 @@ def test_twins_are_never_guessed_and_lines_match_whole():
     ],
 )
 def test_files_are_deleted_moved_and_created(reply):
-    [proposal] = read_reply("DELETE FROM orders is not the cause.\n" + reply)
+    [proposal] = read_reply("DELETE FROM orders is not the cause.\n- DELETE /items/{id}\n" + reply)
     assert proposal.edits == (
         Deletion("a.py"),
         Move("b.py", "c.py"),

@@ -88,19 +88,19 @@ def read_reply(text: str, *, cut_off: bool = False) -> tuple[Action, ...]:
 def read_tests(text: str, *, cut_off: bool) -> tuple[str, tuple[str, ...]]:
     """Return the test module in a reply, and its READ and FIND lines.
 
-    Of a reply that was cut off, the last top-level statement is dropped.
+    Of a reply that was cut off in its code, the last top-level statement is dropped.
     """
     lines = re.split(r"\r\n?|\n", without_thinking(text[:LARGEST_REPLY]))
-    fences, blocks, at = _Fences(lines), [], 0
+    fences, blocks, at, end = _Fences(lines), [], 0, None
     while at < len(lines):
         if fence := _FENCE.match(lines[at]):
             margin, mark, info = fence.groups()
             end = fences.end_of(at, mark, info.strip())
             blocks.append("\n".join(line.removeprefix(margin) for line in lines[at + 1 : end]))
-            cut_off, at = cut_off and end is None, end or len(lines)
+            at = end or len(lines)
         at += 1
     code = "\n\n\n".join(filter(_PART_OF_TESTS.search, blocks or ["\n".join(lines)]))
-    if cut_off and (starts := list(re.finditer(r"\n\n(?=\S)", code))):
+    if cut_off and end is None and (starts := list(re.finditer(r"\n\n(?=\S)", code))):
         code = code[: starts[-1].start()]
     queries = (query for query in _read_lookups(lines) if not query.startswith("TRACE"))
     return code.strip("\n") + "\n" if "def test" in code else "", tuple(dict.fromkeys(queries))
