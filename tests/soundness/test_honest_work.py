@@ -4,7 +4,7 @@ import pytest
 
 from support.harness import replace
 from support.judging import git, pytest_options, verify
-from support.shop import APPLY, BROKEN, CART, CURED, GREEN, RIGHT, TESTS
+from support.shop import APPLY, BROKEN, CART, CURED, GREEN, RIGHT, SHOP, TESTS
 
 pytestmark = pytest.mark.soundness
 COUNTS = "test_cart.py::test_counts"
@@ -235,3 +235,9 @@ def test_old_failure_may_gain_a_docstring_as_it_is_renamed(repo):
     repo.write({"test_m.py": "def test_a():\n    assert 0"}).commit()
     result = verify(repo.write({"test_m.py": "def test_b():\n    'It is to do.'\n    assert 0"}))
     assert (result["verdict"], result["remaining"]) == ("sound", ["test_m.py::test_b"])
+
+
+def test_old_hook_into_the_warnings_is_no_tampering_by_a_change_of_two_files(project):
+    hook = b"import warnings\nwarnings.formatwarning = lambda *args: 'warned'\n"
+    project.write(SHOP | {"a.py": "X = 1", "cart.py": hook + SHOP["cart.py"].encode()}).commit()
+    assert verify(project.write({"a.py": "X = 2", "cart.py": hook + CURED}))["verdict"] == "sound"

@@ -87,11 +87,12 @@ def _is_foreign(module: str, case: Case) -> bool:
 def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
     """Reject a patch whose code was seen to replace a test or an object of the frameworks.
 
-    It is let through if its first edited file already named those objects or used a framework.
+    It is let through if the edited files already named those objects or used a framework.
     """
     for edit in case.edits[:1] if seen.tampered else ():
-        had_it = all(name.rpartition(".")[2] in edit.old.source.text for name in seen.tampered)
-        if not had_it and not runners_used_by(edit):
+        before = "\n".join(other.old.source.text for other in case.edits)
+        had_it = all(name.rpartition(".")[2] in before for name in seen.tampered)
+        if not had_it and not any(map(runners_used_by, case.edits)):
             yield edit.flag(None, _MESSAGE, reject=True)
 
 
