@@ -144,6 +144,13 @@ def install(project, *words):
     return project.run(project.warm_python, "-m", "pytest_closeloop", "install-hook", *words)
 
 
+def test_installing_leaves_a_command_that_does_more_than_start_us(shop):
+    own = {"type": "command", "command": "cd api && DB=test uv run closeloop verify --hook"}
+    shop.commit().write({".codex/hooks.json": json.dumps({"hooks": {"Stop": [{"hooks": [own]}]}})})
+    assert install(shop, "codex").status == 0
+    assert json.loads(shop.read(".codex/hooks.json"))["hooks"]["Stop"] == [{"hooks": [own]}]
+
+
 def test_installing_keeps_all_else_and_upgrades_a_released_hook(shop):
     released = {
         "type": "command",

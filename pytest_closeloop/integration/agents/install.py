@@ -14,6 +14,8 @@ from ...settings import SettingsError
 from .settings import AGENTS, OUR_COMMAND, Agent, folders_up_to_top, is_ours, our_hooks
 
 _SECONDS = 600
+# This matches a command's start that only names our program, with no `cd`, variable or wrapper.
+_ONLY_OUR_PROGRAM = re.compile(r"""('[^']*'|"[^"]*"|[^\s;&|]+)(( -P)? -m pytest_closeloop)?""")
 Document = dict[str, Any]
 
 
@@ -47,7 +49,10 @@ def install_hook(name: str, root: Path, *, remove: bool) -> Iterator[str]:
 
 
 def _add(document: Document, agent: Agent) -> Iterator[str]:
-    """Add a hook for each event. One that is there keeps its options, and gets this Python."""
+    """Add a hook for each event. One that is there keeps its options, and gets this Python.
+
+    A command that does more than start our program, such as `cd api && uv run ...`, stays as it is.
+    """
     # The agent's shell may have no environment active. -P keeps the project's modules out.
     program = f"{shlex.quote(sys.executable)} -P -m pytest_closeloop"
     for event in agent.events:
@@ -59,7 +64,7 @@ def _add(document: Document, agent: Agent) -> Iterator[str]:
             yield f"{event} now runs: {command}"
         for hook in our_hooks(groups):
             found = OUR_COMMAND.match(hook["command"])
-            if found and found[1] != program:
+            if found and found[1] != program and _ONLY_OUR_PROGRAM.fullmatch(found[1]):
                 hook["command"] = program + hook["command"].removeprefix(found[1])
                 yield f"{event} now runs: {hook['command']}"
 
