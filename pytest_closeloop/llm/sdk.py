@@ -56,16 +56,20 @@ class Sdk:
         self.key = env.get(self.key_variable, "").strip()
         child_env = {k: v for k, v in env.items() if trusted or not k.startswith("OPENAI_")}
         child_env["PYTHONPATH"] = _without_project_paths(root, child_env.get("PYTHONPATH", ""))
+        self._env, self._model = child_env, settings.model or DEFAULT_MODEL
+        self._start()
+
+    def _start(self) -> None:
+        self._owes_an_answer = False
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-Wignore", str(Path(__file__).with_name("sdk_process.py"))],
-            env=child_env,
+            env=self._env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             **OWN_PROCESS_GROUP,
         )
-        models = [settings.model or DEFAULT_MODEL]
-        self._send({"url": self.url, "key": self.key or "none", "models": models})
+        self._send({"url": self.url, "key": self.key or "none", "models": [self._model]})
 
     @property
     def address(self) -> str:
@@ -109,6 +113,10 @@ class Sdk:
 
     def _ask(self, order: Mapping[str, object], clock: Clock) -> dict[str, Any]:
         """Send an order to the process, and return the first line of its answer."""
+        if self._owes_an_answer:  # The wait for it was given up, and it would pass for this one's.
+            self.close()
+            self._start()
+        self._owes_an_answer = True
         clock.wait_for(lambda: self._send(order))
         return self._read_answer(clock)
 
@@ -118,6 +126,7 @@ class Sdk:
         clock.check_deadline()  # Raises at the deadline, even if a stream never makes us wait.
         line = clock.wait_for(self._process.stdout.readline)
         answer: dict[str, Any] = json.loads(line or b'{"broken": "its process ended"}')
+        self._owes_an_answer = "chunk" in answer
         if "broken" in answer:
             raise Halt("endpoint_error", f"The openai SDK failed: {answer['broken']}")
         return answer

@@ -244,6 +244,18 @@ def test_ollama_loads_the_model_before_its_window_is_read():
         assert discovery.window_of("m", sdk, Clock(60)) == 32768
 
 
+def test_reply_that_came_too_late_is_not_taken_for_the_next_one():
+    with (
+        StandIn([Completion("late", delay=30), "next"]) as server,
+        closing(Sdk(Settings(base_url=server.url), os.environ, Path("/nowhere"))) as sdk,
+    ):
+        body = {"model": "m", "messages": []}
+        sdk.call("/models", None, Clock(60))
+        with pytest.raises(Halt):
+            sdk.call("/chat/completions", body, Clock(2), seconds=60)
+        assert "next" in sdk.call("/chat/completions", body, Clock(60)).text
+
+
 def test_model_that_needs_the_responses_api(ask, server):
     message = {"type": "message", "content": [{"type": "output_text", "text": "fine"}]}
     body = {
