@@ -28,6 +28,8 @@ class Budget:
     # The tokens of the longest reply that exceeded its limit. Some servers ignore the limit, so
     # later requests must leave room for that many.
     _overrun: int = 0
+    # The cost of the dearest reply. Without a price, the next one is taken to cost as much.
+    _dearest: float = 0.0
 
     @property
     def iterations_left(self) -> int:
@@ -67,17 +69,17 @@ class Budget:
                 f"The next request would exceed max_tokens = {settings.max_tokens:,}, with "
                 f"{self.tokens:,} used. Raise it to go on.",
             )
-        if price and (price.input or price.output):
-            spent = self.cost_usd or 0.0
-            microdollars = (settings.max_cost_usd - spent) * 1e6 - prompt * price.dearest_input
-            if microdollars < shortest_reply * price.output:
-                raise Halt(
-                    "budget",
-                    f"The next request would exceed max_cost_usd = {settings.max_cost_usd:g}, "
-                    f"with ${spent:.2f} spent. Raise it to go on.",
-                )
-            room = min(room, int(microdollars / price.output)) if price.output else room
-        return min(wanted, room)
+        spent, per_token = self.cost_usd or 0.0, price.output if price else 0.0
+        is_priced = price and (price.input or price.output)
+        asking = prompt * price.dearest_input if price and is_priced else self._dearest * 1e6
+        microdollars = (settings.max_cost_usd - spent) * 1e6 - asking
+        if microdollars < shortest_reply * per_token:
+            raise Halt(
+                "budget",
+                f"The next request would exceed max_cost_usd = {settings.max_cost_usd:g}, "
+                f"with ${spent:.2f} spent. Raise it to go on.",
+            )
+        return min(wanted, room, int(microdollars / per_token) if per_token else room)
 
     def charged(
         self, request: Request, reply: Reply, price: Price | None, *, was_lost: bool = False
@@ -102,6 +104,7 @@ class Budget:
             iterations=self.iterations + (not was_lost),
             tokens=self.tokens + prompt + written,
             cost_usd=self.cost_usd if cost is None else (self.cost_usd or 0) + cost,
+            _dearest=max(self._dearest, cost or 0.0),
             _tokens_per_character=prompt / max(characters, 1),
             _overrun=max(self._overrun, written if written > allowed else 0),
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..fixers.progress import Progress, failure_signature
 from ..fixers.protocol import Attempt, Fixer
+from ..fixers.recall import Recall
 from ..records import Excerpt, Failure, Stop, collectors_of
 from .drafts import Draft
 
@@ -106,6 +107,8 @@ def _continue_group(group: Group, before: Group | None) -> Group:
         return replace(group, requests=before.requests, quota=before.quota)
     # The fix left this group as it was, so those who have had their turn get no other.
     still_to_try = {fixer.key for fixer in before.fixers}
+    if still_to_try:  # A saved fix may fit only now, on top of this one.
+        still_to_try.add(Recall.key)
     fixers = tuple(fixer for fixer in group.fixers if fixer.key in still_to_try)
     suspects = None if fixers else before.suspects
     return replace(

@@ -1,5 +1,6 @@
 """Every way in which the loop stops, and what it tries before it does."""
 
+import json
 import re
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 from support.harness import OWN_FAULT, define
 from support.shop import APPLY, CURE, CURED, RIGHT, total, wrong
-from support.standin import Completion, StandIn
+from support.standin import Completion, Raw, StandIn
 
 pytestmark = pytest.mark.no_replay
 
@@ -99,6 +100,15 @@ def test_token_budget_holds_where_the_server_counts_nothing(shop):
     assert run.ending == ("unfixed", "budget")
     assert 0 < run.report["tokens"] <= 12000
     assert "To go on from here: pytest --closeloop" in run.output
+
+
+def test_cost_that_the_server_reports_is_capped_though_no_price_is_known(shop):
+    def costing_40_cents(text):
+        choice = {"finish_reason": "stop", "message": {"content": text}}
+        return Raw(200, json.dumps({"choices": [choice], "usage": {"cost": 0.4}}))
+
+    run = shop.loop([costing_40_cents(wrong(n)) for n in range(9)], **PATIENT)
+    assert (run.ending, run.report["cost_usd"]) == (("unfixed", "budget"), 0.8)
 
 
 def test_price_that_the_user_sets_is_checked_before_the_first_request(shop):
@@ -195,3 +205,16 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def test_saved_fixes_of_one_file_are_recalled_in_whichever_order_they_fit(project):
+    code = "def f(x):\n    return x + 1\n\n\ndef g(s):\n    return s.lower()\n"
+    tests = "import m\ndef test_f(): assert m.f(3) == 6\ndef test_g(): assert m.g('a') == 'A'"
+    project.write({"m.py": code, "test_m.py": tests}).env["CLOSELOOP_BUILTIN"] = "off"
+    f, g = (
+        define("m.py::f", "def f(x): return x * 2"),
+        define("m.py::g", "def g(s): return s.upper()"),
+    )
+    assert project.loop([g, f]).fixed
+    again = project.loop([f])
+    assert (again.fixed, again.requests) == (True, [])
