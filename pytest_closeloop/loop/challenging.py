@@ -43,9 +43,10 @@ class ChallengePhase:
         """Say whether the last request should challenge the fixes, since this group has missed."""
         has_missed = group.requests and group.history and group.history[-1].is_miss
         is_last = state.budget.iterations_left == 1 and group.fixers[0].spends_requests
-        return bool(
-            is_last and has_missed and not group.draft and any(map(self._is_due, state.kept))
-        )
+        if not is_last or not has_missed or group.draft:
+            return False
+        can_run = not why_none_could_run(self.services.settings, ALLOW_FLAG)
+        return can_run and any(map(self._is_due, state.kept))
 
     def challenge_fixes(self, state: LoopState, cap: Halt | None) -> Iterator[LoopState]:
         """Yield the state after each step. `cap` is what ended the repair early, if anything."""

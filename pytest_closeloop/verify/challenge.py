@@ -32,6 +32,7 @@ _LOST = "Lost"  # This stands for the exception of a test that has no result.
 _UNSTEADY = "It ends differently from run to run."
 # A C extension reports so that the kernel refused it a write. Python's own writes are stopped.
 _WRITE_REFUSED = re.compile(r"Errno (1|13)\]|os error 13|: Permission denied")
+_STAGES_A_REFUSAL = re.compile(r"PermissionError|Permission denied|EACCES|EPERM")
 # pytest and pytest-django say so that a test lacks a mark.
 _LACKS_A_MARK = re.compile(r"not natively supported|Database access not allowed")
 
@@ -42,6 +43,7 @@ class Challenge:
 
     module: ChallengeModule
     withheld: Mapping[str, str]  # These tests do not run, for these reasons.
+    is_contained: bool = True
     old: Run = field(default_factory=Run)
     new: Run = field(default_factory=Run)
     unsteady: frozenset[str] = frozenset()  # These failed on the new code, and then did not.
@@ -96,7 +98,7 @@ class Challenge:
             return replace(test, detail=reason)
         was: Ending = "passed"
         if before and not (after and self._passed(after.nodeid, self.old)):
-            was = "not run" if _was_blocked(before) else "failed"
+            was = "not run" if self._was_blocked(name, before) else "failed"
         elif not any(self._passed(nodeid, self.old) for nodeid in self._cases_of(name, self.old)):
             was = "not run"  # It was skipped.
         if after is None and name in self.fitted:
@@ -119,9 +121,10 @@ class Challenge:
             return "" if has_passed else "It is skipped."
         if after.exception == _LOST:
             return f"pytest did not get to it. {after.message}".strip()
-        if _was_blocked(after):
+        if self._was_blocked(name, after):
             return _OUTSIDE
-        if before and self._is_broken(after) and (self._is_broken(before) or _was_blocked(before)):
+        was_useless = before and (self._is_broken(before) or self._was_blocked(name, before))
+        if was_useless and self._is_broken(after):
             return f"It is broken, with or without the patch: {clip(after.headline, 200)}"
         return _UNSTEADY if name in self.unsteady else ""
 
@@ -140,9 +143,11 @@ class Challenge:
             or bool((is_own and is_misuse) or _LACKS_A_MARK.search(failure.message))
         )
 
-
-def _was_blocked(failure: Failure) -> bool:
-    return failure.exception == BLOCKED or bool(_WRITE_REFUSED.search(failure.message))
+    def _was_blocked(self, name: str, failure: Failure) -> bool:
+        """Say whether containment stopped a test. A refusal that the test stages is its own."""
+        if self.is_contained and _WRITE_REFUSED.search(failure.message):
+            return not _STAGES_A_REFUSAL.search(self.module.with_only([name]).text)
+        return failure.exception == BLOCKED
 
 
 def why_none_could_run(settings: Settings, allow_flag: str) -> str:
@@ -178,24 +183,19 @@ def admit(
             withheld |= dict.fromkeys(rest, "It was not approved to run.")
         else:
             break
-    return Challenge(module, withheld)
+    return Challenge(module, withheld, SERVICES not in settings.allow)
 
 
 def run_on(
-    challenge: Challenge,
-    old: Tree,
-    new: Tree,
-    state: SuiteState,
-    reruns: Reruns,
-    settings: Settings,
+    challenge: Challenge, old: Tree, new: Tree, state: SuiteState, reruns: Reruns
 ) -> Challenge:
     """Return the challenge with its results on these trees. The old one runs only once."""
     module = challenge.module
     if not (admitted := [name for name in module.tests if name not in challenge.withheld]):
         return challenge
-    text, is_contained = module.with_only(admitted).text, SERVICES not in settings.allow
+    text = module.with_only(admitted).text
     job = Job((module.beside,), order="tests", trace=True)
-    job = replace(job, challenging=Challenging(module.path, text, is_contained))
+    job = replace(job, challenging=Challenging(module.path, text, challenge.is_contained))
 
     def run(tree: Tree) -> Run:
         return reruns.run("running the challenge tests", tree, job, state, retries=False)

@@ -196,7 +196,7 @@ class Verifier:
 
     def run_challenge(self, tests: Challenge, old: Tree, state: SuiteState) -> Challenge:
         """Run challenge tests on the old tree and on the state's, and announce their results."""
-        ran = challenge.run_on(tests, old, state.tree, state, self.reruns, self._settings)
+        ran = challenge.run_on(tests, old, state.tree, state, self.reruns)
         self._emit(Challenged(tuple(ran.tests.values())))
         return ran
 

@@ -170,3 +170,22 @@ def test_verify_challenges_a_change_when_told_to(project):
     assert "Keep the label short" in model.requests[0].text and "100 % 10" in model.requests[0].text
     message = json.loads(hook.stdout)["systemMessage"]
     assert "label(123456)" in message and "1 request to examiner" in message
+
+
+def test_permission_error_that_a_test_stages_is_no_sign_of_containment(project):
+    code = "def read():\n    try:\n        return open('x').read()\n    except {}:\n        return ''\n"
+    project.write(
+        {"m.py": code.format("OSError"), "test_m.py": "import m\ndef test_it(): m.read()"}
+    )
+    project.commit().write({"m.py": code.format("FileNotFoundError")})
+    tests = """import m
+from unittest import mock
+def test_denied():
+    with mock.patch("builtins.open", side_effect=PermissionError(13, "Permission denied")):
+        assert m.read() == ""
+"""
+    with StandIn([module(tests)]) as model:
+        result = verify(
+            project, "--challenge", CLOSELOOP_BASE_URL=model.url, CLOSELOOP_MODEL=EXAMINER
+        )
+    assert endings(result) == {"test_denied": ("passed", "failed")}
