@@ -22,6 +22,11 @@ OWN_PROCESS_GROUP: dict[str, Any] = {
 _WAITS_FOR_A_FILE = (0.02, 0.1, 0.4, 1.5)
 
 
+def is_installed(file: str) -> bool:
+    """Say whether a file lies among the packages that pip or the system has installed."""
+    return "site-packages" in file or "dist-packages" in file
+
+
 def words_of(command: str) -> list[str]:
     """Split a command into words, as a shell would. Raise ValueError for an open quote.
 

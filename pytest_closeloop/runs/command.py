@@ -15,6 +15,8 @@ SETTINGS_FILES = (
     *("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("tox.ini", "setup.cfg"),
 )
+# For a project at /app, neither `http://app:80` nor the database `postgresql:///app` is a path.
+_NO_PART_OF_A_URL = r"(?<!:/)(?!(?<=://)/[^/?]*(?:$|\?))"
 
 
 def environment(invocation: Invocation, scratch: Scratch) -> dict[str, str]:
@@ -60,7 +62,7 @@ def _move_variable(name: str, value: str, scratch: Scratch) -> str:
 
     # The root may hold spaces, and other spellings may lead to it through a link.
     starts = "|".join(re.escape(str(root)) for root in (scratch.origin, scratch.origin_top))
-    return re.sub(rf"(?<![\w.~-])(?:{starts}|/(?!/))[^\s:;,=?'\"]*", move, value)
+    return re.sub(rf"{_NO_PART_OF_A_URL}(?<![\w.~-])(?:{starts}|/(?!/))[^\s:;,=?'\"]*", move, value)
 
 
 def interpreter() -> list[str]:

@@ -124,6 +124,7 @@ class Job:
     most_failures: int = 0  # The run stops after so many; 0 is no limit.
     parallel: bool = False  # The user's xdist workers are used, if there are any.
     lists_all: bool = False  # The whole selection is listed, though only `tests` run.
+    hides_cwd: bool = False  # The working folder is not importable, as under a plain `pytest`.
     trace: bool = False  # This asks for the call map.
     # This asks for `RanLines` about these lines of each file.
     lines: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
@@ -207,7 +208,7 @@ class Finished:
     calls: tuple[str, ...] | None = None  # It is None in a run that is not traced.
     calls_at_import: tuple[str, ...] = ()
     subtests: Subtests | None = None  # They are sent only for a test that fails.
-    failed_phases: tuple[str, ...] = ()  # These are among "setup", "call" and "teardown".
+    failed_phases: tuple[str, ...] = ()  # These are "setup", "call", "subtest" or "teardown".
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@ class Result:
         Its parts are its body, its teardown and each subtest. pytest blames a shared fixture's
         teardown on whichever test is last, so that error says nothing about the body.
         """
-        only_teardown = ("teardown",)
-        if other.failed_phases == only_teardown and self.failed_phases != only_teardown:
-            return True
-        if other.failed_phases == ("call",) and "teardown" in self.failed_phases:
+        had = set(other.failed_phases)
+        if "call" in had:  # The body may not have reached its subtests.
+            had |= {"setup", "subtest"}
+        # After a failed set-up, nothing is known of the other parts. A hang has no phase.
+        is_known = other.failed_phases and "setup" not in other.failed_phases
+        if is_known and self.status == "failed" and not had >= set(self.failed_phases or ["call"]):
             return True
         return len(self.subtests.failed) > len(other.subtests.failed) > 0
 

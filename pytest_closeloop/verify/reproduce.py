@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from ..core.ids import file_of, is_whole_file
+from ..core.platforms import is_installed
 from ..core.text import some
 from ..records import Failure, Halt, function_of
 from ..runs.protocol import Job, Loaded, Watching
@@ -145,7 +146,7 @@ def _refuse_outside_source(loaded: Loaded, state: SuiteState, is_too_large: bool
         else "Keep both in one git repository, or move the root up with --rootdir."
     )
     for name, file in loaded.foreign.items():
-        if "-packages" not in file and re.search(rf"(from|import) {name}\b(?!_)", tests):
+        if not is_installed(file) and re.search(rf"(from|import) {name}\b(?!_)", tests):
             raise Halt(
                 "not_reproduced",
                 f"The code under test, {file}, lies outside pytest's root and was not copied, "

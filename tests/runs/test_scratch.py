@@ -112,6 +112,7 @@ def test_variables_that_point_into_the_project_point_into_the_copy(project, copy
         "DATABASE_URL": "sqlite:///{moves}/dev.db?mode=rw",
         "OPTIONS": "--config={moves}/a.ini --log '{moves}/b log'",
         "PATH": "{moves}/bin:{stays}/env/bin:{stays}/node_modules/.bin:/usr/bin",
+        "HOST": "postgres:/{stays}:5432/shop",  # This is `postgres://app:5432` for a root /app.
         "SIBLING": "{stays}-old/x:/other{stays} http://localhost/a//b/",
     }
     env = {name: v.format(moves=project.root, stays=project.root) for name, v in values.items()}

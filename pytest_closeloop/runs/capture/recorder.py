@@ -11,7 +11,7 @@ from warnings import WarningMessage
 
 import pytest
 
-from ...core.platforms import without_root
+from ...core.platforms import is_installed, without_root
 from ...core.sensitive import in_output
 from ...core.serialization import revive
 from ...core.text import clip
@@ -101,7 +101,10 @@ class Recorder:
             digest = zlib.crc32(f"{description} {test.descriptions[description]}".encode())
             test.subtests.setdefault(report.outcome, []).append(digest)
         if report.failed:
-            test.add_failure(replace(_failure(report, seen), nodeid=nodeid), report.when or "")
+            # An xdist worker also fails a body that raised nothing, for its failing subtests.
+            is_echo = report.when == "call" and "failed" in test.subtests and not seen.failure
+            phase = "subtest" if is_subtest or is_echo else report.when or ""
+            test.add_failure(replace(_failure(report, seen), nodeid=nodeid), phase)
         elif not test.failure and not is_subtest:
             if hasattr(report, "wasxfail"):
                 test.status = "xpassed" if report.passed else "xfailed"
@@ -121,7 +124,7 @@ class Recorder:
         # A ResourceWarning comes whenever the collector happens to run, and so in any test.
         if nodeid in self._failed and warning.category is not ResourceWarning:
             file, root = Path(warning.filename), self._config.rootpath
-            is_own = file.is_relative_to(root) and "-packages" not in warning.filename
+            is_own = file.is_relative_to(root) and not is_installed(warning.filename)
             place = f" (at {file.relative_to(root).as_posix()}:{warning.lineno})" if is_own else ""
             text = without_root(str(warning.message), root)
             self._send(SecretsFound(tuple(in_output(text))))

@@ -14,6 +14,7 @@ from types import FunctionType, MethodType, ModuleType, NoneType
 from typing import Any
 
 from ...core import sensitive
+from ...core.platforms import is_installed
 from ...core.sensitive import Secret
 from ...core.text import clip
 from .parts import attributes_of, is_named_tuple, items_of
@@ -201,7 +202,7 @@ def _is_installed(kind: type) -> bool:
     """Say whether a class comes from an installed package."""
     module = sys.modules.get(kind.__module__)
     file = dict(attributes_of(module)).get("__file__") if module else None
-    return isinstance(file, str) and "-packages" in file
+    return isinstance(file, str) and is_installed(file)
 
 
 def _dullness(value: Any) -> int:

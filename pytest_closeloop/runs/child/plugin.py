@@ -59,6 +59,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     """Wait for the job, and register the plugins that it needs before any conftest loads."""
     job, register = wait_for_job(), early_config.pluginmanager.register
     _send(Alive())
+    if job.hides_cwd and os.getcwd() in sys.path:
+        sys.path.remove(os.getcwd())
     early_config.add_cleanup(import_ours_plainly())
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR2, _open("stack"))
@@ -106,9 +108,25 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
         register(ChallengeRunner(job, job.challenging, _send))
     try:
         yield
-    except Exception as error:  # It comes up again as a collection error, with a report.
+    except Exception as error:
         if type(error).__name__ != "ConftestImportFailure":
             raise
+        if job.tests is None:
+            register(_BrokenConftest(error))
+
+
+class _BrokenConftest:
+    """This plugin ends a whole run with a conftest's error, unless collection has reported it.
+
+    pytest begins by loading the conftest of each `test*` folder, even one that it then ignores.
+    """
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if not session.testsfailed:
+            raise pytest.UsageError(f"A conftest cannot be imported: {self._error}")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -123,6 +141,8 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
         config.pluginmanager.register(Recorder(config, _send))
     if job.measures_coverage:
         del overrides["cov_source"]
+    if isinstance(options.get("randomly_seed"), int):  # The tests may need the user's own seed.
+        del overrides["randomly_seed"]
     if "reuse_db" in options:
         from .django_support import DjangoSupport
 

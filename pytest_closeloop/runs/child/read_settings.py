@@ -11,13 +11,14 @@ from itertools import starmap
 
 import pytest
 
+from ...core.platforms import is_installed
 from ..capture.modules import loaded_files
 
 
 def _may_be_the_projects(module: str, file: str) -> bool:
     """Say whether a module is neither ours, nor installed, nor of the standard library."""
     is_ours = module.partition(".")[0] in ("__main__", "pytest_closeloop")
-    return not (is_ours or "-packages" in file or file.startswith(sysconfig.get_path("stdlib")))
+    return not (is_ours or is_installed(file) or file.startswith(sysconfig.get_path("stdlib")))
 
 
 class _Printer:

@@ -6,6 +6,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from posixpath import dirname
 
 import pytest
 
@@ -63,6 +64,9 @@ class Scratch:
         self._links = set(self.inventory.links)
         self._stamps: dict[str, Stamp] = {}
         self._folders = set(self.inventory.folders)
+        entries = (*self.inventory.folders, *self.inventory.files, *self._links)
+        self._empty = self._folders.difference(map(dirname, entries))
+        self._held_empty = list(self._empty)  # The held version has these of them.
         # The user's own run wrote these files, so tests may write them again.
         self._volatile = {
             path for path, was in self.inventory.files.items() if was.st_mtime >= invocation.started
@@ -185,6 +189,7 @@ class Scratch:
         # Deletions come first, since a file may take the place of a folder or a link.
         for path, blob in sorted(due, key=lambda item: item[1] is not None):
             self._write(path, blob)
+        self._held_empty = [folder for folder in self._empty if (self.root / folder).is_dir()]
 
     def _original_mode(self, path: str) -> int | None:
         found = self.inventory.files.get(path)
@@ -249,6 +254,10 @@ class Scratch:
             self._write(path, due)
             if now != (due and due.data) and path not in self._volatile:
                 altered.append(path)
+        for path in [path for path in self._links if not os.path.lexists(self.root / path)]:
+            self._write(path, self._held.get(path) or self._original_blob(path))
+        for folder in self._held_empty:
+            os.makedirs(long_path(self.root / folder), exist_ok=True)
         return altered
 
     def _sweep(self, folder: str) -> Iterator[tuple[str, Stamp]]:

@@ -8,7 +8,7 @@ Unlike a fixer's patch, such a change may alter the tests too. So `sides` splits
     before      the old tests on the old source, where that can differ from `as written`
 
 `outcomes` reads each test's fate from those three, with `mirrors`. `gaps` says which results the
-scratch copy cannot vouch for. `tally` and `guarding` write what follows into a `report`. The fourth
-combination, the new tests on the old source, shows `guarding` which tests needed the change.
-`assess` puts these steps in order; start reading there.
+scratch copy cannot vouch for. `tally`, `plain_pytest` and `guarding` write what follows into a
+`report`. The fourth combination, the new tests on the old source, shows `guarding` which tests
+needed the change. `assess` puts these steps in order; start reading there.
 """

@@ -19,6 +19,7 @@ from ..state import Aside, SuiteState
 from ..untested import Coverage, find_untested, why_no_edits
 from .guarding import run_checks, run_guard
 from .outcomes import Outcomes
+from .plain_pytest import judge_plain_collection
 from .report import Report
 from .side_runs import SideRuns, does_not_start
 from .sides import Sides
@@ -47,6 +48,7 @@ def assess_change(runs: SideRuns, invocation: Invocation, cascade: Cascade) -> A
     try:
         last_whole_run = judge_tests(outcomes, runs, invocation, report)
         judge_exit_status(last_whole_run, runs, report)
+        judge_plain_collection(now, runs, report)
         run_guard(outcomes, runs, cascade, report)
         run_checks(outcomes, cascade, report)
     except Halt as halt:  # What was shown to be wrong stays wrong, though the time is up.

@@ -23,11 +23,15 @@ CHECKOUTS = os.environ.get("PYTEST_CLOSELOOP_CHECKOUTS", "").split("\n")
 IMPORTS_FILE = os.environ.get("PYTEST_CLOSELOOP_IMPORTS")
 
 
+def _is_in_packages(path: str) -> bool:
+    return "site-packages" in path or "dist-packages" in path
+
+
 def redirected(path: str) -> str:
     """Return the copy's counterpart of a path, or the path itself if it has none."""
     real = os.path.join(os.path.realpath(path), "")
     top = max((top for top in CHECKOUTS if real.startswith(top)), key=len, default=CHECKOUTS[0])
-    is_installed = "-packages" in real or real.startswith((COPY, *_INSTALLED))
+    is_installed = _is_in_packages(real) or real.startswith((COPY, *_INSTALLED))
     if top != CHECKOUTS[0] and not is_installed:
         real = CHECKOUTS[0] + real[len(top) :]
         path = real.rstrip(os.sep)
@@ -46,7 +50,7 @@ class Redirect:
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                if IMPORTS_FILE and path is None and "-packages" in (spec.origin or ""):
+                if IMPORTS_FILE and path is None and _is_in_packages(spec.origin or ""):
                     _note_import(IMPORTS_FILE, f"{name} {spec.origin}\n")
                 return cls._move(spec)
         return None
