@@ -136,7 +136,7 @@ class Session(RuleBasedStateMachine):
     def start(self, chosen, is_after_lf):
         pytest, memory, redact, ignore = SimulatedPytest(), Memory(), Redactor(), lambda *_: None
         verifier = Verifier(Invocation(Path("/p"), Path("/p")), chosen, workspace=pytest)
-        failing = tuple(CALLS.keys() - passing(TREE)) if is_after_lf else None
+        failing = tuple(sorted(CALLS.keys() - passing(TREE))) if is_after_lf else None
         first = pytest.run(SimpleNamespace(tests=failing, trace=True))
         base = verifier.reproduce(first, is_whole=not is_after_lf)
         models = Models(chosen, None, lambda name: self, pytest.clock, ignore)
@@ -167,9 +167,10 @@ class Session(RuleBasedStateMachine):
 
     @rule(replies=strategies.lists(OTHER_REPLIES | EDITS, min_size=1, max_size=2))
     def model_says(self, replies):
-        self.replies = replies
-        try:
-            self.controller.work_on_next_group()
+        self.replies, asked = replies, self.requests
+        try:  # The search for a saved fix takes turns too, without asking the model.
+            while self.controller.work_on_next_group() and self.requests == asked:
+                pass
         except Halt:
             SEEN["cap"] += 1
             self.controller.state = self.state.keep_leader()
@@ -181,11 +182,12 @@ class Session(RuleBasedStateMachine):
         if not really:
             return
         fixes = self.state.fixes_that_are("provisional")
-        is_harmful = [not passing(fix.before.tree) <= passing(fix.after.tree) for fix in fixes]
-        is_clean = passing(fixes[0].before.tree) <= passing(fixes[-1].after.tree)
+        # A test that one fix breaks and a later one mends is not lost.
+        lost = passing(fixes[0].before.tree) - passing(fixes[-1].after.tree)
+        is_harmful = [not lost <= passing(fix.after.tree) for fix in fixes]
         self.controller.make_last_run()
         kept = [fix.patch.data for fix in self.state.kept]
-        if is_clean:
+        if not lost:
             SEEN["confirmed"] += 1
             assert all(fix.patch.data in kept for fix in fixes)
             assert not self.state.fixes_that_are("provisional")
@@ -232,7 +234,17 @@ class Session(RuleBasedStateMachine):
             self.saved_result_is_true_or_flagged()
 
 
+def play_harmful_fix_between_two_right_ones():
+    """Random sessions seldom get this far, and Hypothesis draws others after any source edit."""
+    session = Session()
+    session.start(Settings(builtin="off", replay=False, disable_rules=OPTIONAL_RULES), False)
+    for n, value in enumerate([RIGHT, BREAKS_FAR, RIGHT]):
+        session.model_says([define(f"m{n}.py::f{n}", CODE.format(n, value))])
+    session.teardown()
+
+
 def test_any_session_keeps_its_invariants():
+    play_harmful_fix_between_two_right_ones()
     limits = settings(
         max_examples=120,
         stateful_step_count=12,
