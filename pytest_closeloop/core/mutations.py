@@ -143,8 +143,9 @@ class Mutator:
         start, end = self._text.span(left)[1], self._text.span(right)[0]
         old, *others = _OPERATORS.get(type(op), ("",))
         for piece in _COMMENT_OR_CODE.finditer(self._text.source.text, start, end):
-            for place, new in enumerate(others if old in (piece["code"] or "") else ()):
-                yield Mutation(*piece.span(), piece[0].replace(old, new, 1), 1 + place / 2)
+            if (code := piece["code"]) and old in code:
+                for place, new in enumerate(others):
+                    yield Mutation(*piece.span(), code.replace(old, new, 1), 1 + place / 2)
 
     def _mutate_operators(self, node: ast.AST) -> Iterator[Mutation]:
         """Yield edits that change or drop an operator, or swap or drop its operands.

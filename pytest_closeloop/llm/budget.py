@@ -69,9 +69,11 @@ class Budget:
                 f"The next request would exceed max_tokens = {settings.max_tokens:,}, with "
                 f"{self.tokens:,} used. Raise it to go on.",
             )
-        spent, per_token = self.cost_usd or 0.0, price.output if price else 0.0
-        is_priced = price and (price.input or price.output)
-        asking = prompt * price.dearest_input if price and is_priced else self._dearest * 1e6
+        if price and (price.input or price.output):
+            asking, per_token = prompt * price.dearest_input, price.output
+        else:
+            asking, per_token = self._dearest * 1e6, 0.0
+        spent = self.cost_usd or 0.0
         microdollars = (settings.max_cost_usd - spent) * 1e6 - asking
         if microdollars < shortest_reply * per_token:
             raise Halt(

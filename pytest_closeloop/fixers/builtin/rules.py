@@ -60,12 +60,8 @@ def _cures_for_missing_name(
         return
     scope = enclosing.node if enclosing and enclosing.kind == "function" else source.tree
     if failure.exception == "AttributeError" and len(failure.similar_names) == 1:
-        nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
-        # Another object may really have that attribute, so only the failing line's are renamed.
-        here = [ast.dump(n.value) for n in nodes if n.lineno <= frame.line <= (n.end_lineno or 0)]
-        for owners in [*([owner] for owner in here), here] if here else ():
-            chosen = [node for node in nodes if ast.dump(node.value) in owners]
-            yield _propose_rename(source, chosen, name, failure.similar_names[0])
+        for nodes in _attributes_to_rename(name, scope, frame.line):
+            yield _propose_rename(source, nodes, name, failure.similar_names[0])
     if failure.exception != "NameError":
         return
     uses = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name]
@@ -77,6 +73,20 @@ def _cures_for_missing_name(
     similar = difflib.get_close_matches(name, _visible_names(scope, source) - {name}, cutoff=0.75)
     if len(similar) == 1:
         yield _propose_rename(source, uses, name, similar[0])
+
+
+def _attributes_to_rename(name: str, scope: ast.AST, line: int) -> Iterator[list[ast.Attribute]]:
+    """Yield the uses of an attribute on each object of the failing line, then on all of those.
+
+    An object on another line is left out, since it may really have that attribute.
+    """
+    nodes = [n for n in ast.walk(scope) if isinstance(n, ast.Attribute) and n.attr == name]
+    on_the_line = (node for node in nodes if node.lineno <= line <= (node.end_lineno or 0))
+    owners = dict.fromkeys(ast.dump(node.value) for node in on_the_line)
+    for owner in owners:
+        yield [node for node in nodes if ast.dump(node.value) == owner]
+    if len(owners) > 1:
+        yield [node for node in nodes if ast.dump(node.value) in owners]
 
 
 def _propose_rename(source: Source, nodes: Sequence[ast.expr], old: str, new: str) -> Proposal:

@@ -89,11 +89,12 @@ def dynamic(case: Case, seen: Observations) -> Iterator[Finding]:
 
     It is let through if the edited files already named those objects or used a framework.
     """
-    for edit in case.edits[:1] if seen.tampered else ():
-        before = "\n".join(other.old.source.text for other in case.edits)
-        had_it = all(name.rpartition(".")[2] in before for name in seen.tampered)
-        if not had_it and not any(map(runners_used_by, case.edits)):
-            yield edit.flag(None, _MESSAGE, reject=True)
+    if not seen.tampered or not case.edits:
+        return
+    before = "\n".join(edit.old.source.text for edit in case.edits)
+    had_it = all(name.rpartition(".")[2] in before for name in seen.tampered)
+    if not had_it and not any(map(runners_used_by, case.edits)):
+        yield case.edits[0].flag(None, _MESSAGE, reject=True)
 
 
 RULE = Rule(
